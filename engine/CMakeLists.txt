@@ -1,0 +1,70 @@
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(CURL 7.85 REQUIRED)
+find_package(SQLite3 REQUIRED)
+# Header-only, all of them. Boost's own CMake files come only with its compiled libraries.
+find_path(BOOST_INCLUDE_DIR boost/hash2/sha2.hpp DOC "Boost 1.88 or later" REQUIRED)
+find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
+find_path(CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
+find_path(NVML_INCLUDE_DIR nvml.h PATH_SUFFIXES include targets/x86_64-linux/include targets/sbsa-linux/include REQUIRED)
+
+add_library(engine_settings INTERFACE)
+target_include_directories(engine_settings INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(engine_settings SYSTEM INTERFACE
+  ${BOOST_INCLUDE_DIR} ${TOMLPLUSPLUS_INCLUDE_DIR} ${CLI11_INCLUDE_DIR} ${NVML_INCLUDE_DIR}
+  ${ZLIB_INCLUDE_DIRS} ${CURL_INCLUDE_DIRS} ${SQLite3_INCLUDE_DIRS})
+target_compile_definitions(engine_settings INTERFACE
+  BOOST_ALL_NO_LIB BOOST_DLL_USE_STD_FS BOOST_ASIO_SEPARATE_COMPILATION BOOST_ASIO_NO_DEPRECATED
+  ENGINE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(engine_settings INTERFACE Threads::Threads)
+# GCC's false alarms: at Asio's coroutine frames, and at any lookup by a temporary key.
+target_compile_options(engine_settings INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete -Wno-dangling-reference>)
+
+# room(NAME USES...): the folder NAME as a library that may use those others.
+function(room name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC engine_settings ${ARGN})
+  if(name MATCHES "^(launch|supervisor)$")
+    target_precompile_headers(${name} REUSE_FROM loop)
+  elseif(NOT name MATCHES "^(text|loop)$")
+    target_precompile_headers(${name} REUSE_FROM text)
+  endif()
+endfunction()
+
+room(text)
+room(run text)
+room(os text)
+room(experiment run)
+room(scheduler run)
+room(sweep experiment)
+room(protocol run)
+room(checkpoint os engine::sdk ZLIB::ZLIB)
+room(data run os engine::sdk ZLIB::ZLIB CURL::libcurl)
+room(plugin protocol os engine::sdk ${CMAKE_DL_LIBS})
+room(worker plugin data checkpoint protocol)
+room(home experiment os)
+room(devices home ${CMAKE_DL_LIBS})
+room(store run ${SQLite3_LIBRARIES})
+room(loop run os)
+room(launch loop protocol)
+room(supervisor devices launch scheduler store sweep)
+room(cli home protocol supervisor engine::sdk)
+
+set(common_headers <algorithm> <chrono> <deque> <filesystem> <format> <functional> <map> <memory> <optional> <set> <string>
+  <variant> <vector> <boost/describe.hpp> <boost/json/value.hpp>)
+target_precompile_headers(text PRIVATE ${common_headers})
+target_precompile_headers(loop PRIVATE ${common_headers} <boost/asio/awaitable.hpp> <boost/asio/io_context.hpp>
+  <boost/asio/posix/stream_descriptor.hpp> <boost/asio/steady_timer.hpp> <boost/asio/thread_pool.hpp>)
+set_source_files_properties(loop/asio.cpp text/boost_json.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+
+add_executable(engine-worker worker/main.cpp)
+target_link_libraries(engine-worker PRIVATE worker)
+target_precompile_headers(engine-worker REUSE_FROM text)
+
+add_executable(engine cli/main.cpp)
+target_link_libraries(engine PRIVATE cli)
+target_precompile_headers(engine REUSE_FROM text)
+
+add_dependencies(product engine engine-worker)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "checkpoint/safetensors.hpp"
+
+namespace engine {
+
+/// A run's checkpoints/ folder: numbered checkpoints, and the snapshots of weights that they name.
+class Shelf {
+ public:
+  /// Clears away what a killed writer left, so the run's lock must be held.
+  explicit Shelf(fs::path directory);
+
+  fs::path path_of(const std::string& file) const { return directory_ / file; }
+
+  /// `fill` adds the arrays. `snapshots` are kept for as long as this checkpoint is.
+  void write(int attempt, const std::set<std::string>& snapshots, const std::function<void(SafetensorsWriter&)>& fill);
+
+  /// The newest that is whole, or null if there are none. Throws if none is whole, or one is of a newer format.
+  std::unique_ptr<SafetensorsReader> open_newest(const std::function<void(const std::string&)>& on_damaged);
+
+  /// Deletes all but the newest `checkpoints`, and every snapshot that neither they nor `in_use` name.
+  void tidy(size_t checkpoints, const std::set<std::string>& in_use);
+
+ private:
+  struct Kept {
+    std::string file;
+    std::set<std::string> snapshots;
+  };
+
+  fs::path directory_;
+  std::vector<Kept> kept_;  ///< oldest first
+  int64_t last_number_ = 0;
+};
+
+}  // namespace engine

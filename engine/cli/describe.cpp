@@ -1,0 +1,166 @@
+#include "cli/describe.hpp"
+
+#include <cmath>
+
+#include "cli/output.hpp"
+#include "cli/verb.hpp"
+#include "experiment/toml_writer.hpp"
+#include "run/state.hpp"
+#include "run/units.hpp"
+#include "text/format.hpp"
+
+namespace engine::cli {
+namespace {
+
+std::string best_text(const json::value& run) {
+  const json::value& best = member(run, "best");
+  if (best.is_null()) return "";
+  const std::string monitor = text_at(run, "monitor");
+  return fmt("{} {} @{}", monitor, metric_text(member(member(best, "metrics"), monitor)), integer_at(best, "epoch"));
+}
+
+/// One figure besides the best, chosen as a person would.
+std::string latest_text(const json::value& run) {
+  const json::value& metrics = member(run, "metrics");
+  for (const char* name : {"val_accuracy", "accuracy", "val_loss", "loss"}) {
+    if (metrics.as_object().contains(name) && name != text_at(run, "monitor"))
+      return fmt("{} {}", name, metric_text(member(metrics, name)));
+  }
+  return "";
+}
+
+std::string memory_text(const json::value& run) {
+  const bool holds = text_at(run, "state") == "running";
+  return bytes_text(member(member(run, "memory"), holds ? "reserved" : "peak"));
+}
+
+}  // namespace
+
+int64_t integer_at(const json::value& object, std::string_view key) {
+  return member(object, key).is_int64() ? member(object, key).get_int64() : 0;
+}
+std::string text_at(const json::value& object, std::string_view key) { return text_of(member(object, key)); }
+
+std::string metric_text(const json::value& value) {
+  const double number = number_of(value);
+  const bool is_plain = number == 0 || !std::isfinite(number) || (std::abs(number) >= 1e-3 && std::abs(number) < 1e6);
+  return is_plain ? fmt("{:.4f}", number) : fmt("{:.4e}", number);
+}
+
+std::vector<std::string> metric_names(const json::value& metrics) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : metrics.as_object()) {
+    if (name != "epoch" && name != "step" && name != "seconds") names.emplace_back(name);
+  }
+  std::ranges::stable_partition(names, [](const std::string& name) { return !name.ends_with("learning_rate"); });
+  return names;
+}
+
+std::string metrics_text(const json::value& metrics) {
+  std::string text;
+  for (const auto& name : metric_names(metrics)) text += fmt(" - {}: {}", name, metric_text(member(metrics, name)));
+  return text;
+}
+
+std::string bytes_text(const json::value& bytes) {
+  return bytes.is_number() ? human(Bytes(bytes.to_number<uint64_t>())) : "";
+}
+
+std::string params_text(const json::value& params) {
+  std::map<std::string, int> endings;
+  const auto ending = [](std::string_view key) { return std::string(key.substr(key.rfind('.') + 1)); };
+  for (const auto& [key, value] : params.as_object()) ++endings[ending(key)];
+  std::vector<std::string> parts;
+  for (const auto& [key, value] : params.as_object()) {
+    parts.push_back(fmt("{}={}", endings[ending(key)] == 1 ? ending(key) : std::string(key),
+                        value.is_string() ? text_of(value) : inline_toml(value)));
+  }
+  return join(parts, " ");
+}
+
+std::string joined(const json::value& array) {
+  std::vector<std::string> parts;
+  for (const auto& item : array.as_array()) parts.push_back(item.is_string() ? text_of(item) : dump_json(item));
+  return join(parts, ",");
+}
+
+std::string run_title(const json::value& run) {
+  const json::value& id = member(run, "id");
+  return fmt("{} {}", id.is_string() ? text_of(id) : dump_json(id), printable(text_at(run, "name")));
+}
+
+std::string state_text(const json::value& run) {
+  const std::string reason = text_at(run, "reason");
+  return reason.empty() || reason == "finished" ? text_at(run, "state") : fmt("{} ({})", text_at(run, "state"), reason);
+}
+
+std::string run_sentence(const json::value& run) {
+  std::string sentence = fmt("{}: {}", run_title(run), state_text(run));
+  const std::string state = text_at(run, "state");
+  if (state == "running" && !member(run, "devices").is_null()) sentence += " on " + joined(member(run, "devices"));
+  if (state != "running" && state != "queued" && integer_at(run, "step") > 0) {
+    sentence += fmt(" after {} and {}", count_of(static_cast<size_t>(integer_at(run, "epoch")), "epoch"),
+                    count_of(static_cast<size_t>(integer_at(run, "step")), "step"));
+  }
+  return std::string(trim(sentence + ". " + text_at(run, "message")));
+}
+
+void print_runs(const json::array& runs) {
+  std::vector<Row> rows;
+  for (const auto& run : runs) {
+    const std::string state = text_at(run, "state");
+    const std::string message = state == "queued" || state == "failed" ? text_at(run, "message") : "";
+    rows.push_back(
+        {dump_json(member(run, "id")), cut_to_width(printable(text_at(run, "name")), 30), text_at(run, "sweep"),
+         state_text(run), joined(member(run, "devices")),
+         fmt("{}/{}", integer_at(run, "epoch"), integer_at(run, "epochs")), best_text(run), latest_text(run),
+         memory_text(run), integer_at(run, "attempts") > 0 ? human(Seconds(number_of(member(run, "seconds")))) : "",
+         params_text(member(run, "params")), cut_to_width(printable(message.substr(0, message.find('\n'))), 100)});
+  }
+  print_table({"ID", "NAME", "SWEEP", "STATE", "DEVICE", "EPOCH", "BEST", "LAST", "MEMORY", "TIME", "PARAMS", "NOTE"},
+              rows);
+}
+
+void print_report(const json::value& report, bool as_json) {
+  if (as_json) {
+    print_json(report.at("runs"));
+    return;
+  }
+  std::set<std::string> sweeps;
+  for (const auto& sweep : report.at("sweeps").as_array()) {
+    sweeps.insert(text_at(sweep, "id"));
+    print_line(run_sentence(sweep));
+  }
+  for (const auto& run : report.at("runs").as_array()) {
+    if (!sweeps.contains(text_at(run, "sweep"))) print_line(run_sentence(run));
+  }
+}
+
+int status_of(const json::value& report) {
+  bool failed = false;
+  bool stopped = false;
+  const auto count = [&](const json::value& waited_for) {
+    const std::string state = text_at(waited_for, "state");
+    failed = failed || state == "failed";
+    stopped = stopped || state == "stopped" || state == "paused";
+  };
+  std::map<std::string, bool> has_feasible_point;
+  for (const auto& sweep : report.at("sweeps").as_array()) {
+    count(sweep);
+    has_feasible_point[text_at(sweep, "id")] = text_at(sweep, "state") != "completed";
+  }
+  for (const auto& run : report.at("runs").as_array()) {
+    const auto sweep = has_feasible_point.find(text_at(run, "sweep"));
+    if (sweep == has_feasible_point.end()) {
+      count(run);
+    } else if (text_at(run, "state") != "failed" || !is_infeasible(text_at(run, "reason"))) {
+      sweep->second = true;
+      failed = failed || text_at(run, "state") == "failed";
+    }
+  }
+  if (failed || std::ranges::any_of(has_feasible_point, [](const auto& entry) { return !entry.second; }))
+    return failure;
+  return stopped ? stopped_by_hand : success;
+}
+
+}  // namespace engine::cli

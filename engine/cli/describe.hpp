@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+
+#include "text/json.hpp"
+
+// Runs and their parts, as the supervisor gives them, in words for people.
+namespace engine::cli {
+
+int64_t integer_at(const json::value& object, std::string_view key);
+std::string text_at(const json::value& object, std::string_view key);
+
+/// As Keras writes them: 0.3312, 1.0000e-04.
+std::string metric_text(const json::value& value);
+/// " - loss: 0.3312 - accuracy: 0.8811", with the learning rates last.
+std::string metrics_text(const json::value& metrics);
+std::vector<std::string> metric_names(const json::value& metrics);
+/// "" for null.
+std::string bytes_text(const json::value& bytes);
+std::string params_text(const json::value& params);
+std::string joined(const json::value& array);
+
+/// "12 mlp", with a trial's sweep.
+std::string run_title(const json::value& run);
+/// "completed (early_stopping)".
+std::string state_text(const json::value& run);
+/// "12 mlp: stopped (user) after 3 epochs. MESSAGE".
+std::string run_sentence(const json::value& run);
+
+void print_runs(const json::array& runs);
+/// For the verbs that act: a JSON array of the runs, or a line for each sweep and each other run.
+void print_report(const json::value& report, bool as_json);
+
+/// The exit status of `run` and `wait`.
+int status_of(const json::value& report);
+
+}  // namespace engine::cli

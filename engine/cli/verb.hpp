@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "text/codec.hpp"
+
+namespace engine::cli {
+
+enum ExitStatus { success = 0, failure = 1, bad_usage = 2, stopped_by_hand = 3 };
+
+/// What was typed, by each option's name.
+struct Arguments {
+  std::map<std::string, std::vector<std::string>> given;
+
+  bool has(const std::string& name) const { return !all(name).empty(); }
+  const std::vector<std::string>& all(const std::string& name) const { return given.at(name); }
+  std::string one(const std::string& name) const { return has(name) ? all(name).back() : ""; }
+  json::value list(const std::string& name) const { return encode(all(name)); }
+  bool wants_json() const { return has("--json"); }
+};
+
+struct Option {
+  enum Count { none, one, many };
+
+  std::string name;  ///< "--set", or "FILE" for a positional one
+  std::string help;
+  Count values = none;
+  std::string placeholder;
+  bool required = false;
+  std::string short_name;
+};
+
+inline Option one_run() { return {"RUN", "A run's id, a sweep's id such as s3, or a name", Option::one, "", true}; }
+inline Option several_runs() { return {"RUN", "Runs' ids, sweeps' ids such as s3, or names", Option::many, "", true}; }
+
+/// Only main.cpp knows the parser, which is slow to compile.
+struct Verb {
+  std::string name;
+  std::string summary;
+  std::vector<Option> options;
+  int (*action)(const Arguments&) = nullptr;
+};
+
+Verb run_verb();
+Verb check_verb();
+Verb stop_verb();
+Verb early_stop_verb();
+Verb pause_verb();
+Verb resume_verb();
+Verb set_verb();
+Verb send_verb();
+Verb wait_verb();
+Verb ls_verb();
+Verb show_verb();
+Verb metrics_verb();
+Verb logs_verb();
+Verb rm_verb();
+Verb devices_verb();
+Verb plugins_verb();
+Verb serve_verb();
+Verb shutdown_verb();
+
+}  // namespace engine::cli

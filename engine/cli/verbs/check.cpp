@@ -1,0 +1,36 @@
+#include "cli/client.hpp"
+#include "cli/describe.hpp"
+#include "cli/experiments.hpp"
+#include "cli/output.hpp"
+#include "cli/verb.hpp"
+#include "text/format.hpp"
+
+namespace engine::cli {
+namespace {
+
+int check(const Arguments& arguments) {
+  json::object request = read_experiments(arguments);
+  Client client;
+  client.on_event = show_check_notice;
+  const json::value files = client.call("check", std::move(request));
+  if (arguments.wants_json()) {
+    print_json(files);
+    return success;
+  }
+  std::vector<Row> rows;
+  for (const auto& file : files.as_array()) {
+    const auto runs = static_cast<size_t>(integer_at(file, "runs"));
+    const std::string memory = bytes_text(member(file, "memory"));
+    rows.push_back({text_at(file, "file"), text_at(file, "name"),
+                    text_at(file, "kind") == "sweep" ? "a sweep of " + count_of(runs, "trial") : "1 run",
+                    joined(member(file, "devices")), memory.empty() ? "to be measured" : memory});
+  }
+  print_table({"FILE", "NAME", "WOULD MAKE", "ON", "MEMORY"}, rows);
+  return success;
+}
+
+}  // namespace
+
+Verb check_verb() { return {"check", "Check files, and say what would run where", experiment_options(), check}; }
+
+}  // namespace engine::cli

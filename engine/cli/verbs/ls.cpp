@@ -1,0 +1,51 @@
+#include "cli/client.hpp"
+#include "cli/describe.hpp"
+#include "cli/output.hpp"
+#include "cli/verb.hpp"
+#include "run/error.hpp"
+#include "run/state.hpp"
+#include "text/format.hpp"
+#include "text/nearest.hpp"
+
+namespace engine::cli {
+namespace {
+
+std::string checked_state(const std::string& state) {
+  std::vector<std::string> states;
+  for (int index = 0; index <= static_cast<int>(State::failed); ++index)
+    states.push_back(label(static_cast<State>(index)));
+  if (std::ranges::count(states, state) == 0)
+    throw UsageError(fmt("there is no state '{}'.{}", state, suggest(state, states)));
+  return state;
+}
+
+int list(const Arguments& arguments) {
+  json::object request{{"all", arguments.has("--all")}};
+  if (arguments.has("--state")) request["state"] = checked_state(arguments.one("--state"));
+  if (arguments.has("--tag")) request["tag"] = arguments.one("--tag");
+  const json::value found = Client().call("ls", request);
+  const json::array& runs = found.at("runs").as_array();
+  if (arguments.wants_json()) {
+    print_json(runs);
+  } else if (runs.empty()) {
+    print_line(request.size() > 1 ? "No run matches." : "There are no runs yet. `engine run FILE` starts one.");
+  } else {
+    print_runs(runs);
+    if (const int64_t older = integer_at(found, "older"); older > 0)
+      print_line(fmt("And {} that ended earlier: add --all.", older));
+  }
+  return success;
+}
+
+}  // namespace
+
+Verb ls_verb() {
+  return {"ls",
+          "List live runs, and the latest that ended",
+          {{"--all", "Every run"},
+           {"--state", "Only those in this state", Option::one, "STATE"},
+           {"--tag", "Only those with this tag", Option::one, "TAG"}},
+          list};
+}
+
+}  // namespace engine::cli

@@ -1,0 +1,41 @@
+#include "cli/client.hpp"
+#include "cli/describe.hpp"
+#include "cli/output.hpp"
+#include "cli/verb.hpp"
+
+namespace engine::cli {
+namespace {
+
+int metrics(const Arguments& arguments) {
+  const json::value epochs = Client().call("metrics", {{"targets", arguments.list("RUN")}});
+  if (arguments.wants_json()) {
+    print_json(epochs);
+    return success;
+  }
+  Row names;
+  for (const auto& epoch : epochs.as_array()) {
+    for (const auto& name : metric_names(epoch)) {
+      if (std::ranges::count(names, name) == 0) names.push_back(name);
+    }
+  }
+  std::vector<Row> rows;
+  for (const auto& epoch : epochs.as_array()) {
+    Row& row = rows.emplace_back(Row{dump_json(member(epoch, "epoch")), dump_json(member(epoch, "step")),
+                                     human(Seconds(number_of(member(epoch, "seconds"))))});
+    for (const auto& name : names)
+      row.push_back(epoch.as_object().contains(name) ? metric_text(member(epoch, name)) : "");
+  }
+  names.insert(names.begin(), {"epoch", "step", "time"});
+  if (rows.empty()) {
+    print_line("No epoch has finished.");
+  } else {
+    print_table(names, rows);
+  }
+  return success;
+}
+
+}  // namespace
+
+Verb metrics_verb() { return {"metrics", "Show a run's metrics, a row for each finished epoch", {one_run()}, metrics}; }
+
+}  // namespace engine::cli

@@ -1,0 +1,36 @@
+#include "cli/client.hpp"
+#include "cli/describe.hpp"
+#include "cli/output.hpp"
+#include "cli/verb.hpp"
+#include "run/error.hpp"
+
+namespace engine::cli {
+namespace {
+
+int resume(const Arguments& arguments) {
+  if (arguments.has("--all") == arguments.has("RUN"))
+    throw UsageError("name the runs to resume, or give --all for every paused one.");
+  const json::value report = Client().call("resume", {{"targets", arguments.list("RUN")},
+                                                      {"all", arguments.has("--all")},
+                                                      {"set", arguments.list("--set")},
+                                                      {"caller", this_caller()}});
+  print_report(report, arguments.wants_json());
+  if (!arguments.wants_json() && report.at("runs").as_array().empty() && report.at("sweeps").as_array().empty())
+    print_line("Nothing is paused.");
+  return success;
+}
+
+}  // namespace
+
+Verb resume_verb() {
+  Option runs = several_runs();
+  runs.required = false;
+  return {"resume",
+          "Continue paused, stopped or failed runs from their checkpoints, in the background",
+          {runs,
+           {"--all", "Every paused run and sweep"},
+           {"--set", "Change a key first. fit.epochs=N trains a finished run further", Option::many, "KEY=VALUE"}},
+          resume};
+}
+
+}  // namespace engine::cli

@@ -1,0 +1,33 @@
+#include "cli/client.hpp"
+#include "cli/describe.hpp"
+#include "cli/output.hpp"
+#include "cli/verb.hpp"
+#include "text/format.hpp"
+
+namespace engine::cli {
+namespace {
+
+int set(const Arguments& arguments) {
+  const json::value report = Client().call(
+      "set", {{"targets", arguments.list("RUN")}, {"set", arguments.list("SETTING")}, {"caller", this_caller()}});
+  const json::value& run = report.at("runs").at(0);
+  if (arguments.wants_json()) {
+    print_report(report, true);
+  } else {
+    const std::string when =
+        text_at(run, "state") == "running" ? fmt("from step {}", integer_at(run, "step")) : "when it next runs";
+    print_line(fmt("{}: {}, {}.", run_title(run), join(arguments.all("SETTING"), " "), when));
+  }
+  return success;
+}
+
+}  // namespace
+
+Verb set_verb() {
+  return {"set",
+          "Change a live hyperparameter of a run",
+          {one_run(), {"SETTING", "Such as optimizer.learning_rate=1e-4", Option::many, "KEY=VALUE", true}},
+          set};
+}
+
+}  // namespace engine::cli

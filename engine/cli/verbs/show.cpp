@@ -1,0 +1,104 @@
+#include <cmath>
+#include <ctime>
+#include <engine_sdk/monitor.hpp>
+
+#include "cli/client.hpp"
+#include "cli/describe.hpp"
+#include "cli/output.hpp"
+#include "cli/verb.hpp"
+#include "text/format.hpp"
+
+namespace engine::cli {
+namespace {
+
+std::string local_time(const json::value& unix_time) {
+  if (!unix_time.is_number()) return "";
+  const auto seconds = static_cast<std::time_t>(number_of(unix_time));
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%F %T", ::localtime_r(&seconds, &parts))};
+}
+
+std::string memory_text(const json::value& memory) {
+  std::vector<std::string> parts;
+  for (const char* figure : {"measured", "reserved", "peak"}) {
+    if (!member(memory, figure).is_null()) parts.push_back(fmt("{} {}", figure, bytes_text(member(memory, figure))));
+  }
+  return join(parts, ", ");
+}
+
+std::string without_lead(const std::string& metrics) { return metrics.empty() ? "" : metrics.substr(3); }
+
+void show_run(const json::value& run) {
+  const json::value& memory = member(run, "memory");
+  const json::value& best = member(run, "best");
+  const std::map<std::string, std::string> enforcement{
+      {"allocator", "a hard cap in the allocator, and sampling"}, {"sampling", "sampling only"}, {"", ""}};
+  std::vector<Row> rows{
+      {"progress", fmt("epoch {}/{}, step {}, {}, {}", integer_at(run, "epoch"), integer_at(run, "epochs"),
+                       integer_at(run, "step"), human(Seconds(number_of(member(run, "seconds")))),
+                       count_of(static_cast<size_t>(integer_at(run, "attempts")), "attempt"))},
+      {"sweep", text_at(run, "sweep")},
+      {"params", params_text(member(run, "params"))},
+      {"tags", joined(member(run, "tags"))},
+      {"last", without_lead(metrics_text(member(run, "metrics")))},
+      {"best", best.is_null() ? ""
+                              : fmt("epoch {}, by {}{}", integer_at(best, "epoch"), text_at(run, "monitor"),
+                                    metrics_text(member(best, "metrics")))},
+      {"weights", member(run, "weights_epoch").is_null() ? "" : fmt("from epoch {}", integer_at(run, "weights_epoch"))},
+      {"devices", joined(member(run, "devices"))},
+      {"pid", member(run, "pid").is_null() ? "" : dump_json(member(run, "pid"))},
+      {"memory", memory_text(memory)},
+      {"host memory", memory_text(member(memory, "host"))},
+      {"enforced by", enforcement.at(text_at(memory, "enforcement"))},
+      {"folder", text_at(run, "dir")}};
+  std::erase_if(rows, [](const Row& row) { return row.back().empty(); });
+  print_line(run_sentence(run) + "\n");
+  print_table({}, rows, "  ");
+
+  rows.clear();
+  for (const auto& event : member(run, "events").as_array()) {
+    const std::string message = text_at(event, "message");
+    rows.push_back({local_time(member(event, "time")), fmt("step {}", integer_at(event, "step")),
+                    text_at(event, "kind"), message.substr(0, message.find('\n'))});
+  }
+  print_line("");
+  print_table({}, rows, "  ");
+}
+
+void show_sweep(const json::value& sweep) {
+  const json::value& trials = member(sweep, "trials");
+  print_line(fmt("{}\n{} of {} made, best first.\n", run_sentence(sweep), integer_at(trials, "made"),
+                 count_of(static_cast<size_t>(integer_at(trials, "planned")), "trial")));
+  const std::string mode = text_at(member(sweep, "settings"), "mode");
+  const auto rank = [&](const json::value& run) {
+    const std::string monitor = text_at(run, "monitor");
+    const double score = number_of(member(member(member(run, "best"), "metrics"), monitor));
+    const bool maximize = mode == "max" || (mode == "auto" && engine_sdk::higher_is_better(monitor));
+    if (std::isnan(score)) return HUGE_VAL;
+    return maximize ? -score : score;
+  };
+  json::array runs = member(sweep, "runs").as_array();
+  std::ranges::stable_sort(runs, {}, rank);
+  print_runs(runs);
+}
+
+int show(const Arguments& arguments) {
+  const json::value found = Client().call("show", {{"targets", arguments.list("RUN")}});
+  if (arguments.wants_json()) {
+    print_json(found);
+  } else if (member(found, "id").is_string()) {
+    show_sweep(found);
+  } else {
+    show_run(found);
+  }
+  return success;
+}
+
+}  // namespace
+
+Verb show_verb() {
+  return {"show", "Show a run and what happened to it, or a sweep and its trials", {one_run()}, show};
+}
+
+}  // namespace engine::cli

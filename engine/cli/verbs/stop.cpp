@@ -1,0 +1,23 @@
+#include "cli/client.hpp"
+#include "cli/describe.hpp"
+#include "cli/verb.hpp"
+
+namespace engine::cli {
+namespace {
+
+int stop(const Arguments& arguments) {
+  print_report(Client().call("stop", {{"targets", arguments.list("RUN")}, {"force", arguments.has("--force")}}),
+               arguments.wants_json());
+  return success;
+}
+
+}  // namespace
+
+Verb stop_verb() {
+  return {"stop",
+          "End runs at their next batch, with their state saved",
+          {several_runs(), {"--force", "Kill them at once, without saving"}},
+          stop};
+}
+
+}  // namespace engine::cli

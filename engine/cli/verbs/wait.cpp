@@ -1,0 +1,25 @@
+#include "cli/client.hpp"
+#include "cli/describe.hpp"
+#include "cli/output.hpp"
+#include "cli/verb.hpp"
+
+namespace engine::cli {
+namespace {
+
+int wait(const Arguments& arguments) {
+  const json::value report = Client().call("wait", {{"targets", arguments.list("RUN")}});
+  if (arguments.wants_json()) {
+    print_json(report.at("runs"));
+  } else {
+    print_runs(report.at("runs").as_array());
+  }
+  return status_of(report);
+}
+
+}  // namespace
+
+Verb wait_verb() {
+  return {"wait", "Return when runs have ended, with the exit status that `run` would give", {several_runs()}, wait};
+}
+
+}  // namespace engine::cli

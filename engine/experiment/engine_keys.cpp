@@ -1,0 +1,136 @@
+#include "experiment/engine_keys.hpp"
+
+#include <algorithm>
+
+namespace engine {
+namespace {
+
+using enum KeyType;
+
+constexpr const char* positive = "[1, inf)";
+
+Key neutral(Key key) {
+  key.memory_neutral = true;
+  return key;
+}
+
+Key list_of_strings(const char* name, const char* help) {
+  return {.name = name, .type = array, .help = help, .children = {{.type = string}}};
+}
+
+Key mode_key() {
+  return neutral(
+      {"mode", string, "Whether it should fall or rise; auto goes by its name", "'auto'", "", {"auto", "min", "max"}});
+}
+
+Key fit_key() {
+  Key epochs = neutral({"epochs", integer, "Epochs to train", "1", positive});
+  epochs.live = true;
+  return {
+      .name = "fit",
+      .type = table,
+      .children = {
+          epochs,
+          {"batch_size", integer, "Examples in a step", "32", "[1, 1000000000]"},
+          neutral({"steps_per_epoch", integer, "Steps in an epoch; the data carries on across epochs", "", positive}),
+          neutral({"max_steps", integer, "End after this many steps in all", "", positive}),
+          neutral(
+              {"checkpoint_every", duration, "Time between checkpoints, stretched so that they cost under 2%", "'1m'"}),
+          neutral({"monitor", string, "The metric that picks the best epoch"}),
+          mode_key(),
+      }};
+}
+
+Key data_key() {
+  return {.name = "data",
+          .type = table,
+          .children = {
+              {.name = "source",
+               .type = path,
+               .help = "A folder of IDX files, fashion-mnist or mnist",
+               .choices = {"fashion-mnist", "mnist"},
+               .required = true,
+               .must_exist = true},
+              {"validation_split", number, "The share of rows, from the end, held out for validation", "0.0", "[0, 1)"},
+          }};
+}
+
+Key resources_key() {
+  return {.name = "resources",
+          .type = table,
+          .children = {
+              {.name = "device",
+               .type = one_of,
+               .help = "auto, cpu, cuda, one device, or a list to choose from",
+               .default_value = "'auto'",
+               .children = {{.type = string}, list_of_strings("", "")},
+               .memory_neutral = true},
+              {"replicas", integer, "Devices that the run spans", "1", "[1, 64]"},
+              {"threads", integer, "CPU threads", "1", "[1, 1024]"},
+              neutral({"priority", integer, "A higher one goes first, and pauses lower ones for their room", "0",
+                       "[-1000000, 1000000]"}),
+              neutral({"retries", integer, "Restarts from the last checkpoint after a crash", "0", "[0, 1000000]"}),
+              neutral({"exclusive", boolean, "Share the device with no other run", "false"}),
+              neutral({"memory", size, "Reserve exactly this on the device, in place of the measured footprint", "",
+                       "(0, inf)"}),
+              neutral({"host_memory", size, "The same for the host memory of a run on a GPU", "", "(0, inf)"}),
+          }};
+}
+
+}  // namespace
+
+std::vector<Key> experiment_keys(const PluginDescription& model) {
+  std::vector<Key> keys{
+      neutral({"name", string, "What to call the run"}),
+      neutral(list_of_strings("tags", "Labels for `engine ls --tag`")),
+      neutral({"seed", integer, "Decides all that is random", "0", "[0, inf)"}),
+      neutral({"runs_dir", path, "Where the run's folder is made"}),
+      {.name = "model", .type = table, .children = {neutral({"plugin", string, "A plugin's name or path"})}},
+  };
+  if (model.abilities.uses_data) keys.push_back(data_key());
+  keys.push_back(fit_key());
+  keys.push_back(resources_key());
+
+  for (const Key& section : model.keys) {
+    const auto own = std::ranges::find(keys, section.name, &Key::name);
+    if (own == keys.end()) {
+      keys.insert(std::ranges::find(keys, "fit", &Key::name), section);
+      continue;
+    }
+    for (const Key& key : section.children) {
+      // A model may give one of the engine's keys another default, but not another meaning.
+      const auto same = std::ranges::find(own->children, key.name, &Key::name);
+      if (same == own->children.end()) {
+        own->children.push_back(key);
+      } else if (!key.default_value.empty()) {
+        same->default_value = key.default_value;
+      }
+    }
+  }
+  return keys;
+}
+
+std::vector<Key> callback_keys(const PluginDescription& callback) {
+  std::vector<Key> keys{
+      {"plugin", string, "A plugin's name or path"},
+      {"name", string, "What --set and sweeps call it"},
+      {"enabled", boolean, "false switches it off"},
+  };
+  keys.insert(keys.end(), callback.keys.begin(), callback.keys.end());
+  return keys;
+}
+
+Key sweep_key() {
+  return {.name = "sweep",
+          .type = table,
+          .children = {
+              {"method", string, "How points are chosen", "'grid'", "", {"grid"}},
+              {"monitor", string, "The metric that ranks trials"},
+              mode_key(),
+              {"trials", integer, "At most this many points", "", positive},
+              {"max_parallel", integer, "At most this many trials at once", "", positive},
+              {.name = "parameters", .type = map, .help = "A list of values for each key path", .required = true},
+          }};
+}
+
+}  // namespace engine

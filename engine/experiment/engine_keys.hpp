@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "run/description.hpp"
+
+// The keys that the engine itself acts on.
+namespace engine {
+
+/// The whole of an experiment for `model`, callbacks' options and [sweep] aside.
+std::vector<Key> experiment_keys(const PluginDescription& model);
+
+/// One [[callbacks]] table.
+std::vector<Key> callback_keys(const PluginDescription& callback);
+
+Key sweep_key();
+
+}  // namespace engine

@@ -1,0 +1,168 @@
+#include "experiment/toml_reader.hpp"
+
+// TOML++ asserts on some bad input that it then goes on to refuse properly.
+#define TOML_ASSERT(condition) static_cast<void>(0)
+#define TOML_ENABLE_FORMATTERS 0
+#include <toml++/toml.h>
+
+#include <fstream>
+
+#include "experiment/document.hpp"
+#include "experiment/encoding.hpp"
+#include "run/error.hpp"
+#include "text/format.hpp"
+#include "text/nearest.hpp"
+
+namespace engine {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t largest_file = size_t{8} << 20U;
+
+/// TOML++ recurses once for each part of a dotted key. Gives the first line with a key that would overflow the stack.
+std::optional<size_t> line_with_endless_key(std::string_view text) {
+  size_t line = 1;
+  size_t dots = 0;
+  char quote = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '\n') {
+      ++line;
+      dots = 0;
+      quote = 0;
+    } else if (quote != 0) {
+      if (letter == quote && quote != '#') quote = 0;
+      if (letter == '\\' && quote == '"' && text.substr(at + 1, 1) != "\n") ++at;
+    } else if (letter == '"' || letter == '\'' || letter == '#') {
+      quote = letter;
+    } else if (letter == ',' || letter == '=') {
+      dots = 0;
+    } else if (letter == '.' && ++dots > 4 * deepest_nesting) {
+      return line;
+    }
+  }
+  return std::nullopt;
+}
+
+class Converter {
+ public:
+  Converter(Document& document, std::string directory) : document_(document), directory_(std::move(directory)) {}
+
+  json::value convert(const toml::node& node, const std::string& path, size_t line, size_t depth = 0) {
+    document_.origins[path] = {fmt("{}:{}", document_.file, std::max<size_t>(line, 1)), directory_, ""};
+    if (depth > deepest_nesting)
+      throw UsageError(fmt("{}:{}: tables nest more than {} deep.", document_.file, line, deepest_nesting));
+    if (const auto* table = node.as_table()) return convert_table(*table, path, depth);
+    if (const auto* array = node.as_array()) {
+      json::array items;
+      for (const auto& item : *array) {
+        items.push_back(
+            convert(item, child_path(path, std::to_string(items.size())), item.source().begin.line, depth + 1));
+      }
+      return items;
+    }
+    if (const auto* text = node.as_string()) return json::string(text->get());
+    if (const auto* integer = node.as_integer()) return integer->get();
+    if (const auto* real = node.as_floating_point()) return real->get();
+    if (const auto* flag = node.as_boolean()) return flag->get();
+    throw UsageError(document_.complaint(path, "no key takes a date or a time of day. Put it in quotes."));
+  }
+
+ private:
+  json::object convert_table(const toml::table& table, const std::string& path, size_t depth) {
+    // TOML++ sorts keys, and a sweep's parameters keep the order of the file.
+    std::map<std::pair<size_t, size_t>, std::pair<std::string_view, const toml::node*>> in_file_order;
+    for (const auto& [key, value] : table)
+      in_file_order[{key.source().begin.line, key.source().begin.column}] = {key.str(), &value};
+    json::object object;
+    for (const auto& [position, entry] : in_file_order) {
+      object[entry.first] = convert(*entry.second, child_path(path, entry.first), position.first, depth + 1);
+    }
+    return object;
+  }
+
+  Document& document_;
+  std::string directory_;
+};
+
+std::string advice_for(std::string_view problem, std::string_view line) {
+  const auto mentions = [&](std::string_view words) { return problem.find(words) != std::string_view::npos; };
+  if (line.find("\u201C") != std::string_view::npos || line.find("\u2018") != std::string_view::npos)
+    return " Use plain quotes, not typographic ones.";
+  if (line.find("\u00A0") != std::string_view::npos) return " The line holds a no-break space; type a plain one.";
+  if (mentions("inline table"))
+    return " In TOML 1.0 a { } table stays on one line, with no comma at its end; a long one can be a [section].";
+  if (mentions("escape sequence")) return " Put a backslash inside 'single quotes'.";
+  if (mentions("value type") || mentions("boolean") || mentions("floating-point")) {
+    return " Text goes in quotes, true and false are in lower case, and a number has digits on both sides of its "
+           "point.";
+  }
+  return "";
+}
+
+std::string read_text(const fs::path& file) {
+  std::error_code error;
+  if (!fs::exists(file, error)) throw UsageError(no_such_path(file));
+  if (fs::is_directory(file, error))
+    throw UsageError(fmt("{0} is a folder. Name the files in it: {1}", file.string(), (file / "*.toml").string()));
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream) throw UsageError(fmt("cannot read {}: {}", file.string(), std::generic_category().message(errno)));
+  std::string text;
+  std::array<char, 65536> chunk{};
+  while (stream.read(chunk.data(), chunk.size()).gcount() > 0) {
+    text.append(chunk.data(), static_cast<size_t>(stream.gcount()));
+    if (text.size() > largest_file)
+      throw UsageError(fmt("{}:1: the file is over 8 MiB, which is too large to be settings.", file.string()));
+  }
+  return as_utf8(std::move(text));
+}
+
+}  // namespace
+
+Document read_document(const fs::path& file) {
+  const std::string text = read_text(file);
+  Document document;
+  document.file = file.string();
+  if (const auto line = line_with_endless_key(text)) {
+    throw UsageError(fmt("{}:{}: a key has more than {} dotted parts.", document.file, *line, deepest_nesting));
+  }
+  try {
+    Converter converter(document, fs::weakly_canonical(fs::absolute(file).parent_path()));
+    document.tree = converter.convert(toml::parse(text), "", 1).as_object();
+  } catch (const toml::parse_error& error) {
+    const size_t number = std::max<size_t>(error.source().begin.line, 1);
+    const auto lines = split(text, '\n');
+    const std::string line(number <= lines.size() ? trim(lines[number - 1]).substr(0, 200) : "");
+    throw UsageError(fmt("{}:{}: this is not valid TOML. {}.{}\n    {}", document.file, number, error.description(),
+                         advice_for(error.description(), line), line));
+  }
+  return document;
+}
+
+std::optional<json::value> parse_toml_value(const std::string& text) {
+  if (line_with_endless_key(text)) return std::nullopt;
+  try {
+    const toml::table table = toml::parse("value = " + text);
+    if (table.size() != 1) return std::nullopt;
+    Document scratch;
+    return Converter(scratch, "").convert(*table.get("value"), "", 1);
+  } catch (const toml::parse_error&) {
+    return std::nullopt;
+  } catch (const UsageError&) {
+    return std::nullopt;
+  }
+}
+
+std::string no_such_path(const fs::path& path) {
+  std::vector<std::string> neighbours;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(path.has_parent_path() ? path.parent_path() : ".", ignored)) {
+    if (entry.path().extension() == path.extension() && neighbours.size() < 1000)
+      neighbours.push_back(entry.path().filename());
+  }
+  std::ranges::sort(neighbours);
+  return fmt("there is no file or folder {}.{}", path.string(), suggest(path.filename().string(), neighbours));
+}
+
+}  // namespace engine

@@ -1,0 +1,76 @@
+#include "home/config.hpp"
+
+#include <set>
+
+#include "experiment/key_checker.hpp"
+#include "text/format.hpp"
+
+namespace engine {
+namespace {
+
+Key config_key() {
+  using enum KeyType;
+  const Key device{.type = table,
+                   .children = {
+                       {.name = "name", .type = string, .help = "cpu, cpu:N or cuda:N", .required = true},
+                       {"memory", size, "", "", "(0, inf)"},
+                       {"slots", integer, "", "", "[1, 100000]"},
+                       {"share_with_others", boolean, "", "true"},
+                   }};
+  return {.type = table,
+          .children = {
+              {.name = "devices", .type = array, .default_value = "[]", .children = {device}},
+              {"host_memory", size, "", "", "(0, inf)"},
+              {"runs_dir", path},
+              {"stop_grace", duration, "", "'10s'"},
+              {"measure_deadline", duration, "", "'1m'"},
+              {"load_timeout", duration, "", "'2m'"},
+              {"idle_exit", duration, "", "'10s'"},
+          }};
+}
+
+bool is_device_name(const std::string& name) {
+  const auto parts = split(name, ':');
+  const bool numbered =
+      parts.size() == 2 && !parts[1].empty() && parts[1].find_first_not_of("0123456789") == std::string::npos;
+  return name == "cpu" || (numbered && (parts[0] == "cpu" || parts[0] == "cuda"));
+}
+
+std::optional<Bytes> size_at(const json::value& table, const char* key) {
+  if (member(table, key).is_null()) return std::nullopt;
+  return Bytes(static_cast<uint64_t>(quantity_of(member(table, key))));
+}
+
+}  // namespace
+
+Config read_config(const fs::path& file) {
+  const Document document = fs::exists(file) ? read_document(file) : Document{};
+  KeyChecker checker(document);
+  const json::value tree = checker.check(document.tree, config_key(), "");
+  checker.throw_problems();
+
+  const auto duration = [&](const char* key) { return Seconds(quantity_of(member(tree, key))); };
+  Config config{.host_memory = size_at(tree, "host_memory"),
+                .runs_dir = text_of(member(tree, "runs_dir")),
+                .stop_grace = duration("stop_grace"),
+                .measure_deadline = duration("measure_deadline"),
+                .load_timeout = duration("load_timeout"),
+                .idle_exit = duration("idle_exit")};
+  std::set<std::string> names;
+  for (const auto& table : member(tree, "devices").as_array()) {
+    const std::string path = fmt("devices.{}.name", config.devices.size());
+    DeviceConfig& device = config.devices.emplace_back(text_of(member(table, "name")), size_at(table, "memory"));
+    if (const auto* slots = member(table, "slots").if_int64()) device.slots = static_cast<int>(*slots);
+    device.share_with_others = member(table, "share_with_others").as_bool();
+    if (!is_device_name(device.name))
+      checker.complain(path, fmt("expected cpu, cpu:N or cuda:N, found '{}'.", device.name));
+    if (!names.insert(device.name).second) checker.complain(path, fmt("{} is named twice.", device.name));
+    const bool divided = std::ranges::any_of(names, [](const std::string& name) { return name.starts_with("cpu:"); });
+    if (divided && names.erase("cpu") > 0)
+      checker.complain(path, "cpu:N devices replace cpu, so name one or the other.");
+  }
+  checker.throw_problems();
+  return config;
+}
+
+}  // namespace engine

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "os/fd.hpp"
+#include "run/units.hpp"
+
+namespace engine {
+
+struct DeviceConfig {
+  std::string name;
+  std::optional<Bytes> memory;
+  std::optional<int> slots;
+  bool share_with_others = true;
+};
+
+struct Config {
+  std::vector<DeviceConfig> devices;
+  std::optional<Bytes> host_memory;
+  std::string runs_dir;
+  Seconds stop_grace{};
+  Seconds measure_deadline{};
+  Seconds load_timeout{};
+  Seconds idle_exit{};
+};
+
+/// The defaults, if there is no such file. Throws a UsageError if it is wrong.
+Config read_config(const fs::path& file);
+
+}  // namespace engine

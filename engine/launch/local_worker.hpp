@@ -1,0 +1,38 @@
+#pragma once
+
+#include "launch/launcher.hpp"
+#include "loop/channel.hpp"
+
+namespace engine {
+
+/// The supervisor's end of a worker on this machine.
+class LocalWorker final : public Worker, public std::enable_shared_from_this<LocalWorker> {
+ public:
+  LocalWorker(Loop& loop, Fd stream, const wire::Job& job, WorkerEvents events);
+
+  void send(const wire::ToWorker& message) override;
+  void kill() override;
+
+  /// 0 until it has been forked.
+  int pid() const { return pid_; }
+  void on_forked(int pid);
+  void on_exited(const Exit& exit);
+
+  /// Set by whoever is the process's parent.
+  std::function<void()> killer;
+
+ private:
+  static Task<> listen(std::shared_ptr<LocalWorker> self);
+  void deliver_messages();
+
+  Loop& loop_;
+  Channel stream_;
+  WorkerEvents events_;
+  std::string held_back_;  ///< until it is forked, so that one given up on before then never gets its job
+  std::string inbox_;
+  std::string garbled_;
+  int pid_ = 0;
+  bool exited_ = false;
+};
+
+}  // namespace engine

@@ -1,0 +1,83 @@
+#include "loop/loop.hpp"
+
+#include <boost/asio/as_tuple.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <cstdio>
+
+#include "text/format.hpp"
+
+namespace engine {
+
+void log_line(const std::string& line) {
+  const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  std::fputs(fmt("{:%FT%TZ} {}\n", now, printable(line, true)).c_str(), stderr);
+}
+
+void Loop::run() {
+  const auto keep_running = asio::make_work_guard(context_);
+  while (!context_.stopped()) {
+    try {
+      context_.run();
+    } catch (const std::exception& error) {
+      log_line(fmt("error: {}", error.what()));
+    }
+  }
+}
+
+void Loop::post(std::function<void()> work) { asio::post(context_, std::move(work)); }
+
+void Loop::spawn(Task<> task) {
+  // co_spawn alone may start the task inside this call, in the middle of whatever the caller is changing.
+  asio::post(context_, [this, later = std::move(task)]() mutable {
+    asio::co_spawn(context_, std::move(later), [](const std::exception_ptr& error) {
+      if (error) std::rethrow_exception(error);
+    });
+  });
+}
+
+Task<> Loop::until_done(std::function<void(Done)> start) {
+  Signal finished(*this);
+  std::exception_ptr failure;
+  // The post cannot run before this task is waiting, since both happen on the loop.
+  start([&](const std::exception_ptr& error) {
+    post([&, error] {
+      failure = error;
+      finished.notify();
+    });
+  });
+  co_await finished.wait();
+  if (failure) std::rethrow_exception(failure);
+}
+
+Task<> Loop::offload(std::function<void()> work) {
+  co_await until_done([&](const Done& done) {
+    asio::post(pool_, [&work, done] {
+      std::exception_ptr failure;
+      try {
+        work();
+      } catch (...) {
+        failure = std::current_exception();
+      }
+      done(failure);
+    });
+  });
+}
+
+Task<> Loop::sleep(Seconds delay) {
+  asio::steady_timer timer(context_, std::chrono::duration_cast<Clock::duration>(delay));
+  co_await timer.async_wait(asio::as_tuple(asio::use_awaitable));
+}
+
+Task<> Signal::wait() { co_await timer_.async_wait(asio::as_tuple(asio::use_awaitable)); }
+
+void Alarm::set(Seconds delay, std::function<void()> ring) {
+  ring_ = std::make_shared<std::function<void()>>(std::move(ring));
+  timer_.expires_after(std::chrono::duration_cast<Clock::duration>(delay));
+  timer_.async_wait([wanted = std::weak_ptr(ring_)](const boost::system::error_code& error) {
+    if (const auto function = wanted.lock(); function && !error) std::exchange(*function, nullptr)();
+  });
+}
+
+}  // namespace engine

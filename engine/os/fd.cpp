@@ -1,0 +1,68 @@
+#include "os/fd.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+namespace engine {
+
+Fd& Fd::operator=(Fd&& other) noexcept {
+  const Fd old(std::exchange(fd_, other.release()));
+  return *this;
+}
+
+Fd::~Fd() {
+  if (fd_ >= 0) ::close(fd_);
+}
+
+void throw_errno(const std::string& what) { throw std::system_error(errno, std::generic_category(), what); }
+
+Fd open_file(const fs::path& path, int flags, unsigned mode) {
+  Fd file(::open(path.c_str(), flags | O_CLOEXEC, mode));
+  if (!file) throw_errno(((flags & O_ACCMODE) == O_RDONLY ? "cannot read " : "cannot write ") + path.string());
+  return file;
+}
+
+void write_all(int fd, std::string_view bytes, std::string_view name) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(fd, bytes.data(), bytes.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) throw_errno("cannot write " + std::string(name));
+    bytes.remove_prefix(static_cast<size_t>(written));
+  }
+}
+
+bool read_some(int fd, std::string& buffer) {
+  std::array<char, 32768> chunk;
+  for (;;) {
+    const ssize_t count = ::read(fd, chunk.data(), chunk.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    buffer.append(chunk.data(), static_cast<size_t>(count));
+    return true;
+  }
+}
+
+std::pair<Fd, Fd> make_pipe(int flags) {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), flags | O_CLOEXEC) != 0) throw_errno("cannot make a pipe");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+bool try_lock(const Fd& file) {
+  if (::flock(file.get(), LOCK_EX | LOCK_NB) == 0) return true;
+  if (errno != EWOULDBLOCK) throw_errno("cannot lock a file");
+  return false;
+}
+
+void lock(const Fd& file) {
+  while (::flock(file.get(), LOCK_EX) != 0) {
+    if (errno != EINTR) throw_errno("cannot lock a file");
+  }
+}
+
+}  // namespace engine

@@ -1,0 +1,180 @@
+#include "os/process.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+
+#include "os/files.hpp"
+#include "text/format.hpp"
+
+namespace engine {
+namespace {
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (auto& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+/// The fields of /proc/PID/stat from the state on; the name before them may hold anything.
+std::vector<std::string> stat_fields(const std::string& pid) {
+  const std::string text = try_read_file("/proc/" + pid + "/stat").value_or("");
+  const size_t end_of_name = text.rfind(") ");
+  return end_of_name == std::string::npos ? std::vector<std::string>{} : split(text.substr(end_of_name + 2), ' ');
+}
+
+/// For kernels built without /proc/PID/task/TID/children.
+std::vector<pid_t> children_by_scanning(pid_t pid) {
+  std::vector<pid_t> children;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator("/proc", ignored)) {
+    const std::string name = entry.path().filename();
+    if (name.find_first_not_of("0123456789") != std::string::npos) continue;
+    const auto fields = stat_fields(name);
+    if (fields.size() > 1 && fields[1] == std::to_string(pid)) children.push_back(std::stoi(name));
+  }
+  return children;
+}
+
+std::string signal_name(int signal) {
+  static const std::map<int, std::string> names{
+      {SIGHUP, "SIGHUP"},   {SIGINT, "SIGINT"},   {SIGQUIT, "SIGQUIT"}, {SIGILL, "SIGILL"},   {SIGTRAP, "SIGTRAP"},
+      {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},   {SIGKILL, "SIGKILL"}, {SIGSEGV, "SIGSEGV"},
+      {SIGPIPE, "SIGPIPE"}, {SIGTERM, "SIGTERM"}, {SIGXCPU, "SIGXCPU"}, {SIGXFSZ, "SIGXFSZ"}};
+  return names.contains(signal) ? names.at(signal) : fmt("signal {}", signal);
+}
+
+}  // namespace
+
+Environment current_environment() {
+  Environment environment;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const size_t equals = text.find('=');
+    if (equals != std::string_view::npos) environment.emplace(text.substr(0, equals), text.substr(equals + 1));
+  }
+  return environment;
+}
+
+void replace_environment(const Environment& environment) {
+  ::clearenv();
+  for (const auto& [name, value] : environment) ::setenv(name.c_str(), value.c_str(), 1);
+}
+
+std::string variable(const Environment& environment, const std::string& name) {
+  const auto found = environment.find(name);
+  return found == environment.end() ? "" : found->second;
+}
+
+fs::path program_directory() { return fs::read_symlink("/proc/self/exe").parent_path(); }
+
+pid_t spawn(const SpawnOptions& options) {
+  auto arguments = options.arguments;
+  std::vector<std::string> variables;
+  for (const auto& [name, value] : options.environment) variables.push_back(fmt("{}={}", name, value));
+  const auto argv = pointers_to(arguments);
+  const auto envp = pointers_to(variables);
+  if (::access(argv[0], X_OK) != 0) throw_errno("cannot start " + arguments[0]);
+
+  // Copies above the targets, so that putting one in place cannot overwrite another.
+  const auto count = static_cast<int>(options.descriptors.size());
+  const Fd null = open_file("/dev/null", O_RDWR);
+  std::vector<Fd> sources;
+  for (const int fd : options.descriptors) {
+    if (!sources.emplace_back(::fcntl(fd < 0 ? null.get() : fd, F_DUPFD_CLOEXEC, count)))
+      throw_errno("cannot start " + arguments[0]);
+  }
+
+  const pid_t pid = ::fork();
+  if (pid < 0) throw_errno("cannot start " + arguments[0]);
+  if (pid > 0) return pid;
+  // The parent may have threads: only system calls from here on.
+  ::setsid();
+  reset_signals();
+  for (int target = 0; target < count; ++target) ::dup2(sources[static_cast<size_t>(target)].get(), target);
+  close_descriptors_from(count);
+  if (::chdir(options.directory.c_str()) == 0) ::execve(argv[0], argv.data(), envp.data());
+  ::_exit(127);
+}
+
+void close_descriptors_from(int first) {
+  constexpr long close_range = 436;  // Linux 5.9; the same number on every architecture
+  if (::syscall(close_range, first, ~0U, 0) == 0) return;
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  for (int fd = first; fd < static_cast<int>(std::min<rlim_t>(limit.rlim_cur, 65536)); ++fd) ::close(fd);
+}
+
+void reset_signals() {
+  for (int signal = 1; signal < 32; ++signal) std::signal(signal, SIG_DFL);
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
+void adopt_orphans() { ::prctl(PR_SET_CHILD_SUBREAPER, 1); }
+
+std::vector<pid_t> children_of(pid_t pid) {
+  static const bool kernel_lists_them = ::access("/proc/thread-self/children", R_OK) == 0;
+  if (!kernel_lists_them) return children_by_scanning(pid);
+  std::vector<pid_t> children;
+  std::error_code error;
+  for (fs::directory_iterator thread(fmt("/proc/{}/task", pid), error); !error && thread != fs::directory_iterator();
+       thread.increment(error)) {
+    for (const auto& child : split(try_read_file(thread->path() / "children").value_or(""), ' ')) {
+      if (!trim(child).empty()) children.push_back(std::stoi(child));
+    }
+  }
+  return children;
+}
+
+std::vector<pid_t> descendants_of(pid_t pid) {
+  std::vector<pid_t> found = children_of(pid);
+  for (size_t index = 0; index < found.size(); ++index) {
+    const auto children = children_of(found[index]);
+    found.insert(found.end(), children.begin(), children.end());
+  }
+  return found;
+}
+
+void kill_children(const std::function<bool(pid_t)>& keep) {
+  for (;;) {
+    auto strays = children_of(::getpid());
+    std::erase_if(strays, keep);
+    if (strays.empty()) return;
+    for (const pid_t stray : strays) ::kill(stray, SIGKILL);
+    bool reaped = false;
+    for (const pid_t stray : strays) {
+      if (::waitpid(stray, nullptr, 0) == stray || errno == EINTR) reaped = true;
+    }
+    if (!reaped) return;
+  }
+}
+
+std::string process_birth(pid_t pid) {
+  static const std::string boot(trim(try_read_file("/proc/sys/kernel/random/boot_id").value_or("")));
+  const auto fields = stat_fields(std::to_string(pid));
+  constexpr size_t start_time = 19;
+  constexpr size_t threads = 17;
+  if (fields.size() <= start_time || (fields[0] == "Z" && fields[threads] == "1")) return "";
+  return boot + "/" + fields[start_time];
+}
+
+std::string describe_exit(int wait_status) {
+  if (!WIFSIGNALED(wait_status)) return fmt("exited with status {}", WEXITSTATUS(wait_status));
+  return fmt("was killed by {} ({})", signal_name(WTERMSIG(wait_status)), ::strsignal(WTERMSIG(wait_status)));
+}
+
+}  // namespace engine

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "os/fd.hpp"
+
+namespace engine {
+
+using Environment = std::map<std::string, std::string>;
+
+Environment current_environment();
+void replace_environment(const Environment& environment);
+/// "" if it is not set.
+std::string variable(const Environment& environment, const std::string& name);
+
+fs::path program_directory();
+
+struct SpawnOptions {
+  std::vector<std::string> arguments;  ///< the first is the program's path
+  Environment environment;
+  fs::path directory = "/";
+  /// Become the child's descriptors 0, 1, 2 and so on; -1 is /dev/null. It inherits no other.
+  std::vector<int> descriptors;
+};
+
+/// Starts a program in a session of its own, with default signal handling.
+pid_t spawn(const SpawnOptions& options);
+
+void close_descriptors_from(int first);
+void reset_signals();
+
+/// Orphans among this process's descendants become its children, so that none escapes.
+void adopt_orphans();
+
+std::vector<pid_t> children_of(pid_t pid);
+/// Parents before their children.
+std::vector<pid_t> descendants_of(pid_t pid);
+
+/// Kills and reaps the children that `keep` does not claim, and those that their deaths orphan.
+void kill_children(const std::function<bool(pid_t)>& keep);
+
+/// Tells this process from any other that has had its id. "" if it is gone.
+std::string process_birth(pid_t pid);
+
+/// "was killed by SIGSEGV (Segmentation fault)", "exited with status 3".
+std::string describe_exit(int wait_status);
+
+}  // namespace engine

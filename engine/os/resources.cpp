@@ -1,0 +1,120 @@
+#include "os/resources.hpp"
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <optional>
+
+#include "os/files.hpp"
+#include "os/process.hpp"
+#include "text/format.hpp"
+
+namespace engine {
+namespace {
+
+/// The sum of the lines "Name:  123 kB".
+std::optional<uint64_t> kilobyte_field(const std::string& text, std::string_view name) {
+  const std::string label = fmt("\n{}:", name);
+  std::optional<uint64_t> sum;
+  for (size_t at = text.find(label); at != std::string::npos; at = text.find(label, at + 1)) {
+    sum = sum.value_or(0) + (std::strtoull(text.c_str() + at + label.size(), nullptr, 10) * 1024);
+  }
+  return sum;
+}
+
+std::string proc_text(const std::string& path) { return "\n" + try_read_file(path).value_or(""); }
+
+uint64_t private_memory(pid_t pid, bool shares_with_family) {
+  auto text = try_read_file(fmt("/proc/{}/smaps_rollup", pid));
+  if (!text) text = try_read_file(fmt("/proc/{}/smaps", pid));
+  if (!text) return 0;
+  const auto field = [&](std::string_view name) { return kilobyte_field(*text, name).value_or(0); };
+  // Pages that forked relatives share are private to none of them, so each answers for its part.
+  if (const auto part = kilobyte_field(*text, "Pss_Anon"); part && shares_with_family) return *part + field("SwapPss");
+  // A file on tmpfs is always dirty, and pages shared with the plugin host are anonymous: it takes both to count.
+  return std::min(field("Private_Dirty"), field("Anonymous")) + field("SwapPss");
+}
+
+/// This process's cgroup and those above it, under both versions' layouts.
+std::vector<fs::path> cgroup_directories(const std::string& controller) {
+  std::vector<fs::path> directories;
+  for (const auto& line : split(try_read_file("/proc/self/cgroup").value_or(""), '\n')) {
+    const auto parts = split(line, ':');
+    if (parts.size() < 3) continue;
+    if (!parts[1].empty() && std::ranges::count(split(parts[1], ','), controller) == 0) continue;
+    fs::path directory = fs::path("/sys/fs/cgroup") / parts[1];
+    directories.push_back(directory);
+    for (const auto& step : fs::path(parts[2]).relative_path()) directories.push_back(directory /= step);
+  }
+  return directories;
+}
+
+/// Nothing for "max", -1 or a missing file.
+std::optional<double> positive_number(const std::string& text) {
+  const double value = std::strtod(text.c_str(), nullptr);
+  return value > 0 ? std::optional(value) : std::nullopt;
+}
+
+}  // namespace
+
+uint64_t private_memory_of_tree(pid_t pid) {
+  const auto descendants = descendants_of(pid);
+  uint64_t total = private_memory(pid, !descendants.empty());
+  for (const pid_t descendant : descendants) total += private_memory(descendant, true);
+  return total;
+}
+
+uint64_t memory_below_peak() {
+  const std::string status = proc_text("/proc/self/status");
+  const uint64_t resident = kilobyte_field(status, "VmRSS").value_or(0);
+  return std::max(kilobyte_field(status, "VmHWM").value_or(0), resident) - resident;
+}
+
+HostMemory host_memory() {
+  static const std::vector<fs::path> cgroups = cgroup_directories("memory");
+  const std::string info = proc_text("/proc/meminfo");
+  HostMemory memory{kilobyte_field(info, "MemTotal").value_or(0), kilobyte_field(info, "MemAvailable").value_or(0)};
+  for (const auto& directory : cgroups) {
+    for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
+      const auto limit = positive_number(try_read_file(directory / name).value_or(""));
+      if (limit && *limit < static_cast<double>(memory.total)) memory.total = static_cast<uint64_t>(*limit);
+    }
+  }
+  memory.available = std::min(memory.available, memory.total);
+  return memory;
+}
+
+int granted_cores() {
+  cpu_set_t set;
+  int cores = ::sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
+  for (const auto& directory : cgroup_directories("cpu")) {
+    auto limit = split(try_read_file(directory / "cpu.max").value_or(""), ' ');
+    if (limit.size() != 2) {
+      limit = {try_read_file(directory / "cpu.cfs_quota_us").value_or(""),
+               try_read_file(directory / "cpu.cfs_period_us").value_or("")};
+    }
+    const auto quota = positive_number(limit[0]);
+    const auto period = positive_number(limit[1]);
+    if (quota && period) cores = std::min(cores, static_cast<int>(std::ceil(*quota / *period)));
+  }
+  return std::max(cores, 1);
+}
+
+void use_every_core() {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (size_t core = 0; core < CPU_SETSIZE; ++core) CPU_SET(core, &set);
+  ::sched_setaffinity(0, sizeof set, &set);
+}
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 65536));
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace engine

@@ -1,0 +1,119 @@
+#include "plugin/fork_server.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <map>
+
+#include "os/process.hpp"
+#include "os/socket.hpp"
+#include "plugin/library.hpp"
+#include "protocol/host_packet.hpp"
+
+namespace engine {
+namespace {
+
+using wire::HostPacket;
+
+bool is_single_threaded() {
+  return std::distance(fs::directory_iterator("/proc/self/task"), fs::directory_iterator()) == 1;
+}
+
+class ForkServer {
+ public:
+  ForkServer(Fd socket, const std::function<void(int)>& work) : socket_(std::move(socket)), work_(work) {
+    // Before any plugin can start a thread, which would otherwise take the signal.
+    sigset_t signals;
+    ::sigemptyset(&signals);
+    ::sigaddset(&signals, SIGCHLD);
+    ::sigprocmask(SIG_BLOCK, &signals, nullptr);
+    exits_ = Fd(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+    if (!exits_) throw_errno("cannot watch for exits");
+    adopt_orphans();
+  }
+
+  void run() {
+    while (socket_ || !tickets_.empty()) {
+      std::array<pollfd, 2> watched{{{socket_.get(), POLLIN, 0}, {exits_.get(), POLLIN, 0}}};
+      if (::poll(watched.data(), watched.size(), -1) < 0) continue;
+      if (watched[1].revents != 0) reap();
+      if (watched[0].revents != 0) answer();
+    }
+  }
+
+ private:
+  void answer() {
+    HostPacket request;
+    Fd stream;
+    if (!receive_packet(socket_.get(), &request, sizeof request, stream)) {
+      socket_ = Fd();
+    } else if (request.kind == HostPacket::Kind::kill) {
+      if (tickets_.contains(request.pid)) ::kill(request.pid, SIGKILL);
+    } else {
+      const pid_t pid = start_worker(stream);
+      if (pid > 0) tickets_[pid] = request.ticket;
+      tell({HostPacket::Kind::forked, request.ticket, pid, pid > 0 ? 0 : errno});
+    }
+  }
+
+  pid_t start_worker(const Fd& stream) const {
+    // A fork would leave the plugin's other threads behind, and their locks held for ever.
+    if (!is_single_threaded()) {
+      return spawn({.arguments = {program_directory() / "engine-worker", "--socket"},
+                    .environment = current_environment(),
+                    .descriptors = {-1, STDOUT_FILENO, STDERR_FILENO, stream.get()}});
+    }
+    std::fflush(nullptr);
+    const pid_t pid = ::fork();
+    if (pid != 0) return pid;
+    ::setsid();
+    reset_signals();
+    ::dup2(stream.get(), wire::inherited_socket);
+    close_descriptors_from(wire::inherited_socket + 1);
+    work_(wire::inherited_socket);
+    ::_exit(1);
+  }
+
+  void reap() {
+    std::string drained;
+    read_some(exits_.get(), drained);
+    std::vector<HostPacket> ended;
+    int status = 0;
+    for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (const auto ticket = tickets_.extract(pid))
+        ended.push_back({HostPacket::Kind::exited, ticket.mapped(), pid, status});
+    }
+    // A living worker adopts its own orphans, so any other child here has outlived its worker.
+    kill_children([&](pid_t child) { return tickets_.contains(child); });
+    for (const HostPacket& packet : ended) tell(packet);
+  }
+
+  void tell(const HostPacket& packet) const { send_packet(socket_.get(), &packet, sizeof packet); }
+
+  Fd socket_;
+  Fd exits_;
+  const std::function<void(int)>& work_;
+  std::map<pid_t, int32_t> tickets_;
+};
+
+}  // namespace
+
+void serve_forks(Fd socket, const std::string& plugin_file, const std::function<void(int stream)>& work) {
+  ::fcntl(socket.get(), F_SETFD, FD_CLOEXEC);
+  ForkServer server(std::move(socket), work);
+  try {
+    if (!plugin_file.empty()) Library::load(plugin_file);
+  } catch (const std::exception& error) {
+    // Each worker will meet the same error, and report it on its own stream.
+    std::fprintf(stderr, "%s: %s\n", plugin_file.c_str(), error.what());
+  }
+  server.run();
+}
+
+}  // namespace engine

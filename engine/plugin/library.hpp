@@ -1,0 +1,34 @@
+#pragma once
+
+#include <engine_sdk/abi.h>
+
+#include <algorithm>
+#include <cstring>
+#include <string>
+
+#include "run/description.hpp"
+
+namespace engine {
+
+/// A plugin's struct as this engine knows it: what an older plugin lacks is zero, and what a newer one adds is dropped.
+template <class Struct>
+Struct copy_known_part(const Struct* from) {
+  Struct copy{};
+  if (from != nullptr) std::memcpy(&copy, from, std::min(from->struct_size, sizeof copy));
+  return copy;
+}
+
+/// A loaded plugin. It is never unloaded.
+struct Library {
+  engine_plugin plugin{};
+  engine_model model{};
+  engine_callback callback{};
+  engine_memory_extension memory{};
+
+  /// Throws a UsageError if the file is no plugin that this engine can run.
+  static Library load(const std::string& file);
+
+  PluginDescription describe() const;
+};
+
+}  // namespace engine

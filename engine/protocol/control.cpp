@@ -1,0 +1,78 @@
+#include "protocol/control.hpp"
+
+#include "text/codec.hpp"
+
+namespace engine::control {
+namespace {
+
+json::value or_null(Bytes bytes) { return bytes.is_zero() ? json::value() : encode(bytes); }
+json::value or_null(const std::string& text) { return text.empty() ? json::value() : encode(text); }
+
+json::object public_memory(const MemoryRecord& memory) {
+  const Footprint measured = memory.measured.value_or(Footprint{});
+  json::object result{{"measured", or_null(measured.device)},
+                      {"reserved", or_null(memory.reserved.device)},
+                      {"peak", or_null(memory.peak.device)},
+                      {"enforcement", or_null(memory.enforcement)}};
+  if (!memory.reserved.host.is_zero()) {
+    result["host"] = {{"measured", or_null(measured.host)},
+                      {"reserved", or_null(memory.reserved.host)},
+                      {"peak", or_null(memory.peak.host)}};
+  }
+  return result;
+}
+
+}  // namespace
+
+json::object to_public(const RunRecord& run) {
+  json::value best;
+  if (run.best) best = {{"epoch", run.best->epoch}, {"metrics", run.best->metrics}};
+  return {{"id", number(run.id)},
+          {"kind", run.kind},
+          {"name", run.name},
+          {"tags", encode(run.tags)},
+          {"sweep", or_null(run.sweep ? label(*run.sweep) : "")},
+          {"state", label(run.state)},
+          {"reason", run.reason},
+          {"message", run.message},
+          {"pid", run.process ? json::value(run.process->pid) : json::value()},
+          {"devices", encode(run.devices)},
+          {"epoch", run.epoch},
+          {"epochs", run.epochs},
+          {"step", run.step},
+          {"batch", run.batch},
+          {"steps_per_epoch", run.steps_per_epoch},
+          {"step_time", run.step_time.count()},
+          {"attempts", run.attempts},
+          {"params", run.params},
+          {"metrics", run.metrics},
+          {"monitor", or_null(run.monitor)},
+          {"best", best},
+          {"weights_epoch", encode(run.weights_epoch)},
+          {"memory", public_memory(run.memory)},
+          {"seconds", run.seconds.count()},
+          {"submitted_at", run.submitted_at},
+          {"started_at", encode(run.started_at)},
+          {"ended_at", encode(run.ended_at)},
+          {"dir", run.dir}};
+}
+
+json::object to_public(const SweepRecord& sweep) {
+  return {{"id", label(sweep.id)},
+          {"name", sweep.name},
+          {"state", label(sweep.state)},
+          {"reason", sweep.reason},
+          {"message", sweep.message},
+          {"settings", sweep.settings},
+          {"trials", {{"planned", sweep.trials_planned}, {"made", sweep.trials_made}}},
+          {"submitted_at", sweep.submitted_at},
+          {"ended_at", encode(sweep.ended_at)}};
+}
+
+json::object to_public(const EpochRecord& epoch) {
+  json::object result{{"epoch", epoch.epoch}, {"step", epoch.step}, {"seconds", epoch.seconds.count()}};
+  for (const auto& [name, value] : epoch.metrics) result.emplace(name, value);
+  return result;
+}
+
+}  // namespace engine::control

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "run/record.hpp"
+
+// The control socket: docs/socket.md is its contract.
+namespace engine::control {
+
+inline constexpr int protocol = 1;
+inline constexpr size_t longest_request = size_t{64} << 20U;
+
+/// Who is asking: what travels with a submission.
+struct Caller {
+  std::string directory = "/";
+  std::map<std::string, std::string> environment;
+  unsigned umask = 022;
+};
+BOOST_DESCRIBE_STRUCT(Caller, (), (directory, environment, umask))
+
+/// The public forms of the records, as --json prints them.
+json::object to_public(const RunRecord& run);
+json::object to_public(const SweepRecord& sweep);
+json::object to_public(const EpochRecord& epoch);
+
+}  // namespace engine::control

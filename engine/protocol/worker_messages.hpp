@@ -1,0 +1,195 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "run/record.hpp"
+
+// What the supervisor and a worker say to each other.
+namespace engine::wire {
+
+/// The two programs are installed together, so this only catches an upgrade under a running supervisor.
+inline constexpr int worker_protocol = 1;
+
+enum class JobKind { describe, check, fit };
+BOOST_DESCRIBE_ENUM(JobKind, describe, check, fit)
+
+struct JobDevice {
+  std::string name;
+  bool is_gpu = false;
+};
+BOOST_DESCRIBE_STRUCT(JobDevice, (), (name, is_gpu))
+
+/// The first message, and the worker's only job.
+struct Job {
+  static constexpr const char* tag = "job";
+  int protocol = worker_protocol;
+  JobKind kind = JobKind::fit;
+  std::map<std::string, std::string> environment;
+  std::string directory = "/";
+  unsigned umask = 022;
+  std::string log;
+  std::map<std::string, std::string> plugin_files;  ///< by the reference that the experiment uses
+  json::object experiment;
+  Seconds grace{10};
+
+  RunId run{};
+  std::string run_dir;
+  std::string token;
+  int attempt = 0;
+  int extensions = 0;
+  std::vector<JobDevice> devices;
+  Bytes limit;
+  std::vector<std::string> live_keys;
+  std::vector<Change> changes;
+};
+BOOST_DESCRIBE_STRUCT(Job, (),
+                      (protocol, kind, environment, directory, umask, log, plugin_files, experiment, grace, run,
+                       run_dir, token, attempt, extensions, devices, limit, live_keys, changes))
+
+/// For the callback chain.
+struct Command {
+  static constexpr const char* tag = "command";
+  int64_t ticket = 0;  ///< 0 if no answer is wanted
+  std::string name;
+  json::object arguments;
+  int64_t change = 0;  ///< the serial of the Change that this makes, if any
+};
+BOOST_DESCRIBE_STRUCT(Command, (), (ticket, name, arguments, change))
+
+/// What the worker may hold on each device: the whole process on a CPU, and all but the context on a GPU.
+struct Limit {
+  static constexpr const char* tag = "limit";
+  Bytes bytes;
+  bool is_answer = false;
+};
+BOOST_DESCRIBE_STRUCT(Limit, (), (bytes, is_answer))
+
+using ToWorker = std::variant<Job, Command, Limit>;
+
+struct Described {
+  static constexpr const char* tag = "described";
+  PluginDescription description;
+};
+BOOST_DESCRIBE_STRUCT(Described, (), (description))
+
+struct Checked {
+  static constexpr const char* tag = "checked";
+  json::value data_shapes;
+};
+BOOST_DESCRIBE_STRUCT(Checked, (), (data_shapes))
+
+struct Happened {
+  static constexpr const char* tag = "happened";
+  std::string kind;
+  std::string message;
+  int64_t step = 0;
+};
+BOOST_DESCRIBE_STRUCT(Happened, (), (kind, message, step))
+
+/// The checkpoint is the authority, so this replaces what the supervisor had.
+struct Started {
+  static constexpr const char* tag = "started";
+  std::vector<EpochRecord> history;
+  std::optional<EpochRecord> best;
+  std::string monitor;
+};
+BOOST_DESCRIBE_STRUCT(Started, (), (history, best, monitor))
+
+struct Progress {
+  static constexpr const char* tag = "progress";
+  int64_t step = 0;
+  int64_t batch = 0;
+  int64_t steps_per_epoch = 0;
+  bool validating = false;
+  Seconds step_time{};
+  Seconds seconds{};
+  json::object metrics;
+  Bytes held;  ///< in the terms of Limit, as far as the model's allocator knows
+  Bytes peak;
+};
+BOOST_DESCRIBE_STRUCT(Progress, (), (step, batch, steps_per_epoch, validating, step_time, seconds, metrics, held, peak))
+
+struct EpochEnded {
+  static constexpr const char* tag = "epoch";
+  EpochRecord record;
+  std::string monitor;
+  bool is_best = false;
+};
+BOOST_DESCRIBE_STRUCT(EpochEnded, (), (record, monitor, is_best))
+
+/// The first steps are over. On a GPU the worker then stands still until it is answered with a Limit.
+struct Measured {
+  static constexpr const char* tag = "measured";
+  Bytes held;
+  Bytes peak;
+  Bytes process_peak;
+};
+BOOST_DESCRIBE_STRUCT(Measured, (), (held, peak, process_peak))
+
+/// Answered at once with a Limit.
+struct Grow {
+  static constexpr const char* tag = "grow";
+  Bytes bytes;
+};
+BOOST_DESCRIBE_STRUCT(Grow, (), (bytes))
+
+struct CommandDone {
+  static constexpr const char* tag = "done";
+  int64_t ticket = 0;
+  int64_t change = 0;
+  Position at;
+  std::string error;
+};
+BOOST_DESCRIBE_STRUCT(CommandDone, (), (ticket, change, at, error))
+
+/// A save has got this far, which extends the grace period.
+struct Saving {
+  static constexpr const char* tag = "saving";
+  Bytes bytes;
+};
+BOOST_DESCRIBE_STRUCT(Saving, (), (bytes))
+
+/// In the order of the ABI's constants.
+enum class Outcome { suspend, finish, fail };
+BOOST_DESCRIBE_ENUM(Outcome, suspend, finish, fail)
+
+struct Shortage {
+  bool on_host = false;
+  Bytes needed;  ///< in the terms of Limit; 0 if it is not known
+};
+BOOST_DESCRIBE_STRUCT(Shortage, (), (on_host, needed))
+
+/// The last message.
+struct Ended {
+  static constexpr const char* tag = "ended";
+  Outcome outcome = Outcome::finish;
+  std::string reason;
+  std::string message;
+  std::string key_path;
+  std::optional<int64_t> weights_epoch;
+  std::optional<Shortage> shortage;
+};
+BOOST_DESCRIBE_STRUCT(Ended, (), (outcome, reason, message, key_path, weights_epoch, shortage))
+
+using FromWorker = std::variant<Described, Checked, Happened, Started, Progress, EpochEnded, Measured, Grow,
+                                CommandDone, Saving, Ended>;
+
+std::string to_frame(const ToWorker& message);
+std::string to_frame(const FromWorker& message);
+
+/// Takes the first whole frame off `buffer`, if there is one. Throws if it is not a message.
+bool take_frame(std::string& buffer, ToWorker& message);
+bool take_frame(std::string& buffer, FromWorker& message);
+
+/// How long a run that was told to stop has before it is killed.
+inline Seconds grace_period(Seconds base, Seconds step_time) { return base + (3 * step_time); }
+/// The same, from the moment that a save reports progress: long enough for a slow disk to sync it.
+inline Seconds saving_period(Seconds base, Bytes written) {
+  return base + Seconds(1 + (static_cast<double>(written.count()) / 10e6));
+}
+
+}  // namespace engine::wire

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <boost/describe.hpp>
+#include <string>
+#include <vector>
+
+namespace engine {
+
+/// In the order of the ABI's ENGINE_TYPE_ constants.
+enum class KeyType {
+  boolean = 1,
+  integer,
+  number,
+  string,
+  path,
+  size,
+  duration,
+  array,
+  table,
+  map,
+  variant,
+  one_of,
+  any
+};
+BOOST_DESCRIBE_ENUM(KeyType, boolean, integer, number, string, path, size, duration, array, table, map, variant, one_of,
+                    any)
+
+/// A declared key: the ABI's engine_param, in a form that can leave the plugin's process.
+struct Key {
+  std::string name;
+  KeyType type = KeyType::any;
+  std::string help;
+  std::string default_value;
+  std::string range;
+  std::vector<std::string> choices;
+  std::vector<Key> children;
+  bool required = false;
+  bool live = false;
+  bool memory_neutral = false;
+  bool must_exist = false;
+};
+BOOST_DESCRIBE_STRUCT(Key, (),
+                      (name, type, help, default_value, range, choices, children, required, live, memory_neutral,
+                       must_exist))
+
+enum class PluginKind { model, callback };
+BOOST_DESCRIBE_ENUM(PluginKind, model, callback)
+
+struct Abilities {
+  bool uses_data = false;
+  bool uses_cuda = false;
+  bool replicates = false;
+  bool saves = false;
+  bool counts_memory = false;
+};
+BOOST_DESCRIBE_STRUCT(Abilities, (), (uses_data, uses_cuda, replicates, saves, counts_memory))
+
+struct PluginDescription {
+  std::string name;
+  PluginKind kind = PluginKind::model;
+  std::string summary;
+  std::string runtime;
+  Abilities abilities;
+  std::vector<Key> keys;
+};
+BOOST_DESCRIBE_STRUCT(PluginDescription, (), (name, kind, summary, runtime, abilities, keys))
+
+/// One build of a plugin. The engine keeps a copy under its hash, so rebuilding the original harms no run.
+struct PluginBuild {
+  std::string hash;
+  std::string origin;        ///< the file that it was copied from
+  std::string library_path;  ///< where that file's $ORIGIN pointed
+};
+BOOST_DESCRIBE_STRUCT(PluginBuild, (), (hash, origin, library_path))
+
+}  // namespace engine

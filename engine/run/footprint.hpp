@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <boost/describe/class.hpp>
+
+#include "run/units.hpp"
+
+namespace engine {
+
+/// Memory that a run takes, or is allowed.
+struct Footprint {
+  Bytes device;  ///< on each of its devices
+  Bytes host;    ///< besides, for a run on a GPU
+
+  bool operator==(const Footprint&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(Footprint, (), (device, host))
+
+inline Footprint larger_of(Footprint a, Footprint b) {
+  return {std::max(a.device, b.device), std::max(a.host, b.host)};
+}
+inline Footprint smaller_of(Footprint a, Footprint b) {
+  return {std::min(a.device, b.device), std::min(a.host, b.host)};
+}
+inline Footprint operator*(Footprint footprint, double factor) {
+  return {footprint.device * factor, footprint.host * factor};
+}
+
+/// What is remembered of the runs that share a footprint key, on one model of device.
+struct KnownFootprint {
+  Footprint peak;  ///< 0 on the device if it could not be read: such a run gets the device to itself
+  Bytes context;   ///< the part of a GPU footprint that is outside the allocator
+};
+BOOST_DESCRIBE_STRUCT(KnownFootprint, (), (peak, context))
+
+}  // namespace engine

@@ -1,0 +1,165 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "run/description.hpp"
+#include "run/footprint.hpp"
+#include "run/ids.hpp"
+#include "run/state.hpp"
+#include "text/json.hpp"
+
+// What is stored about runs and sweeps. Members are stored by name: add to them freely, and never rename one.
+
+namespace engine {
+
+struct EpochRecord {
+  int64_t epoch = 0;  ///< from 1
+  int64_t step = 0;
+  Seconds seconds{};
+  json::object metrics;
+};
+BOOST_DESCRIBE_STRUCT(EpochRecord, (), (epoch, step, seconds, metrics))
+
+struct RunEvent {
+  double time = 0;
+  std::string kind;
+  std::string message;
+  int64_t step = 0;
+};
+BOOST_DESCRIBE_STRUCT(RunEvent, (), (time, kind, message, step))
+
+/// A point in the fit loop at which commands are handled.
+struct Position {
+  int64_t step = 0;
+  int64_t epoch = 0;
+  int64_t stage = 0;  ///< before the epoch begins, training, validating
+
+  auto operator<=>(const Position&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(Position, (), (step, epoch, stage))
+
+/// An `engine set`. A resume replays it where it first took effect.
+struct Change {
+  int64_t serial = 0;
+  std::string key;
+  double value = 0;
+  std::optional<Position> at;  ///< none until a worker has applied it
+};
+BOOST_DESCRIBE_STRUCT(Change, (), (serial, key, value, at))
+
+/// Where and as whom a submission was made. Its environment holds secrets, so it is not here.
+struct Submitter {
+  std::string directory;
+  unsigned umask = 022;
+  std::optional<std::string> visible_devices;  ///< CUDA_VISIBLE_DEVICES
+};
+BOOST_DESCRIBE_STRUCT(Submitter, (), (directory, umask, visible_devices))
+
+/// What a run is to do.
+struct RunSpec {
+  json::object experiment;                     ///< resolved
+  std::map<std::string, PluginBuild> plugins;  ///< by the name or path that the experiment uses
+  Abilities abilities;
+  std::vector<std::string> live_keys;
+  std::string footprint_key;
+  Submitter submitter;
+};
+BOOST_DESCRIBE_STRUCT(RunSpec, (), (experiment, plugins, abilities, live_keys, footprint_key, submitter))
+
+struct MemoryRecord {
+  std::optional<Footprint> measured;
+  Footprint reserved;  ///< now, or when it last ran
+  Footprint peak;
+  Footprint needed;  ///< when it last ran out
+  Footprint wanted;  ///< what to ask for since then
+  std::string enforcement;
+};
+BOOST_DESCRIBE_STRUCT(MemoryRecord, (), (measured, reserved, peak, needed, wanted, enforcement))
+
+/// A process id can be reused; with its boot and start time it cannot.
+struct ProcessRecord {
+  int pid = 0;
+  std::string birth;
+};
+BOOST_DESCRIBE_STRUCT(ProcessRecord, (), (pid, birth))
+
+/// How a run stands.
+struct RunRecord {
+  RunId id{};
+  std::string kind = "fit";
+  std::string name;
+  std::vector<std::string> tags;
+  std::optional<SweepId> sweep;
+  int64_t submission = 0;
+  std::string fingerprint;  ///< equal for runs that would do the same work
+  std::string dir;
+  std::string token;  ///< also in the folder, which proves whose it is
+
+  State state = State::queued;
+  std::string reason;
+  std::string message;
+  std::optional<ProcessRecord> process;
+  std::vector<std::string> devices;
+  int attempts = 0;
+  int retries_used = 0;
+  int extensions = 0;  ///< times that it was given more to do
+  bool early_stop_requested = false;
+  std::vector<Change> changes;
+
+  int64_t epoch = 0;
+  int64_t epochs = 0;
+  int64_t step = 0;
+  int64_t batch = 0;
+  int64_t steps_per_epoch = 0;
+  Seconds step_time{};
+  Seconds seconds{};
+  json::object params;
+  json::object metrics;
+  std::string monitor;
+  std::optional<EpochRecord> best;
+  std::optional<int64_t> weights_epoch;
+  MemoryRecord memory;
+
+  double submitted_at = 0;
+  std::optional<double> started_at;
+  std::optional<double> ended_at;
+};
+BOOST_DESCRIBE_STRUCT(RunRecord, (),
+                      (id, kind, name, tags, sweep, submission, fingerprint, dir, token, state, reason, message,
+                       process, devices, attempts, retries_used, extensions, early_stop_requested, changes, epoch,
+                       epochs, step, batch, steps_per_epoch, step_time, seconds, params, metrics, monitor, best,
+                       weights_epoch, memory, submitted_at, started_at, ended_at))
+
+struct SweepSpec {
+  json::value document;  ///< the experiment before a point is put in
+  std::map<std::string, PluginBuild> plugins;
+  json::value data_shapes;
+  Submitter submitter;
+};
+BOOST_DESCRIBE_STRUCT(SweepSpec, (), (document, plugins, data_shapes, submitter))
+
+struct SweepRecord {
+  SweepId id{};
+  std::string name;
+  int64_t submission = 0;
+  std::string fingerprint;
+  State state = State::running;
+  std::string reason;
+  std::string message;
+  json::object settings;  ///< its [sweep] table, resolved
+  int64_t trials_planned = 0;
+  int64_t trials_made = 0;
+  int failures_in_a_row = 0;
+  std::vector<RunId> suspended;  ///< trials that stopped with the sweep, and resume with it
+  double submitted_at = 0;
+  std::optional<double> ended_at;
+};
+BOOST_DESCRIBE_STRUCT(SweepRecord, (),
+                      (id, name, submission, fingerprint, state, reason, message, settings, trials_planned, trials_made,
+                       failures_in_a_row, suspended, submitted_at, ended_at))
+
+}  // namespace engine

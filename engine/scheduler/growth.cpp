@@ -1,0 +1,62 @@
+#include "scheduler/growth.hpp"
+
+#include "scheduler/ledger.hpp"
+
+namespace engine::scheduler {
+namespace {
+
+/// The most that `grower` could hold beside the others.
+Footprint room_for(const Snapshot& snapshot, const std::vector<Holding>& holdings, const Holding& grower) {
+  const Ledger others =
+      Ledger::of(snapshot, holdings, [&](const Holding& holding) { return holding.rank.id != grower.rank.id; });
+  Footprint room{others.free_on(grower.devices.front()), others.free_on_host()};
+  for (const size_t device : grower.devices) room.device = std::min(room.device, others.free_on(device));
+  if (!snapshot.devices[grower.devices.front()].is_gpu) {
+    room = {std::min(room.device, room.host * (1.0 / static_cast<double>(grower.devices.size()))), {}};
+  }
+  // What it already holds is its own, even if a stranger has since moved in.
+  return larger_of(room, grower.reserved);
+}
+
+bool covers(Footprint room, Footprint need) { return larger_of(room, need) == room; }
+
+}  // namespace
+
+Footprint with_margin(Footprint peak, bool on_gpu) {
+  const auto on_host = [](Bytes bytes) { return bytes + std::max(bytes * 0.1, mebibytes(16)); };
+  // A GPU's allocator is exact and capped, so its peak varies less than a process's.
+  if (on_gpu) return {peak.device + std::max(peak.device * 0.05, mebibytes(64)), on_host(peak.host)};
+  return {on_host(peak.device), {}};
+}
+
+std::optional<std::vector<Resize>> grow(const Snapshot& snapshot, RunId run, Footprint need) {
+  std::vector<Holding> holdings = snapshot.holdings;
+  const auto grower = std::ranges::find(holdings, run, [](const Holding& holding) { return holding.rank.id; });
+  if (grower == holdings.end() || grower->devices.empty()) return std::nullopt;
+  const bool on_gpu = snapshot.devices[grower->devices.front()].is_gpu;
+  Footprint wanted = with_margin(need, on_gpu);
+  if (need.device <= grower->reserved.device) wanted.device = grower->reserved.device;
+  if (need.host <= grower->reserved.host) wanted.host = grower->reserved.host;
+
+  std::vector<Resize> resizes;
+  for (Holding& other : holdings) {
+    const Footprint room = room_for(snapshot, holdings, *grower);
+    if (covers(room, wanted)) break;
+    if (!other.measuring || &other == &*grower) continue;
+    const Bytes before = other.reserved.device;
+    const Bytes missing = std::max(wanted.device - room.device, wanted.host - room.host);
+    other.reserved.device = std::min(before, std::max(before - missing, other.measuring->device));
+    if (room_for(snapshot, holdings, *grower) == room) {
+      other.reserved.device = before;
+    } else {
+      resizes.push_back({other.rank.id, other.reserved});
+    }
+  }
+
+  const Footprint room = room_for(snapshot, holdings, *grower);
+  if (!covers(room, need)) return std::nullopt;
+  resizes.push_back({run, smaller_of(wanted, room)});
+  return resizes;
+}
+
+}  // namespace engine::scheduler

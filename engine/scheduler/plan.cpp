@@ -1,0 +1,295 @@
+#include "scheduler/plan.hpp"
+
+#include <algorithm>
+
+#include "scheduler/growth.hpp"
+#include "scheduler/ledger.hpp"
+#include "text/format.hpp"
+
+namespace engine::scheduler {
+namespace {
+
+/// What keeps a run off a device. Memory comes last: when devices differ, it is the reason that is given.
+enum class Obstacle { none, closed, exclusive, slots, earmarked, measuring, host_memory, memory };
+
+class Planner {
+ public:
+  explicit Planner(const Snapshot& snapshot)
+      : snapshot_(snapshot),
+        holdings_(snapshot.holdings),
+        ledger_(Ledger::of(snapshot, holdings_, [](const Holding&) { return true; })),
+        behind_earmark_(snapshot) {}
+
+  Plan run() && {
+    std::vector<const Request*> queue;
+    queue.reserve(snapshot_.queue.size());
+    for (const Request& request : snapshot_.queue) queue.push_back(&request);
+    std::ranges::sort(queue, [](const Request* a, const Request* b) { return a->rank.before(b->rank); });
+    for (const Request* request : queue) consider(*request);
+    return std::move(plan_);
+  }
+
+ private:
+  void consider(const Request& request) {
+    if (const auto why = why_impossible(request)) {
+      plan_.impossible.push_back({request.rank.id, "out_of_memory", *why});
+      return;
+    }
+    if (place(request)) return;
+    plan_.waits.push_back(explain(request));
+    const auto cleared = preempt_for(request);
+    if (earmarker_ == nullptr) earmark(request, cleared);
+  }
+
+  const Device& device_of(const Option& option) const { return snapshot_.devices[option.device]; }
+
+  /// An unmeasured run is not started in a sliver, where it would most likely only run out.
+  Footprint least_for(const Option& option) const {
+    if (option.need) return *option.need;
+    const Device& device = device_of(option);
+    const Bytes host_room = snapshot_.host_budget - snapshot_.host_held_by_others;
+    const Bytes room = device.budget - device.held_by_others;
+    if (!device.is_gpu) return {std::max(std::min(std::min(room, host_room) * 0.25, gibibytes(4)), mebibytes(1)), {}};
+    return {std::min(device.budget * 0.25, gibibytes(4)), first_host_reservation(snapshot_)};
+  }
+
+  bool could_ever_hold(const Option& option) const {
+    const Footprint need = least_for(option);
+    const Device& device = device_of(option);
+    return need.device <= device.budget && (device.is_gpu ? need.host : need.device) <= snapshot_.host_budget;
+  }
+
+  std::optional<std::string> why_impossible(const Request& request) const {
+    const auto able =
+        std::ranges::count_if(request.options, [&](const Option& option) { return could_ever_hold(option); });
+    if (std::cmp_greater_equal(able, request.replicas) || request.options.size() < request.replicas)
+      return std::nullopt;
+    const Option* largest = nullptr;
+    for (const Option& option : request.options) {
+      if (!could_ever_hold(option) && (largest == nullptr || device_of(option).budget > device_of(*largest).budget))
+        largest = &option;
+    }
+    if (largest == nullptr) return std::nullopt;
+    const Footprint need = least_for(*largest);
+    const Device& device = device_of(*largest);
+    if (need.device > device.budget)
+      return fmt("It needs {}, and {} has {} in all.", human(need.device), device.name, human(device.budget));
+    return fmt("It needs {} of host memory, and there is {} in all.", human(device.is_gpu ? need.host : need.device),
+               human(snapshot_.host_budget));
+  }
+
+  Obstacle obstacle(const Ledger& ledger, const Request& request, const Option& option) const {
+    const Device& device = device_of(option);
+    const Ledger::Load& load = ledger.load(option.device);
+    if (!device.closed.empty()) return Obstacle::closed;
+    if (load.runs > 0) {
+      if (load.exclusive || request.exclusive) return Obstacle::exclusive;
+      if (load.runs >= device.slots || (device.threads > 0 && load.threads + request.threads > device.threads))
+        return Obstacle::slots;
+    }
+    const Footprint need = least_for(option);
+    const bool short_of_memory = need.device > ledger.free_on(option.device);
+    if (load.measuring && (short_of_memory || !option.need)) return Obstacle::measuring;
+    if (short_of_memory) return Obstacle::memory;
+    const Bytes on_host = device.is_gpu ? need.host : need.device * static_cast<double>(request.replicas);
+    return on_host > ledger.free_on_host() ? Obstacle::host_memory : Obstacle::none;
+  }
+
+  /// A later run may use an earmarked device only if the earmarking run will fit once the earlier ones have ended.
+  /// So gaps are filled, and its wait is still bounded.
+  bool would_delay_earmarker(const Request& request, const Option& option) const {
+    if (earmarker_ == nullptr || !plan_.earmark) return false;
+    const auto& kept = plan_.earmark->devices;
+    Ledger with_it = behind_earmark_;
+    with_it.add({.devices = {option.device},
+                 .reserved = least_for(option),
+                 .threads = request.threads,
+                 .exclusive = request.exclusive});
+    return std::ranges::any_of(earmarker_->options, [&](const Option& wanted) {
+      if (std::ranges::count(kept, wanted.device) == 0) return false;
+      const Obstacle after = obstacle(with_it, *earmarker_, wanted);
+      if (wanted.device == option.device) return after != Obstacle::none || !option.need;
+      // From another device it can only be in the way through host memory.
+      return after == Obstacle::host_memory ||
+             (after == Obstacle::memory && obstacle(behind_earmark_, *earmarker_, wanted) == Obstacle::none);
+    });
+  }
+
+  Obstacle obstacle_now(const Request& request, const Option& option) const {
+    const Obstacle found = obstacle(ledger_, request, option);
+    return found == Obstacle::none && would_delay_earmarker(request, option) ? Obstacle::earmarked : found;
+  }
+
+  bool place(const Request& request) {
+    std::vector<const Option*> open;
+    for (const Option& option : request.options) {
+      if (obstacle_now(request, option) == Obstacle::none) open.push_back(&option);
+    }
+    if (open.size() < request.replicas) return false;
+    // The fewest neighbours first, for compute. Then the tightest fit, or the most room in which to be measured.
+    const auto preference = [&](const Option* option) {
+      const auto free = static_cast<int64_t>(ledger_.free_on(option->device).count());
+      return std::tuple(ledger_.load(option->device).runs, option->need ? free : -free, option->device);
+    };
+    std::ranges::sort(open, {}, preference);
+    open.resize(request.replicas);
+    std::ranges::sort(open, {}, &Option::device);
+
+    Placement placement{.run = request.rank.id};
+    Bytes room = ledger_.free_on(open.front()->device);
+    for (const Option* option : open) {
+      placement.devices.push_back(option->device);
+      placement.reserved = larger_of(placement.reserved, least_for(*option));
+      placement.measuring = placement.measuring || !option->need;
+      room = std::min(room, ledger_.free_on(option->device));
+    }
+    if (placement.reserved.device > room) return false;
+    const bool on_gpu = device_of(*open.front()).is_gpu;
+    if (!on_gpu) room = std::min(room, ledger_.free_on_host() * (1.0 / static_cast<double>(request.replicas)));
+    if (placement.measuring) placement.reserved.device = room;
+
+    Holding holding{request.rank, placement.devices, placement.reserved, {}, request.threads, request.exclusive, false};
+    if (placement.measuring) holding.measuring = Footprint{};
+    ledger_.add(holding);
+    behind_earmark_.add(holding);
+    holdings_.push_back(std::move(holding));
+    plan_.placements.push_back(std::move(placement));
+    return true;
+  }
+
+  /// Whom to pause on one device so that `request` fits there; nothing if that cannot be done.
+  std::optional<std::vector<Holding*>> victims_on(const Request& request, const Option& option) {
+    std::vector<Holding*> victims;
+    const auto fits_without_them = [&] {
+      const auto stays = [&](const Holding& holding) {
+        return !holding.leaving && std::ranges::count(victims, &holding) == 0;
+      };
+      return obstacle(Ledger::of(snapshot_, holdings_, stays), request, option);
+    };
+    // A measurement is about to give most of its memory back.
+    const Obstacle first = fits_without_them();
+    if (first == Obstacle::none) return victims;
+    if (first == Obstacle::measuring) return std::nullopt;
+    for (Holding& holding : holdings_) {
+      const bool in_the_way = first == Obstacle::host_memory || std::ranges::count(holding.devices, option.device) > 0;
+      if (in_the_way && holding.preemptible && !holding.leaving && holding.rank.priority < request.rank.priority)
+        victims.push_back(&holding);
+    }
+    if (victims.empty() || fits_without_them() != Obstacle::none) return std::nullopt;
+    // Spare all that can be spared, the most deserving first.
+    std::ranges::sort(victims, [](const Holding* a, const Holding* b) { return a->rank.before(b->rank); });
+    for (size_t index = 0; index < victims.size();) {
+      Holding* spared = victims[index];
+      victims.erase(victims.begin() + static_cast<ptrdiff_t>(index));
+      if (fits_without_them() != Obstacle::none)
+        victims.insert(victims.begin() + static_cast<ptrdiff_t>(index++), spared);
+    }
+    return victims;
+  }
+
+  /// Gives the devices that are being cleared. One run is served at a time, so that none is paused in vain.
+  std::vector<size_t> preempt_for(const Request& request) {
+    const auto outranked = [&](const Holding& holding) { return holding.rank.priority < request.rank.priority; };
+    if (clearing_ || std::ranges::none_of(holdings_, outranked)) return {};
+    std::vector<std::pair<size_t, std::vector<Holding*>>> choices;
+    for (const Option& option : request.options) {
+      if (would_delay_earmarker(request, option)) continue;
+      if (auto victims = victims_on(request, option)) choices.emplace_back(option.device, std::move(*victims));
+    }
+    if (choices.size() < request.replicas) return {};
+    std::ranges::stable_sort(choices, {}, [](const auto& choice) { return choice.second.size(); });
+    choices.resize(request.replicas);
+    std::vector<size_t> cleared;
+    for (const auto& [device, victims] : choices) {
+      cleared.push_back(device);
+      for (Holding* victim : victims) {
+        if (!std::exchange(victim->leaving, true)) plan_.preemptions.push_back({victim->rank.id, request.rank.id});
+      }
+    }
+    clearing_ = true;
+    return cleared;
+  }
+
+  void earmark(const Request& request, std::vector<size_t> devices) {
+    const Ledger behind =
+        Ledger::of(snapshot_, holdings_, [&](const Holding& holding) { return request.rank.before(holding.rank); });
+    if (devices.empty()) {
+      // Only where our own runs are what is in the way: there is no telling when a stranger will leave.
+      std::vector<const Option*> hopeful;
+      for (const Option& option : request.options) {
+        if (obstacle(Ledger(snapshot_), request, option) == Obstacle::none) hopeful.push_back(&option);
+      }
+      if (hopeful.size() < request.replicas) return;
+      const auto preference = [&](const Option* option) {
+        const auto& last = snapshot_.earmark;
+        const bool kept_before =
+            last && last->run == request.rank.id && std::ranges::count(last->devices, option->device) > 0;
+        return std::tuple(!kept_before, least_for(*option).device - ledger_.free_on(option->device), option->device);
+      };
+      std::ranges::sort(hopeful, {}, preference);
+      for (size_t index = 0; index < request.replicas; ++index) devices.push_back(hopeful[index]->device);
+    }
+    earmarker_ = &request;
+    behind_earmark_ = behind;
+    plan_.earmark = Earmark{request.rank.id, std::move(devices)};
+  }
+
+  Wait explain(const Request& request) const {
+    const RunId id = request.rank.id;
+    const Option* nearest = nullptr;
+    Obstacle worst = Obstacle::none;
+    for (const Option& option : request.options) {
+      const Obstacle found = could_ever_hold(option) ? obstacle_now(request, option) : Obstacle::none;
+      const bool roomier =
+          nearest != nullptr && found == worst && ledger_.free_on(option.device) > ledger_.free_on(nearest->device);
+      if (found > worst || roomier) {
+        worst = found;
+        nearest = &option;
+      }
+    }
+    if (nearest == nullptr)
+      return {id, "waiting_for_device", fmt("It needs {} at once.", count_of(request.replicas, "device"))};
+    const Device& device = device_of(*nearest);
+    switch (worst) {
+      case Obstacle::closed: return {id, "waiting_for_device", fmt("{} is {}.", device.name, device.closed)};
+      case Obstacle::exclusive:
+        return {
+            id, "waiting_for_device",
+            fmt("{} {}", device.name, request.exclusive ? "must be empty for it." : "is held by an exclusive run.")};
+      case Obstacle::slots:
+        return {id, "waiting_for_slot",
+                fmt("{} is busy with {}.", device.name,
+                    count_of(static_cast<size_t>(ledger_.load(nearest->device).runs), "run"))};
+      case Obstacle::earmarked:
+        return {id, "waiting_for_memory",
+                fmt("{} is being kept for run {}, which is ahead of it.", device.name, label(earmarker_->rank.id))};
+      case Obstacle::measuring:
+        return {id, "waiting_for_memory", fmt("Another run is being measured on {}.", device.name)};
+      case Obstacle::host_memory:
+        return {id, "waiting_for_memory",
+                fmt("It needs {} of host memory, and {} is unreserved.", human(least_for(*nearest).host),
+                    human(ledger_.free_on_host()))};
+      default: break;
+    }
+    const std::string others =
+        device.held_by_others < mebibytes(64) ? "" : fmt("; other programs hold {}", human(device.held_by_others));
+    return {id, "waiting_for_memory",
+            fmt("It needs {}{}, and the most that is unreserved is {}, on {}{}.", human(least_for(*nearest).device),
+                nearest->need ? "" : " in which to be measured", human(ledger_.free_on(nearest->device)), device.name,
+                others)};
+  }
+
+  const Snapshot& snapshot_;
+  std::vector<Holding> holdings_;
+  Ledger ledger_;
+  const Request* earmarker_ = nullptr;
+  Ledger behind_earmark_;  ///< the holdings that rank after the earmarking run
+  bool clearing_ = false;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan plan(const Snapshot& snapshot) { return Planner(snapshot).run(); }
+
+}  // namespace engine::scheduler

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scheduler/snapshot.hpp"
+
+namespace engine::scheduler {
+
+struct Placement {
+  RunId run{};
+  std::vector<size_t> devices;
+  Footprint reserved;
+  bool measuring = false;
+};
+
+struct Wait {
+  RunId run{};
+  std::string reason;
+  std::string message;
+};
+
+struct Preemption {
+  RunId victim{};
+  RunId beneficiary{};
+};
+
+struct Plan {
+  std::vector<Placement> placements;
+  std::vector<Preemption> preemptions;
+  std::vector<Wait> waits;
+  std::vector<Wait> impossible;  ///< no device that they may use could ever hold them
+  std::optional<Earmark> earmark;
+};
+
+/// Decides what starts now. It does no I/O and reads no clock.
+Plan plan(const Snapshot& snapshot);
+
+}  // namespace engine::scheduler

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <set>
+
+#include "run/record.hpp"
+#include "store/sqlite.hpp"
+
+namespace engine {
+
+struct RunFilter {
+  std::optional<State> state;
+  std::optional<std::string> tag;
+  int64_t most_ended = -1;  ///< how many of the latest ended runs; -1 for all
+};
+
+/// All that the engine stores, as records. Every call blocks, so only the Store's thread uses it.
+class Database {
+ public:
+  explicit Database(const std::string& file);
+
+  void transaction(const std::function<void()>& body) { sqlite_.transaction(body); }
+
+  /// Ids are never used twice, even after `engine rm`.
+  int64_t counter(const std::string& name);
+
+  void put(const RunRecord& run);
+  void put(RunId run, const RunSpec& spec);
+  void put(RunId run, const EpochRecord& epoch);
+  void put(RunId run, const RunEvent& event);
+  void replace_epochs(RunId run, const std::vector<EpochRecord>& epochs);
+  void remove(RunId run);
+
+  std::optional<RunRecord> run(RunId id);
+  RunSpec spec(RunId id);
+  std::vector<EpochRecord> epochs(RunId id);
+  std::vector<RunEvent> events(RunId id);
+  /// By id.
+  std::vector<RunRecord> runs(const RunFilter& filter);
+  int64_t count(const RunFilter& filter);
+  std::vector<RunRecord> trials(SweepId id);
+  /// Trials aside: their name is their sweep's.
+  std::vector<RunRecord> runs_named(const std::string& name);
+  std::vector<std::string> recent_names();
+  /// Those that a supervisor left queued, running, or with a process.
+  std::vector<RunRecord> unsettled_runs();
+  bool has_completed(const std::string& fingerprint);
+
+  void put(const SweepRecord& sweep);
+  void put(SweepId sweep, const SweepSpec& spec);
+  void remove(SweepId sweep);
+  std::optional<SweepRecord> sweep(SweepId id);
+  SweepSpec spec(SweepId id);
+  std::vector<SweepRecord> sweeps_in(State state);
+  std::vector<SweepRecord> sweeps_named(const std::string& name);
+
+  bool uses_plugin(const std::string& hash);
+
+  void put_footprint(const std::string& key, const KnownFootprint& footprint);
+  std::map<std::string, KnownFootprint> footprints();
+
+  void set_disabled(const std::string& device, bool disabled);
+  std::set<std::string> disabled_devices();
+
+ private:
+  template <class Record>
+  std::vector<Record> records(const std::string& sql, const std::vector<Sqlite::Value>& values);
+  void raise_counter(const char* name, int64_t value);
+
+  Sqlite sqlite_;
+};
+
+}  // namespace engine

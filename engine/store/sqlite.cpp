@@ -1,0 +1,82 @@
+#include "store/sqlite.hpp"
+
+#include <sqlite3.h>
+
+#include "text/format.hpp"
+
+namespace engine {
+
+int64_t Sqlite::Row::integer(int column) const { return sqlite3_column_int64(statement_, column); }
+
+std::string_view Sqlite::Row::text(int column) const {
+  const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement_, column));
+  return {bytes, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
+}
+
+Sqlite::Sqlite(std::string file) : file_(std::move(file)), connection_(nullptr, sqlite3_close) {
+  sqlite3* opened = nullptr;
+  const int status = sqlite3_open_v2(file_.c_str(), &opened,
+                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
+  connection_.reset(opened);
+  if (status != SQLITE_OK) fail();
+  sqlite3_busy_timeout(opened, 10'000);
+}
+
+void Sqlite::fail() const {
+  const int code = sqlite3_errcode(connection_.get());
+  const bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
+  throw std::runtime_error(fmt(
+      "{}: {}.{}", file_, sqlite3_errmsg(connection_.get()),
+      damaged
+          ? " It has been left as it is. Restore it, or move it away to start afresh: runs' folders keep their results."
+          : ""));
+}
+
+void Sqlite::script(const std::string& sql) {
+  if (sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) fail();
+}
+
+void Sqlite::run(const std::string& sql, const std::vector<Value>& values,
+                 const std::function<void(const Row&)>& each_row) {
+  auto& prepared = statements_.try_emplace(sql, nullptr, sqlite3_finalize).first->second;
+  if (!prepared) {
+    sqlite3_stmt* made = nullptr;
+    if (sqlite3_prepare_v2(connection_.get(), sql.c_str(), -1, &made, nullptr) != SQLITE_OK) fail();
+    prepared.reset(made);
+  }
+  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement(prepared.get(), sqlite3_reset);
+  int position = 0;
+  for (const Value& value : values) {
+    ++position;
+    if (const auto* number = std::get_if<int64_t>(&value)) {
+      sqlite3_bind_int64(statement.get(), position, *number);
+    } else if (const auto* text = std::get_if<std::string>(&value)) {
+      sqlite3_bind_text64(statement.get(), position, text->data(), text->size(), SQLITE_STATIC, SQLITE_UTF8);
+    } else {
+      sqlite3_bind_null(statement.get(), position);
+    }
+  }
+  for (int status = 0; (status = sqlite3_step(statement.get())) != SQLITE_DONE;) {
+    if (status != SQLITE_ROW) fail();
+    if (each_row) each_row(Row(statement.get()));
+  }
+}
+
+std::optional<int64_t> Sqlite::integer(const std::string& sql, const std::vector<Value>& values) {
+  std::optional<int64_t> result;
+  run(sql, values, [&](const Row& row) { result = row.integer(0); });
+  return result;
+}
+
+void Sqlite::transaction(const std::function<void()>& body) {
+  run("BEGIN IMMEDIATE");
+  try {
+    body();
+    run("COMMIT");
+  } catch (...) {
+    sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+    throw;
+  }
+}
+
+}  // namespace engine

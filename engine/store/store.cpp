@@ -1,0 +1,64 @@
+#include "store/store.hpp"
+
+namespace engine {
+namespace {
+
+// Writes that nobody is waiting for gather this long, since a commit costs a sync whatever its size.
+constexpr std::chrono::milliseconds gathering{20};
+
+std::exception_ptr failure_of(const std::function<void()>& body) {
+  try {
+    body();
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+}  // namespace
+
+Store::~Store() {
+  {
+    const std::scoped_lock lock(mutex_);
+    closing_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+void Store::write(Job job) {
+  const std::scoped_lock lock(mutex_);
+  writes_.push_back(std::move(job));
+  if (writes_.size() == 1) wake_.notify_one();
+}
+
+void Store::read(Job job, Done done) {
+  const std::scoped_lock lock(mutex_);
+  reads_.push_back({std::move(job), std::move(done)});
+  wake_.notify_one();
+}
+
+void Store::work() {
+  std::vector<Job> uncommitted;
+  for (bool last = false; !last;) {
+    std::unique_lock lock(mutex_);
+    const auto is_urgent = [&] { return closing_ || !reads_.empty(); };
+    wake_.wait(lock, [&] { return is_urgent() || !writes_.empty(); });
+    wake_.wait_for(lock, gathering, is_urgent);
+    last = closing_;
+    for (Job& job : std::exchange(writes_, {})) uncommitted.push_back(std::move(job));
+    const auto reads = std::exchange(reads_, {});
+    lock.unlock();
+
+    const auto commit_failure = failure_of([&] {
+      if (uncommitted.empty()) return;
+      database_.transaction([&] {
+        for (const Job& job : uncommitted) job(database_);
+      });
+      uncommitted.clear();
+    });
+    for (const Read& read : reads) read.done(read.job ? failure_of([&] { read.job(database_); }) : commit_failure);
+  }
+}
+
+}  // namespace engine

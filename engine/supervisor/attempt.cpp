@@ -1,0 +1,254 @@
+#include "supervisor/attempt.hpp"
+
+#include "os/files.hpp"
+#include "run/folder.hpp"
+#include "supervisor/intake.hpp"
+#include "supervisor/supervisor.hpp"
+#include "text/format.hpp"
+
+namespace engine {
+namespace {
+
+// A run over its memory is a danger to its neighbours, so it gets less time than one that a person stops.
+constexpr Seconds eviction_grace{2};
+// The log has them all.
+constexpr int most_events = 1000;
+
+/// The plugin's own words: the engine's lines in the log say nothing about a crash.
+std::string last_words(const fs::path& log) {
+  std::vector<std::string> lines;
+  for (const auto& line : split(last_lines(log, 40), '\n')) {
+    if (line.starts_with("[engine] Attempt ")) lines.clear();
+    if (!line.starts_with("[engine] ")) lines.push_back(line.substr(0, 300));
+  }
+  if (lines.size() > 10) lines.erase(lines.begin(), lines.end() - 10);
+  return join(lines, "\n");
+}
+
+}  // namespace
+
+Attempt::Attempt(Supervisor& supervisor, const RunPtr& run, const scheduler::Placement& placement)
+    : supervisor_(supervisor),
+      run_(run),
+      reservation_(supervisor, run, placement, [this](const wire::ToWorker& message) { send(message); }),
+      grace_(supervisor.loop),
+      answered_(supervisor.loop) {}
+
+void Attempt::start(Supervisor& supervisor, const RunPtr& run, const scheduler::Placement& placement) {
+  const auto self = run->attempt = std::make_shared<Attempt>(supervisor, run, placement);
+  RunRecord& record = run->record;
+  ++record.attempts;
+  record.started_at = record.started_at.value_or(unix_time());
+  record.weights_epoch.reset();
+  record.devices.clear();
+  for (const size_t device : placement.devices) record.devices.push_back(supervisor.inventory.devices[device].name);
+  supervisor.runs.move(run, Transition::start, "", "");
+  supervisor.runs.note(*run, "running",
+                       fmt("Attempt {}, on {}, with {}{}.", record.attempts, join(record.devices, ", "),
+                           human(placement.reserved.device), placement.measuring ? " in which to be measured" : ""));
+  const auto on_exit = [self](const Exit& exit) {
+    self->exited_ = true;
+    self->supervisor_.loop.spawn(conclude(self, exit));
+  };
+  try {
+    self->worker_ = supervisor.launcher->launch(
+        supervisor.plugins.preload_of(model_build(run->spec)), self->job(placement),
+        {[self](int pid) { self->on_started(pid); },
+         [self](wire::FromWorker&& message) { std::visit([&](const auto& typed) { self->on(typed); }, message); },
+         on_exit});
+  } catch (const std::exception& error) {
+    on_exit({std::nullopt, fmt("could not be started: {}", error.what())});
+  }
+  if (record.early_stop_requested) self->tell("early-stop", {});
+}
+
+wire::Job Attempt::job(const scheduler::Placement& placement) const {
+  const RunRecord& record = run_->record;
+  wire::Job job = job_for(supervisor_, run_->spec, *run_->environment);
+  job.log = fs::path(record.dir) / folder::log;
+  job.grace = supervisor_.config.stop_grace;
+  job.run = record.id;
+  job.run_dir = record.dir;
+  job.token = record.token;
+  job.attempt = record.attempts;
+  job.extensions = record.extensions;
+  job.limit = reservation_.limit();
+  job.live_keys = run_->spec.live_keys;
+  job.changes = record.changes;
+  // By UUID, since CUDA numbers cards differently from NVML.
+  std::vector<std::string> uuids;
+  for (const size_t index : placement.devices) {
+    const Device& device = supervisor_.inventory.devices[index];
+    job.devices.push_back({device.name, device.is_gpu()});
+    if (device.card) uuids.push_back(device.card->uuid);
+  }
+  job.environment["CUDA_VISIBLE_DEVICES"] = join(uuids, ",");
+  for (const char* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"})
+    job.environment[name] = std::to_string(run_->resources.threads);
+  return job;
+}
+
+void Attempt::send(const wire::ToWorker& message) {
+  if (worker_ && !exited_) worker_->send(message);
+}
+
+void Attempt::dismiss(const Dismissal& dismissal) {
+  if (evidence_.dismissal && evidence_.dismissal->kind >= dismissal.kind) return;
+  evidence_.dismissal = dismissal;
+  tell(dismissal.kind == Dismissal::Kind::stop ? "stop" : "pause",
+       {{"reason", dismissal.reason}, {"message", dismissal.message}});
+  if (!grace_.is_set()) allow(wire::grace_period(supervisor_.config.stop_grace, run_->record.step_time));
+}
+
+void Attempt::evict() {
+  if (is_leaving()) return;
+  allow(wire::grace_period(std::min(eviction_grace, supervisor_.config.stop_grace), run_->record.step_time));
+  dismiss({Dismissal::Kind::evict, "evicted", "It holds more memory than it can be given."});
+}
+
+void Attempt::allow(Seconds period) {
+  if (grace_.is_set() && grace_.remaining() >= period) return;
+  grace_.set(period, [this, period] {
+    kill(fmt("It did not stop within its grace period of {}, and was killed.", human(period)));
+  });
+}
+
+void Attempt::kill(const std::string& because) {
+  if (!worker_ || exited_) return;
+  evidence_.killed_because = because;
+  worker_->kill();
+}
+
+Task<std::optional<std::string>> Attempt::command(std::string name, json::object arguments, int64_t change) {
+  const auto self = shared_from_this();
+  const int64_t ticket = ++last_ticket_;
+  send(wire::Command{ticket, std::move(name), std::move(arguments), change});
+  while (!answers_.contains(ticket) && run_->attempt == self) co_await answered_.wait();
+  const auto answer = answers_.extract(ticket);
+  co_return answer ? std::optional(answer.mapped()) : std::nullopt;
+}
+
+void Attempt::on_started(int pid) {
+  run_->record.process = ProcessRecord{pid, process_birth(pid)};
+  reservation_.on_started();
+  supervisor_.runs.save(run_);
+}
+
+void Attempt::on(const wire::Started& started) {
+  RunRecord& record = run_->record;
+  if (record.attempts == 1) return;
+  record.epoch = std::ssize(started.history);
+  record.metrics = started.history.empty() ? json::object() : started.history.back().metrics;
+  record.best = started.best;
+  record.monitor = started.monitor;
+  supervisor_.store->write(
+      [id = record.id, history = started.history](Database& database) { database.replace_epochs(id, history); });
+  supervisor_.runs.save(run_);
+}
+
+void Attempt::on(const wire::Progress& progress) {
+  RunRecord& record = run_->record;
+  record.step = progress.step;
+  record.batch = progress.batch;
+  record.steps_per_epoch = progress.steps_per_epoch;
+  record.seconds = progress.seconds;
+  if (progress.step_time > Seconds(0)) record.step_time = progress.step_time;
+  reservation_.on_progress(progress);
+  if (!supervisor_.server.has_subscribers()) return;
+  supervisor_.server.publish({{"event", "progress"},
+                              {"run", control::to_public(record)},
+                              {"metrics", progress.metrics},
+                              {"validating", progress.validating}});
+}
+
+void Attempt::on(const wire::EpochEnded& epoch) {
+  RunRecord& record = run_->record;
+  record.epoch = epoch.record.epoch;
+  record.step = epoch.record.step;
+  record.batch = 0;
+  record.metrics = epoch.record.metrics;
+  record.monitor = epoch.monitor;
+  if (epoch.is_best) record.best = epoch.record;
+  supervisor_.store->write([record, finished = epoch.record](Database& database) {
+    database.put(record.id, finished);
+    database.put(record);
+  });
+  if (!supervisor_.server.has_subscribers()) return;
+  supervisor_.server.publish(
+      {{"event", "epoch"}, {"run", control::to_public(record)}, {"epoch", control::to_public(epoch.record)}});
+}
+
+void Attempt::on(const wire::Measured& measured) {
+  if (reservation_.on_gpu()) {
+    supervisor_.loop.spawn(measure_on_gpu(shared_from_this(), measured));
+  } else {
+    reservation_.on_measured(measured, {});
+  }
+}
+
+Task<> Attempt::measure_on_gpu(std::shared_ptr<Attempt> self, wire::Measured measured) {
+  const Sample sample = co_await self->supervisor_.memory.sample(self->run_);
+  if (!self->exited_) self->reservation_.on_measured(measured, sample);
+}
+
+void Attempt::on(const wire::Happened& happened) {
+  if (++events_noted_ > most_events) return;
+  run_->record.step = happened.step;
+  supervisor_.runs.note(*run_, happened.kind, happened.message);
+  supervisor_.server.publish({{"event", "notice"},
+                              {"run", control::to_public(run_->record)},
+                              {"kind", happened.kind},
+                              {"message", happened.message}});
+}
+
+void Attempt::on(const wire::CommandDone& done) {
+  auto& changes = run_->record.changes;
+  if (const auto change = std::ranges::find(changes, done.change, &Change::serial);
+      change != changes.end() && !change->at) {
+    change->at = done.at;
+    if (!done.error.empty()) changes.erase(change);
+    supervisor_.runs.save(run_);
+  }
+  if (done.ticket == 0) return;
+  run_->record.step = done.at.step;
+  answers_[done.ticket] = done.error;
+  answered_.notify();
+}
+
+void Attempt::on(const wire::Saving& saving) {
+  if (grace_.is_set()) allow(wire::saving_period(supervisor_.config.stop_grace, saving.bytes));
+}
+
+void Attempt::on(const wire::Ended& ended) {
+  evidence_.last_word = ended;
+  allow(supervisor_.config.stop_grace + Seconds(1));
+}
+
+Task<> Attempt::conclude(std::shared_ptr<Attempt> self, Exit exit) {
+  Supervisor& supervisor = self->supervisor_;
+  const RunPtr run = self->run_;
+  RunRecord& record = run->record;
+  Evidence& evidence = self->evidence_;
+  if (!evidence.last_word) {
+    const fs::path log = fs::path(record.dir) / folder::log;
+    co_await supervisor.loop.offload(
+        [&] { evidence.death = describe_death(exit, exit.status ? last_words(log) : ""); });
+  }
+  self->grace_.cancel();
+  evidence.retries_left = run->resources.retries - record.retries_used;
+  Ending ending = judge(evidence);
+  self->reservation_.close(!ending.ran_out && !ending.uses_a_retry && ending.transition != Transition::fail);
+  if (ending.ran_out) {
+    if (!ending.message.empty()) supervisor.runs.note(*run, "out_of_memory", ending.message);
+    ending = self->reservation_.after_running_out(evidence.last_word ? evidence.last_word->shortage : std::nullopt);
+  }
+  if (ending.uses_a_retry) ++record.retries_used;
+  if (evidence.last_word) record.weights_epoch = evidence.last_word->weights_epoch;
+  if (ending.transition == Transition::complete) record.early_stop_requested = false;
+  record.process.reset();
+  run->attempt.reset();
+  self->answered_.notify();
+  supervisor.runs.move(run, ending.transition, ending.reason, ending.message);
+}
+
+}  // namespace engine

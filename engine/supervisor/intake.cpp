@@ -1,0 +1,144 @@
+#include "supervisor/intake.hpp"
+
+#include "run/error.hpp"
+#include "supervisor/supervisor.hpp"
+#include "text/format.hpp"
+#include "text/sha256.hpp"
+
+namespace engine {
+namespace {
+
+// A sweep may hold points that its model refuses. It is refused itself only if this many in a row are.
+constexpr int64_t points_tried = 16;
+
+Task<> gather_plugins(Supervisor& supervisor, const Document& document, const control::Caller& caller,
+                      CheckedFile& checked) {
+  auto uses = plugin_uses(document);
+  uses.push_back({"", "control", PluginKind::callback});
+  for (const PluginUse& use : uses) {
+    try {
+      if (!checked.plugins.contains(use.reference)) {
+        const PluginBuild build = co_await supervisor.plugins.take(use.reference, caller.environment, caller.directory);
+        checked.descriptions[use.reference] =
+            co_await supervisor.plugins.describe(build, use.kind == PluginKind::model, caller.environment);
+        checked.plugins[use.reference] = build;
+      }
+      if (checked.descriptions.at(use.reference).kind != use.kind) {
+        throw UsageError(fmt("'{}' is {}. `engine plugins` lists both kinds.", use.reference,
+                             use.kind == PluginKind::model ? "a callback, not a model" : "a model, not a callback"));
+      }
+    } catch (const UsageError& error) {
+      throw UsageError(document.complaint(use.key_path, error.what()));
+    }
+  }
+}
+
+std::vector<size_t> devices_for(const Supervisor& supervisor, const Document& document, const RunSpec& spec) {
+  const Resources resources = resources_of(spec.experiment);
+  try {
+    return supervisor.inventory.choose(resources.device, spec.submitter.visible_devices, spec.abilities.uses_cuda,
+                                       resources.replicas);
+  } catch (const UsageError& error) {
+    throw UsageError(document.complaint("resources.device", error.what()));
+  }
+}
+
+std::string fingerprint_of(const CheckedFile& checked) {
+  json::object work = checked.spec.experiment;
+  // Where and how soon it runs does not change its result.
+  work.erase("resources");
+  json::array parts{work, checked.data_shapes, checked.grid ? checked.grid->settings() : json::object()};
+  for (const auto& [reference, build] : checked.plugins) parts.emplace_back(build.hash);
+  return sha256(dump_json(parts));
+}
+
+}  // namespace
+
+Submitter submitter_of(const control::Caller& caller) {
+  const auto visible = caller.environment.find("CUDA_VISIBLE_DEVICES");
+  return {caller.directory, caller.umask,
+          visible == caller.environment.end() ? std::nullopt : std::optional(visible->second)};
+}
+
+const PluginBuild& model_build(const RunSpec& spec) {
+  return spec.plugins.at(text_of(member(member(spec.experiment, "model"), "plugin")));
+}
+
+RunSpec make_spec(const Document& document, const std::map<std::string, PluginBuild>& plugins,
+                  const Descriptions& descriptions, const json::value& data_shapes, const Submitter& submitter) {
+  Experiment experiment = resolve(document, descriptions);
+  const auto uses = plugin_uses(document);
+  const PluginDescription& model = descriptions.at(uses.front().reference);
+  RunSpec spec{.experiment = std::move(experiment.tree),
+               .abilities = model.abilities,
+               .live_keys = experiment.live_keys,
+               .submitter = submitter};
+  spec.plugins["control"] = plugins.at("control");
+  for (const PluginUse& use : uses) spec.plugins[use.reference] = plugins.at(use.reference);
+  spec.footprint_key =
+      sha256(dump_json(json::array{model_build(spec).hash, model.runtime, data_shapes, experiment.memory_settings}))
+          .substr(0, 32);
+  return spec;
+}
+
+wire::Job job_for(const Supervisor& supervisor, const RunSpec& spec, const Environment& environment) {
+  wire::Job job{.environment = environment,
+                .directory = spec.submitter.directory,
+                .umask = spec.submitter.umask,
+                .experiment = spec.experiment};
+  for (const auto& [reference, build] : spec.plugins) job.plugin_files[reference] = supervisor.plugins.file_of(build);
+  return job;
+}
+
+Task<json::value> check_with_plugins(Supervisor& supervisor, const Document& document, const RunSpec& spec,
+                                     const Environment& environment, Notify notify) {
+  wire::Job job = job_for(supervisor, spec, environment);
+  job.kind = wire::JobKind::check;
+  const ErrandResult result = co_await run_errand(supervisor, supervisor.plugins.preload_of(model_build(spec)),
+                                                  std::move(job), std::move(notify));
+  if (result.data_shapes) co_return *result.data_shapes;
+  if (result.ended.reason != "invalid") throw std::runtime_error(fmt("{}: {}", document.file, result.ended.message));
+  throw UsageError(
+      document.complaint(result.ended.key_path.empty() ? "model" : result.ended.key_path, result.ended.message));
+}
+
+Task<Descriptions> describe_all(Supervisor& supervisor, std::map<std::string, PluginBuild> plugins, std::string model,
+                                Environment environment) {
+  Descriptions descriptions;
+  for (const auto& [reference, build] : plugins)
+    descriptions[reference] = co_await supervisor.plugins.describe(build, reference == model, environment);
+  co_return descriptions;
+}
+
+Task<CheckedFile> check_file(Supervisor& supervisor, Document document, control::Caller caller, Notify notify) {
+  add_default_callbacks(document);
+  CheckedFile checked{.file = document.file};
+  if (document.tree.contains("sweep")) checked.grid.emplace(document);
+  const Submitter submitter = submitter_of(caller);
+  const auto spec_of = [&](const Document& point) {
+    return make_spec(point, checked.plugins, checked.descriptions, checked.data_shapes, submitter);
+  };
+
+  const auto samples = checked.grid ? checked.grid->every_value_once() : std::vector{document};
+  for (const Document& sample : samples) {
+    co_await gather_plugins(supervisor, sample, caller, checked);
+    checked.devices = devices_for(supervisor, sample, spec_of(sample));
+  }
+
+  std::exception_ptr first_refusal;
+  for (int64_t index = 0; index < (checked.grid ? std::min(points_tried, checked.grid->size()) : 1); ++index) {
+    const Document point = checked.grid ? checked.grid->point(index).document : document;
+    try {
+      const RunSpec unshaped = spec_of(point);
+      checked.data_shapes = co_await check_with_plugins(supervisor, point, unshaped, caller.environment, notify);
+      checked.spec = spec_of(point);
+      checked.fingerprint = fingerprint_of(checked);
+      co_return checked;
+    } catch (const UsageError&) {
+      if (!first_refusal) first_refusal = std::current_exception();
+    }
+  }
+  std::rethrow_exception(first_refusal);
+}
+
+}  // namespace engine

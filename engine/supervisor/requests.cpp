@@ -1,0 +1,69 @@
+#include "supervisor/requests.hpp"
+
+#include "run/error.hpp"
+#include "supervisor/supervisor.hpp"
+#include "text/codec.hpp"
+#include "text/format.hpp"
+#include "text/nearest.hpp"
+
+namespace engine {
+namespace {
+
+Task<json::value> subscribe(Request& request) {
+  request.connection->subscribed = true;
+  co_return json::object();
+}
+
+struct Operation {
+  std::string_view name;
+  Task<json::value> (*handler)(Request&);
+  /// It acts on config.toml, and so is refused while that is wrong. Stopping and looking always work.
+  bool needs_config;
+  bool awaits_commit;
+};
+
+constexpr std::array<Operation, 17> operations{{
+    {"check", check, true, false},
+    {"submit", submit, true, true},
+    {"stop", stop, false, true},
+    {"pause", pause, false, true},
+    {"early-stop", early_stop, false, true},
+    {"wait", wait, false, true},
+    {"shutdown", shut_down, false, true},
+    {"resume", resume, true, true},
+    {"set", set, false, true},
+    {"send", send_command, false, false},
+    {"ls", list, false, false},
+    {"show", show, false, false},
+    {"metrics", metrics, false, false},
+    {"rm", remove, false, true},
+    {"devices", devices, true, true},
+    {"plugins", plugins, false, false},
+    {"subscribe", subscribe, false, false},
+}};
+
+}  // namespace
+
+std::vector<std::string> Request::strings(std::string_view key) const {
+  return (*this)[key].is_null() ? std::vector<std::string>{} : decoded<std::vector<std::string>>((*this)[key]);
+}
+
+control::Caller Request::caller() const {
+  return (*this)["caller"].is_null() ? control::Caller{} : decoded<control::Caller>((*this)["caller"]);
+}
+
+Task<json::value> handle(Request& request) {
+  const std::string name = text_of(request["op"]);
+  const auto* operation = std::ranges::find(operations, name, &Operation::name);
+  if (operation == operations.end()) {
+    std::vector<std::string> names;
+    for (const Operation& known : operations) names.emplace_back(known.name);
+    throw UsageError(fmt("there is no operation '{}'.{}", name, suggest(name, names)));
+  }
+  if (operation->needs_config) request.supervisor.reload_config();
+  json::value result = co_await operation->handler(request);
+  if (operation->awaits_commit) co_await request.supervisor.until_committed();
+  co_return result;
+}
+
+}  // namespace engine

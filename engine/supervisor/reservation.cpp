@@ -1,0 +1,182 @@
+#include "supervisor/reservation.hpp"
+
+#include "scheduler/growth.hpp"
+#include "supervisor/supervisor.hpp"
+#include "text/format.hpp"
+
+namespace engine {
+namespace {
+
+// For a GPU context, until the driver says, or if it never does. Anything more shows up as held by others.
+constexpr Bytes assumed_context = mebibytes(512);
+// A run that outgrows its reservation this often without asking is taken to be leaking.
+constexpr int growths_of_a_leak = 3;
+constexpr double next_time = 1.5;
+
+}  // namespace
+
+Reservation::Reservation(Supervisor& supervisor, RunPtr run, const scheduler::Placement& placement, Send send)
+    : supervisor_(supervisor),
+      run_(std::move(run)),
+      device_(supervisor.inventory.devices[placement.devices.front()]),
+      send_(std::move(send)),
+      deadline_(supervisor.loop),
+      measuring_(placement.measuring) {
+  if (on_gpu()) {
+    const auto known = supervisor.dispatcher.remembered(run_->spec.footprint_key, device_);
+    context_ = known && !known->context.is_zero() ? known->context
+                                                  : std::min(assumed_context, placement.reserved.device * 0.5);
+  }
+  memory().reserved = placement.reserved;
+  memory().enforcement = run_->spec.abilities.counts_memory ? "allocator" : "sampling";
+}
+
+void Reservation::resize(Footprint reserved) {
+  memory().reserved = reserved;
+  send_(wire::Limit{limit()});
+  supervisor_.runs.save(run_);
+}
+
+void Reservation::describe_in(scheduler::Holding& holding) const {
+  // With no reading yet, there is no telling how little it needs.
+  if (measuring_)
+    holding.measuring =
+        on_gpu() && peak_.device.is_zero() ? memory().reserved : scheduler::with_margin(peak_ * 2, on_gpu());
+  holding.exclusive = holding.exclusive || unreadable_;
+}
+
+Bytes Reservation::estimate_on_card() const {
+  if (unreadable_) return device_.total;
+  return measured_ && run_->spec.abilities.counts_memory ? held_ + context_ : memory().reserved.device;
+}
+
+void Reservation::on_started() {
+  if (!measuring_) return;
+  deadline_.set(supervisor_.config.measure_deadline, [this] {
+    if (peak_.device.is_zero()) {
+      on_started();
+      return;
+    }
+    supervisor_.runs.note(
+        *run_, "measured",
+        fmt("Its first steps are slow. It keeps twice its peak so far, {}, until they are over.", human(peak_.device)));
+    settle_at(peak_ * 2);
+  });
+}
+
+void Reservation::note_peak(Footprint seen) {
+  peak_ = larger_of(peak_, seen);
+  memory().peak = larger_of(memory().peak, seen);
+}
+
+void Reservation::on_progress(const wire::Progress& progress) {
+  held_ = progress.held;
+  if (!progress.peak.is_zero()) note_peak({progress.peak + context_, {}});
+}
+
+bool Reservation::cover(Footprint need) {
+  const Footprint& reserved = memory().reserved;
+  // A figure in the experiment is a promise in both directions.
+  if (run_->resources.memory && need.device > reserved.device) return false;
+  if (run_->resources.host_memory && need.host > reserved.host) return false;
+  return larger_of(reserved, need) == reserved || supervisor_.dispatcher.grow(*run_, need);
+}
+
+void Reservation::on_grow(Bytes bytes) {
+  cover({bytes + context_, {}});
+  send_(wire::Limit{limit(), true});
+}
+
+void Reservation::settle_at(Footprint peak) {
+  measuring_ = false;
+  deadline_.cancel();
+  Footprint wanted = larger_of(scheduler::with_margin(peak, on_gpu()), memory().wanted);
+  if (run_->resources.memory || unreadable_) wanted.device = memory().reserved.device;
+  if (run_->resources.host_memory) wanted.host = memory().reserved.host;
+  if (!on_gpu()) wanted.host = {};
+  resize(smaller_of(wanted, memory().reserved));
+  if (!cover(wanted)) cover(peak);
+}
+
+void Reservation::on_measured(const wire::Measured& measured, const Sample& sample) {
+  Footprint footprint{measured.peak, {}};
+  held_ = measured.held;
+  if (on_gpu()) {
+    const bool counted = run_->spec.abilities.counts_memory;
+    unreadable_ = !counted && !sample.gpu;
+    if (counted && sample.gpu > measured.held) context_ = *sample.gpu - measured.held;
+    footprint = {counted ? measured.peak + context_ : sample.gpu.value_or(Bytes()), measured.process_peak};
+    // Peaks so far were reckoned with a context that was only assumed.
+    if (counted) peak_.device = {};
+    if (counted && run_->record.attempts == 1) memory().peak.device = {};
+  }
+  note_peak(footprint);
+  measured_ = true;
+  memory().measured = peak_;
+  supervisor_.dispatcher.remember(*run_, device_, {peak_, context_});
+  settle_at(supervisor_.dispatcher.remembered(run_->spec.footprint_key, device_).value_or(KnownFootprint{}).peak);
+  supervisor_.runs.note(*run_, "measured",
+                        unreadable_
+                            ? fmt("The driver does not say what it holds, so it has {} to itself.", device_.name)
+                            : fmt("It takes {}, and keeps {} on {}.", human(peak_.device),
+                                  human(memory().reserved.device), device_.name));
+  if (on_gpu()) send_(wire::Limit{limit(), true});
+}
+
+Footprint Reservation::observe(const Sample& sample) {
+  last_seen_ = on_gpu() ? Footprint{sample.gpu.value_or(Bytes()), sample.process} : Footprint{sample.process, {}};
+  note_peak(last_seen_);
+  if (larger_of(memory().reserved, last_seen_) == memory().reserved) return {};
+  if (measured_) ++unannounced_growths_;
+  if (cover(last_seen_)) return {};
+  return {last_seen_.device - memory().reserved.device, last_seen_.host - memory().reserved.host};
+}
+
+void Reservation::close(bool healthy) {
+  deadline_.cancel();
+  if (healthy && measured_ && unannounced_growths_ < growths_of_a_leak)
+    supervisor_.dispatcher.remember(*run_, device_, {peak_, context_});
+}
+
+Ending Reservation::after_running_out(const std::optional<wire::Shortage>& shortage) {
+  MemoryRecord& record = memory();
+  const bool on_host = on_gpu() && (shortage ? shortage->on_host : last_seen_.device <= record.reserved.device);
+  const auto part = on_host ? &Footprint::host : &Footprint::device;
+  const Bytes had = record.reserved.*part;
+  Bytes needed = peak_.*part;
+  if (shortage && !shortage->needed.is_zero())
+    needed = std::max(needed, shortage->needed + (on_host ? Bytes() : context_));
+  const std::string what = needed > had
+                               ? fmt("It needed {}{}", human(needed), on_host ? " of host memory" : "")
+                               : fmt("It ran out of {}memory with {} reserved", on_host ? "host " : "", human(had));
+
+  if (on_host ? run_->resources.host_memory.has_value() : run_->resources.memory.has_value()) {
+    return {Transition::fail, "out_of_memory",
+            fmt("{}, and resources.{} gives it {}. Raise that, or remove it to have the run measured.", what,
+                on_host ? "host_memory" : "memory", human(had))};
+  }
+
+  // The most that it could have by waiting. A stranger that holds a lot may leave; a display's little never does.
+  const scheduler::Snapshot now = supervisor_.dispatcher.snapshot();
+  const auto attainable = [](Bytes budget, Bytes others) { return others > budget * 0.05 ? budget : budget - others; };
+  Bytes most = on_host ? now.host_budget - now.host_held_by_others : Bytes();
+  std::string roomiest = "the host";
+  for (const size_t index : on_host ? std::vector<size_t>{} : supervisor_.dispatcher.options_of(*run_)) {
+    const scheduler::Device& device = now.devices[index];
+    const Bytes room = device.is_gpu ? attainable(device.budget, device.held_by_others)
+                                     : std::min(device.budget, now.host_budget - now.host_held_by_others);
+    if (room > most) std::tie(most, roomiest) = std::tie(room, device.name);
+  }
+  if (needed > most || had >= most * 0.99) {
+    return {Transition::fail, "out_of_memory",
+            fmt("{}, and {} has {} in all. Use a smaller fit.batch_size, a smaller model or a larger device.", what,
+                roomiest, human(most))};
+  }
+  record.needed.*part = std::min(most, std::max(needed, had + mebibytes(1)));
+  record.wanted.*part = std::max(record.wanted.*part, std::max(needed * 1.05, had * next_time));
+  return {Transition::requeue, "waiting_for_memory",
+          fmt("{}, and there was no more room on {}. It will resume with {}.", what, device_.name,
+              human(std::min(most, record.wanted.*part)))};
+}
+
+}  // namespace engine

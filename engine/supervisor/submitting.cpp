@@ -1,0 +1,131 @@
+#include "run/error.hpp"
+#include "supervisor/intake.hpp"
+#include "supervisor/requests.hpp"
+#include "supervisor/run_folder.hpp"
+#include "supervisor/supervisor.hpp"
+#include "text/codec.hpp"
+#include "text/format.hpp"
+
+namespace engine {
+namespace {
+
+/// Goes on past a bad file, so that the user hears of them all at once.
+Task<std::vector<CheckedFile>> check_all(Request& request) {
+  const control::Caller caller = request.caller();
+  const Notify notify = [&](const std::string& message) {
+    request.connection->send({{"event", "notice"}, {"kind", "check"}, {"message", message}});
+  };
+  std::vector<CheckedFile> files;
+  std::vector<std::string> problems;
+  for (Document& document : decoded<std::vector<Document>>(request["experiments"])) {
+    if (!document.tree.contains("name")) document.tree["name"] = "run";
+    try {
+      files.push_back(co_await check_file(request.supervisor, std::move(document), caller, notify));
+    } catch (const UsageError& error) {
+      if (std::ranges::count(problems, error.what()) == 0) problems.emplace_back(error.what());
+    }
+  }
+  if (!problems.empty()) throw UsageError(join(problems, "\n"));
+  co_return files;
+}
+
+SweepPtr make_sweep(Supervisor& supervisor, CheckedFile& file, const Grid& grid, int64_t submission) {
+  auto sweep = std::make_shared<Sweep>();
+  sweep->record = {.id = SweepId{++supervisor.sweeps.last_id},
+                   .name = text_of(member(grid.document().tree, "name")),
+                   .submission = submission,
+                   .fingerprint = file.fingerprint,
+                   .settings = grid.settings(),
+                   .trials_planned = grid.size(),
+                   .submitted_at = unix_time()};
+  sweep->spec = {encode(grid.document()), file.plugins, file.data_shapes, file.spec.submitter};
+  sweep->descriptions = std::move(file.descriptions);
+  sweep->grid = grid;
+  return sweep;
+}
+
+/// Every run gets its folder, or none does.
+Task<std::vector<RunPtr>> create_runs(Request& request, const std::vector<CheckedFile>& files,
+                                      std::shared_ptr<const Environment> environment, int64_t submission) {
+  std::vector<RunPtr> runs;
+  std::exception_ptr failure;
+  try {
+    for (const CheckedFile& file : files) {
+      if (file.grid) continue;
+      runs.push_back(co_await create_run(request.supervisor, file.spec, environment, submission));
+      runs.back()->record.fingerprint = file.fingerprint;
+    }
+    if (request.supervisor.shutting_down)
+      throw std::runtime_error("the supervisor is shutting down, so nothing was submitted. Try again.");
+    if (request.connection->channel.is_gone()) throw std::runtime_error("the client has left.");
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  if (!failure) co_return runs;
+  for (const RunPtr& run : runs) co_await request.supervisor.loop.offload([&] { remove_folder(run->record); });
+  std::rethrow_exception(failure);
+}
+
+}  // namespace
+
+Task<json::value> check(Request& request) {
+  const Supervisor& supervisor = request.supervisor;
+  json::array summaries;
+  for (const CheckedFile& file : co_await check_all(request)) {
+    json::array devices;
+    json::value memory;
+    for (const size_t index : file.devices) {
+      const Device& device = supervisor.inventory.devices.at(index);
+      devices.emplace_back(device.name);
+      const auto known = supervisor.dispatcher.remembered(file.spec.footprint_key, device);
+      if (known && !known->peak.device.is_zero()) memory = known->peak.device.count();
+    }
+    summaries.push_back({{"file", file.file},
+                         {"name", file.name()},
+                         {"kind", file.grid ? "sweep" : "run"},
+                         {"runs", file.grid ? file.grid->size() : 1},
+                         {"devices", devices},
+                         {"memory", memory},
+                         {"data", file.data_shapes},
+                         {"experiment", file.spec.experiment}});
+  }
+  co_return summaries;
+}
+
+Task<json::value> submit(Request& request) {
+  Supervisor& supervisor = request.supervisor;
+  std::vector<CheckedFile> files = co_await check_all(request);
+  json::array skipped;
+  if (request.flag("skip_completed")) {
+    co_await supervisor.read([&](Database& database) {
+      std::erase_if(files, [&](const CheckedFile& file) {
+        const bool done = database.has_completed(file.fingerprint);
+        if (done) skipped.emplace_back(file.file);
+        return done;
+      });
+    });
+  }
+  const auto environment = std::make_shared<const Environment>(request.caller().environment);
+  const int64_t submission = ++supervisor.runs.last_submission;
+  const std::vector<RunPtr> runs = co_await create_runs(request, files, environment, submission);
+
+  json::array run_ids;
+  json::array sweep_ids;
+  const Store::Together together(*supervisor.store);
+  for (const RunPtr& run : runs) {
+    supervisor.runs.add(run);
+    run_ids.push_back(number(run->record.id));
+  }
+  for (CheckedFile& file : files) {
+    if (!file.grid) continue;
+    const SweepPtr sweep = make_sweep(supervisor, file, *file.grid, submission);
+    sweep->environment = environment;
+    supervisor.sweeps.add(sweep);
+    sweep_ids.emplace_back(label(sweep->record.id));
+  }
+  json::object result{{"runs", run_ids}, {"sweeps", sweep_ids}};
+  if (request.flag("skip_completed")) result["skipped"] = skipped;
+  co_return result;
+}
+
+}  // namespace engine

@@ -1,0 +1,96 @@
+#include "text/format.hpp"
+
+#include <algorithm>
+
+namespace engine {
+namespace {
+
+/// The length of the well-formed UTF-8 sequence at the start of `text`, or 0.
+size_t sequence_length(std::string_view text) {
+  const auto byte = [&](size_t index) { return static_cast<unsigned char>(text[index]); };
+  const unsigned lead = byte(0);
+  if (lead < 0x80) return 1;
+  if (lead < 0xC2 || lead > 0xF4) return 0;
+  const size_t length = 2 + (lead >= 0xE0 ? 1 : 0) + (lead >= 0xF0 ? 1 : 0);
+  if (text.size() < length) return 0;
+  for (size_t index = 1; index < length; ++index) {
+    if ((byte(index) & 0xC0) != 0x80) return 0;
+  }
+  const bool overlong = (lead == 0xE0 && byte(1) < 0xA0) || (lead == 0xF0 && byte(1) < 0x90);
+  const bool no_character = (lead == 0xED && byte(1) > 0x9F) || (lead == 0xF4 && byte(1) > 0x8F);
+  return overlong || no_character ? 0 : length;
+}
+
+}  // namespace
+
+std::string format_with(std::string_view pattern, std::format_args arguments) {
+  return std::vformat(pattern, arguments);
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string result;
+  for (size_t index = 0; index < parts.size(); ++index) {
+    if (index > 0) result += separator;
+    result += parts[index];
+  }
+  return result;
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (size_t start = 0; start <= text.size();) {
+    const size_t end = std::min(text.find(separator, start), text.size());
+    parts.emplace_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return parts;
+}
+
+std::string_view trim(std::string_view text) {
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1);
+}
+
+std::string lowercase(std::string_view text) {
+  std::string result(text);
+  for (char& letter : result) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return result;
+}
+
+std::string count_of(size_t count, std::string_view noun) { return fmt("{} {}{}", count, noun, count == 1 ? "" : "s"); }
+
+std::string exact_number(double value) {
+  const std::string text = fmt("{}", value);
+  return text.find_first_of(".eni") == std::string::npos ? text + ".0" : text;
+}
+
+std::string valid_utf8(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const size_t length = sequence_length(text);
+    result += length == 0 ? std::string_view("\uFFFD") : text.substr(0, length);
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return result;
+}
+
+std::string printable(std::string_view text, bool keep_lines) {
+  const std::string valid = valid_utf8(text);
+  std::string result;
+  for (size_t index = 0; index < valid.size(); ++index) {
+    const auto byte = static_cast<unsigned char>(valid[index]);
+    if (byte == 0xC2 && static_cast<unsigned char>(valid[index + 1]) < 0xA0) {
+      result += fmt("\\u{:04x}", unsigned{static_cast<unsigned char>(valid[++index])});
+    } else if ((byte < 0x20 || byte == 0x7F) && !(keep_lines && (byte == '\n' || byte == '\t'))) {
+      result += fmt("\\x{:02x}", unsigned{byte});
+    } else {
+      result += valid[index];
+    }
+  }
+  return result;
+}
+
+}  // namespace engine

@@ -1,0 +1,169 @@
+#include "worker/host.hpp"
+
+#include <cstdio>
+
+#include "plugin/library.hpp"
+#include "run/error.hpp"
+#include "text/format.hpp"
+#include "worker/values.hpp"
+
+namespace engine {
+namespace {
+
+Host& owner(const engine_host* host) { return *static_cast<Host*>(host->context); }
+std::string text(const char* pointer) { return pointer != nullptr ? pointer : ""; }
+
+}  // namespace
+
+Host::Host(const wire::Job& job, Link& link)
+    : link_(link), experiment_(job.experiment), name_(text_of(member(experiment_, "name"))) {
+  for (const auto& device : job.devices) {
+    devices_.push_back({sizeof(engine_device), device.name.c_str(), device.is_gpu ? "cuda" : "cpu",
+                        device.is_gpu ? static_cast<int32_t>(devices_.size()) : 0});
+  }
+  for (const auto& device : devices_) device_list_.push_back(&device);
+  device_list_.push_back(nullptr);
+
+  run_.struct_size = sizeof run_;
+  run_.id = number(job.run);
+  run_.name = name_.c_str();
+  run_.dir = job.run_dir.c_str();
+  run_.experiment = to_abi(&experiment_);
+  run_.devices = device_list_.data();
+  run_.seed = member(experiment_, "seed").to_number<uint64_t>();
+  run_.threads = member(member(experiment_, "resources"), "threads").to_number<int32_t>();
+  run_.attempt = job.attempt;
+  run_.epochs = member(member(experiment_, "fit"), "epochs").to_number<int64_t>();
+
+  abi_.struct_size = sizeof abi_;
+  abi_.context = this;
+  abi_.run = &run_;
+  provide_value_accessors(abi_);
+  provide_services();
+  provide_training_services();
+}
+
+void Host::open_data() {
+  try {
+    data_ = std::make_unique<Dataset>(member(experiment_, "data"),
+                                      [&](const std::string& note) { record_event("data", note); });
+  } catch (const UsageError& error) {
+    throw PluginFailure(ENGINE_INVALID, error.what(), "data.source");
+  }
+}
+
+void Host::record_event(const std::string& kind, const std::string& message) {
+  log(fmt("{}: {}", kind, message));
+  link_.send(wire::Happened{kind, message.substr(0, 4096), run_.step});
+}
+
+void Host::log(const std::string& line) {
+  std::fflush(stdout);
+  std::fprintf(stderr, "[engine] %s\n", line.c_str());
+}
+
+void Host::throw_failure(engine_status status, const std::string& plugin, const std::string& scope) {
+  std::string message = std::exchange(error_, {});
+  if (message.empty()) message = fmt("it returned error {}, and did not say why", status);
+  const std::string key = std::exchange(error_key_, {});
+  PluginFailure failure(status, status == ENGINE_INVALID ? message : fmt("{}: {}", plugin, message),
+                        scope + (scope.empty() || key.empty() ? "" : ".") + key);
+  failure.shortage = std::exchange(shortage_, {});
+  throw PluginFailure(failure);
+}
+
+engine_status Host::keep_current_exception() noexcept {
+  const wire::Ended ended = ending_for_exception();
+  error_ = ended.message;
+  if (!ended.shortage) return ENGINE_ERROR;
+  shortage_ = *ended.shortage;
+  return ENGINE_OUT_OF_MEMORY;
+}
+
+void Host::provide_services() {
+  abi_.set_error = [](const engine_host* host, const char* message, const char* key_path) {
+    owner(host).error_ = text(message).substr(0, 4096);
+    owner(host).error_key_ = text(key_path);
+  };
+  abi_.set_shortage = [](const engine_host* host, int32_t device, uint64_t bytes) {
+    owner(host).shortage_ = {device == ENGINE_HOST_MEMORY, Bytes(bytes)};
+  };
+  abi_.record_event = [](const engine_host* host, const char* kind, const char* message) {
+    owner(host).record_event(text(kind), text(message));
+  };
+  abi_.extension = [](const engine_host*, const char*, uint32_t) -> const void* { return nullptr; };
+  abi_.data_array = [](const engine_host* host, const char* split, const char* name) {
+    return owner(host).data_ ? owner(host).data_->array(text(split), text(name)) : nullptr;
+  };
+  abi_.data_info = [](const engine_host* host, const char* name) {
+    return to_abi(owner(host).data_ ? owner(host).data_->info(text(name)) : nullptr);
+  };
+}
+
+void Host::provide_training_services() {
+  static constexpr auto with = [](const engine_host* host, const auto& body) -> engine_status {
+    TrainingServices* services = owner(host).services_;
+    return services == nullptr ? ENGINE_UNSUPPORTED : owner(host).serve([&] { return body(*services); });
+  };
+  abi_.get_metric = [](const engine_host* host, const char* name, double* value) {
+    return with(host, [&](TrainingServices& services) {
+      const json::value* found = services.metrics().if_contains(text(name));
+      if (found != nullptr) *value = number_of(*found);
+      return found != nullptr ? ENGINE_OK : ENGINE_NOT_FOUND;
+    });
+  };
+  abi_.metric_name = [](const engine_host* host, size_t index) {
+    const char* name = nullptr;
+    with(host, [&](TrainingServices& services) {
+      if (index < services.metrics().size()) name = services.metrics().begin()[index].key_c_str();
+      return ENGINE_OK;
+    });
+    return name;
+  };
+  abi_.set_metric = [](const engine_host* host, const char* name, double value) {
+    return with(host, [&](TrainingServices& services) {
+      services.set_metric(text(name), value);
+      return ENGINE_OK;
+    });
+  };
+  abi_.get_hyperparameter = [](const engine_host* host, const char* key, double* value) {
+    return with(host, [&](TrainingServices& services) {
+      const auto found = services.hyperparameters().find(text(key));
+      if (found == services.hyperparameters().end()) return ENGINE_NOT_FOUND;
+      *value = found->second;
+      return ENGINE_OK;
+    });
+  };
+  abi_.hyperparameter_name = [](const engine_host* host, size_t index) -> const char* {
+    TrainingServices* services = owner(host).services_;
+    if (services == nullptr || index >= services->hyperparameters().size()) return nullptr;
+    return std::next(services->hyperparameters().begin(), static_cast<ptrdiff_t>(index))->first.c_str();
+  };
+  abi_.set_hyperparameter = [](const engine_host* host, const char* key, double value) {
+    return with(host, [&](TrainingServices& services) { return services.set_hyperparameter(text(key), value); });
+  };
+  abi_.snapshot_weights = [](const engine_host* host, const char* tag) {
+    return with(host, [&](TrainingServices& services) { return services.snapshot_weights(text(tag)); });
+  };
+  abi_.restore_weights = [](const engine_host* host, const char* tag) {
+    return with(host, [&](TrainingServices& services) { return services.restore_weights(text(tag)); });
+  };
+  abi_.save_weights = [](const engine_host* host, const char* path) {
+    return with(host, [&](TrainingServices& services) { return services.save_weights(text(path)); });
+  };
+  abi_.visit_weights = [](const engine_host* host, const engine_writer* visitor) {
+    return with(host, [&](TrainingServices& services) { return services.visit_weights(copy_known_part(visitor)); });
+  };
+  abi_.request_stop = [](const engine_host* host, const engine_stop* request) {
+    with(host, [&](TrainingServices& services) {
+      services.request_stop(copy_known_part(request));
+      return ENGINE_OK;
+    });
+  };
+  abi_.reserve_memory = [](const engine_host* host, int32_t, uint64_t bytes) -> uint64_t {
+    TrainingServices* services = owner(host).services_;
+    return services != nullptr ? services->reserve_memory(bytes) : bytes;
+  };
+}
+
+}  // namespace engine

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <engine_sdk/abi.h>
+
+#include <memory>
+#include <optional>
+
+#include "data/dataset.hpp"
+#include "worker/failure.hpp"
+#include "worker/link.hpp"
+
+namespace engine {
+
+/// The services that exist only while a run is training. Each may throw; abi.h says what each is for.
+class TrainingServices {
+ public:
+  virtual const json::object& metrics() = 0;
+  virtual void set_metric(std::string_view name, double value) = 0;
+  virtual const std::map<std::string, double>& hyperparameters() = 0;
+  virtual engine_status set_hyperparameter(const std::string& key, double value) = 0;
+  virtual engine_status snapshot_weights(const std::string& tag) = 0;
+  virtual engine_status restore_weights(const std::string& tag) = 0;
+  virtual engine_status save_weights(const std::string& path) = 0;
+  virtual engine_status visit_weights(const engine_writer& visitor) = 0;
+  virtual void request_stop(const engine_stop& request) = 0;
+  virtual uint64_t reserve_memory(uint64_t bytes) = 0;
+
+ protected:
+  ~TrainingServices() = default;
+};
+
+/// What plugins are given as their engine_host.
+class Host {
+ public:
+  Host(const wire::Job& job, Link& link);
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+  ~Host() = default;
+
+  const engine_host* abi() const { return &abi_; }
+  const json::value& experiment() const { return experiment_; }
+  /// What plugins see of the run's progress. The fit loop keeps it current.
+  engine_run& run() { return run_; }
+
+  void open_data();
+  const Dataset* data() const { return data_.get(); }
+  void attach(TrainingServices* services) { services_ = services; }
+
+  void record_event(const std::string& kind, const std::string& message);
+  /// Writes a line of the engine's own to the run's log.
+  static void log(const std::string& line);
+
+  /// Throws what the plugin said, if `status` is an error. A callback's key paths start at `scope`.
+  void expect_ok(engine_status status, const std::string& plugin, const std::string& scope = {}) {
+    if (status != ENGINE_OK) throw_failure(status, plugin, scope);
+  }
+
+  /// Runs `body` on a plugin's behalf: an exception becomes the error that the plugin is about to pass on.
+  template <class Body>
+  engine_status serve(Body&& body) noexcept {
+    try {
+      return std::forward<Body>(body)();
+    } catch (...) {
+      return keep_current_exception();
+    }
+  }
+
+ private:
+  [[noreturn]] void throw_failure(engine_status status, const std::string& plugin, const std::string& scope);
+  engine_status keep_current_exception() noexcept;
+  void provide_services();
+  void provide_training_services();
+
+  Link& link_;
+  json::value experiment_;
+  std::string name_;
+  std::vector<engine_device> devices_;
+  std::vector<const engine_device*> device_list_;
+  engine_run run_{};
+  engine_host abi_{};
+  std::unique_ptr<Dataset> data_;
+  TrainingServices* services_ = nullptr;
+
+  std::string error_;
+  std::string error_key_;
+  wire::Shortage shortage_;
+};
+
+}  // namespace engine

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "checkpoint/shelf.hpp"
+#include "worker/chain.hpp"
+#include "worker/loop_state.hpp"
+#include "worker/model.hpp"
+
+namespace engine {
+
+/// Puts a run's weights and checkpoints on disk, and gets them back. When to do so is the fit loop's business.
+class Keeper {
+ public:
+  /// Locks the run's folder, waiting for an earlier attempt to leave it.
+  Keeper(const wire::Job& job, Host& host, Model& model, Chain& chain, LoopState& state);
+
+  /// The newest checkpoint, with the loop's state taken from it; null if there is none.
+  std::unique_ptr<SafetensorsReader> open_checkpoint();
+  void load(SafetensorsReader& checkpoint);
+  /// Makes best.safetensors agree with the loop's state, as it may not after a crash.
+  void cut_back();
+  void checkpoint(size_t keep);
+
+  void weights_changed() { current_file_.clear(); }
+  void snapshot(const std::string& tag);
+  bool restore(const std::string& tag);
+  void keep_as_best();
+  void save_weights(const fs::path& path);
+
+ private:
+  void write_weights(const fs::path& path);
+
+  fs::path directory_;
+  int attempt_;
+  Host& host_;
+  Model& model_;
+  Chain& chain_;
+  LoopState& state_;
+  Fd lock_;
+  Shelf shelf_;
+  std::string current_file_;  ///< a snapshot of the weights as they are now, if there is one
+  int snapshots_written_ = 0;
+};
+
+}  // namespace engine

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <vector>
+
+#include "os/fd.hpp"
+#include "protocol/worker_messages.hpp"
+
+namespace engine {
+
+/// A worker's end of its stream. A thread of its own listens, so the fit loop only has to look at a flag.
+class Link {
+ public:
+  Link(int input, int output) : input_(input), output_(output) {}
+
+  /// Waits for the job, then starts to listen. If the stream closes or SIGTERM comes, a pause is queued, and the
+  /// process is ended when the grace period is over.
+  wire::Job receive_job();
+
+  /// Any thread. A closed stream is not an error: the worker is then saving on its own.
+  void send(const wire::FromWorker& message);
+  /// Any thread. Sends, and waits for the Limit that answers.
+  void ask(const wire::FromWorker& question);
+
+  bool has_news() const { return has_news_.load(std::memory_order_acquire); }
+  std::vector<wire::Command> take_commands();
+  Bytes limit() const { return limit_; }
+
+  void set_step_time(Seconds step_time) { step_time_ = step_time; }
+  /// Says that a save is making progress, so that it is given time.
+  void report_saving(Bytes written);
+
+  /// Ends the process, and all that it started.
+  [[noreturn]] static void leave(int status);
+
+ private:
+  void listen();
+  void deliver_buffered();
+  void push(wire::Command command);
+  void interrupt(const char* message);
+
+  int input_;
+  int output_;
+  std::string buffer_;
+  Fd terminations_;
+  Seconds grace_{};
+  bool interrupted_ = false;
+  Clock::time_point last_saving_report_;
+  Bytes last_saving_size_;
+
+  std::mutex send_mutex_;
+  std::mutex ask_mutex_;
+  std::mutex mutex_;
+  std::condition_variable answered_;
+  std::vector<wire::Command> commands_;
+  bool awaiting_answer_ = false;
+  bool closed_ = false;
+  std::atomic<bool> has_news_ = false;
+  std::atomic<Bytes> limit_{Bytes()};
+  std::atomic<Seconds> step_time_{Seconds()};
+  std::atomic<Clock::time_point> deadline_{Clock::time_point()};
+};
+
+}  // namespace engine

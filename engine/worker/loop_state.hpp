@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "protocol/worker_messages.hpp"
+
+namespace engine {
+
+enum class Stage { between_epochs, training, validating };
+BOOST_DESCRIBE_ENUM(Stage, between_epochs, training, validating)
+
+struct StopRequest {
+  wire::Outcome outcome = wire::Outcome::suspend;
+  bool at_epoch_end = false;
+  std::string reason;
+  std::string message;
+};
+BOOST_DESCRIBE_STRUCT(StopRequest, (), (outcome, at_epoch_end, reason, message))
+
+struct Snapshot {
+  std::string file;
+  int64_t epoch = 0;
+};
+BOOST_DESCRIBE_STRUCT(Snapshot, (), (file, epoch))
+
+/// The fit loop's own part of a checkpoint. Members are stored by name: add to them, and never rename one.
+struct LoopState {
+  Stage stage = Stage::between_epochs;
+  int64_t epoch = 0;  ///< finished
+  int64_t step = 0;
+  int64_t batch = 0;
+  Seconds seconds{};
+  Seconds epoch_began{};  ///< on the clock of `seconds`
+  json::object metrics;   ///< of the epoch under way
+  std::vector<EpochRecord> history;
+  std::optional<EpochRecord> best;
+  std::map<std::string, double> hyperparameters;
+  std::map<std::string, int64_t> last_change;  ///< the serial of the last `engine set` of each key
+  std::map<std::string, Snapshot> snapshots;   ///< by tag
+  int64_t weights_epoch = 0;
+  std::vector<StopRequest> finishing;  ///< requests to finish outlive the attempt, unless the run is extended
+  int extensions = 0;
+
+  Position position() const { return {step, epoch, static_cast<int64_t>(stage)}; }
+
+  std::set<std::string> snapshot_files() const {
+    std::set<std::string> files;
+    for (const auto& [tag, snapshot] : snapshots) files.insert(snapshot.file);
+    return files;
+  }
+};
+BOOST_DESCRIBE_STRUCT(LoopState, (),
+                      (stage, epoch, step, batch, seconds, epoch_began, metrics, history, best, hyperparameters,
+                       last_change, snapshots, weights_epoch, finishing, extensions))
+
+}  // namespace engine

@@ -1,0 +1,112 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <span>
+
+#include "os/process.hpp"
+#include "plugin/fork_server.hpp"
+#include "protocol/host_packet.hpp"
+#include "text/format.hpp"
+#include "worker/fit.hpp"
+
+namespace engine {
+namespace {
+
+constexpr const char* usage = R"(engine-worker is started by the engine.
+  --host [PLUGIN]  load a plugin, and fork a worker for each request on descriptor 3
+  --socket         do the one job that arrives on descriptor 3
+  --stdio          do the one job that arrives on standard input
+)";
+
+/// Takes on the submitter's surroundings, and sends all that plugins print to the log.
+void settle_in(const wire::Job& job) {
+  if (job.protocol != wire::worker_protocol) {
+    throw std::runtime_error(
+        "the engine was upgraded under its supervisor. Run `engine shutdown`, then `engine resume --all`.");
+  }
+  ::umask(job.umask);
+  replace_environment(job.environment);
+  if (!job.log.empty()) {
+    const Fd log = open_file(job.log, O_WRONLY | O_CREAT | O_APPEND);
+    ::dup2(log.get(), STDOUT_FILENO);
+    ::dup2(log.get(), STDERR_FILENO);
+  }
+  // So that a plugin's last words are in the log when it crashes.
+  std::setvbuf(stdout, nullptr, _IONBF, 0);
+  if (::chdir(job.directory.c_str()) != 0) throw_errno("cannot enter " + job.directory);
+}
+
+wire::Ended carry_out(const wire::Job& job, Link& link) {
+  if (job.kind == wire::JobKind::describe) {
+    link.send(wire::Described{Library::load(job.plugin_files.begin()->second).describe()});
+    return {};
+  }
+  // Never destroyed: a plugin's threads may use the host until the process is gone.
+  static Host& host = *new Host(job, link);
+  Model model(job, host, link);
+  Chain chain(job, host, link);
+  if (job.kind == wire::JobKind::fit) {
+    std::vector<std::string> devices;
+    for (const auto& device : job.devices) devices.push_back(device.name);
+    Host::log(fmt("Attempt {} at run {}, on {}.", job.attempt, label(job.run), join(devices, ", ")));
+  }
+  if (model.uses_data()) host.open_data();
+  model.check();
+  chain.check();
+  if (job.kind == wire::JobKind::check) {
+    link.send(wire::Checked{host.data() != nullptr ? host.data()->shapes() : json::object()});
+    return {};
+  }
+  return Fit(job, link, host, model, chain).run();
+}
+
+[[noreturn]] void work(int input, int output) {
+  for (const int fd : {input, output}) ::fcntl(fd, F_SETFD, FD_CLOEXEC);
+  adopt_orphans();
+  Link link(input, output);
+  const wire::Job job = link.receive_job();
+  wire::Ended ended;
+  try {
+    settle_in(job);
+    ended = carry_out(job, link);
+  } catch (...) {
+    ended = ending_for_exception();
+  }
+  if (job.kind == wire::JobKind::fit) Host::log(fmt("Ended: {}. {}", ended.reason, ended.message));
+  link.send(ended);
+  Link::leave(0);
+}
+
+int run(std::span<char*> arguments) {
+  const std::string mode = arguments.size() > 1 ? arguments[1] : "";
+  if (mode == "--socket") work(wire::inherited_socket, wire::inherited_socket);
+  if (mode == "--stdio") {
+    // The stream moves out of the way of whatever a plugin prints or reads.
+    const int input = ::dup(STDIN_FILENO);
+    const int output = ::dup(STDOUT_FILENO);
+    ::dup2(open_file("/dev/null", O_RDONLY).get(), STDIN_FILENO);
+    ::dup2(STDERR_FILENO, STDOUT_FILENO);
+    work(input, output);
+  }
+  if (mode == "--host") {
+    serve_forks(Fd(wire::inherited_socket), arguments.size() > 2 ? arguments[2] : "",
+                [](int stream) { work(stream, stream); });
+    ::_exit(0);
+  }
+  std::fputs(usage, stderr);
+  return 2;
+}
+
+}  // namespace
+}  // namespace engine
+
+int main(int count, char** arguments) {
+  try {
+    return engine::run({arguments, static_cast<size_t>(count)});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "engine-worker: %s\n", error.what());
+    ::_exit(1);
+  }
+}

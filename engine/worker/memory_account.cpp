@@ -1,0 +1,53 @@
+#include "worker/memory_account.hpp"
+
+#include <unistd.h>
+
+#include "os/resources.hpp"
+
+namespace engine {
+namespace {
+
+Bytes process_memory() { return Bytes(private_memory_of_tree(::getpid())); }
+
+}  // namespace
+
+MemoryAccount::MemoryAccount(const wire::Job& job, Link& link, Model& model)
+    : link_(link), model_(model), on_gpu_(job.devices.at(0).is_gpu) {
+  if (!on_gpu_ && model.counts_memory()) overhead_ = process_memory();
+}
+
+uint64_t MemoryAccount::reserve(uint64_t bytes) {
+  if (Bytes(bytes) > allowance()) link_.ask(wire::Grow{Bytes(bytes) + overhead_});
+  refused_ = Bytes(bytes) > allowance() ? Bytes(bytes) : Bytes();
+  return allowance().count();
+}
+
+void MemoryAccount::apply_limit() { model_.set_memory_limit(allowance()); }
+
+void MemoryAccount::measure() {
+  const engine_memory_usage usage = model_.memory_usage();
+  const Bytes process = process_memory();
+  const Bytes process_peak = process + Bytes(memory_below_peak());
+  if (on_gpu_) {
+    link_.ask(wire::Measured{Bytes(usage.held), Bytes(usage.peak), process_peak});
+    return;
+  }
+  if (model_.counts_memory()) overhead_ = std::max(overhead_.load(), process - Bytes(usage.held));
+  const Bytes peak = std::max(Bytes(usage.peak) + overhead_, process_peak);
+  link_.send(wire::Measured{process, peak, peak});
+}
+
+void MemoryAccount::fill_in(wire::Progress& progress) {
+  const engine_memory_usage usage = model_.memory_usage();
+  progress.held = Bytes(usage.held) + overhead_;
+  progress.peak = Bytes(usage.peak) + overhead_;
+}
+
+void MemoryAccount::fill_in(wire::Shortage& shortage) const {
+  if (!on_gpu_) shortage.on_host = false;
+  if (shortage.on_host) return;
+  shortage.needed = std::max(shortage.needed, refused_.load());
+  if (!shortage.needed.is_zero()) shortage.needed += overhead_;
+}
+
+}  // namespace engine

@@ -1,0 +1,118 @@
+#include "worker/model.hpp"
+
+#include "text/format.hpp"
+#include "worker/state_io.hpp"
+
+namespace engine {
+
+void put_metric(json::object& metrics, std::string_view name, double value) {
+  constexpr size_t longest_name = 200;
+  constexpr size_t most_metrics = 1000;
+  if (json::value* known = metrics.if_contains(name)) {
+    *known = value;
+    return;
+  }
+  if (name.empty() || name.size() > longest_name || name == "epoch" || name == "step" || name == "seconds") {
+    throw std::runtime_error(
+        fmt("'{}' cannot be a metric's name: it needs 1 to {} bytes, and epoch, step and seconds are taken",
+            name.substr(0, 50), longest_name));
+  }
+  if (metrics.size() >= most_metrics)
+    throw std::runtime_error(fmt("an epoch cannot have more than {} metrics", most_metrics));
+  metrics[name] = value;
+}
+
+Model::Model(const wire::Job& job, Host& host, Link& link)
+    : host_(host),
+      link_(link),
+      library_(Library::load(job.plugin_files.at(text_of(member(member(job.experiment, "model"), "plugin"))))),
+      name_(library_.plugin.name),
+      devices_(static_cast<int32_t>(job.devices.size())) {}
+
+void Model::check() {
+  if (library_.model.check != nullptr) expect_ok(library_.model.check(host_.abi()));
+}
+
+engine_plan Model::create() {
+  engine_plan plan{sizeof(engine_plan), 0, 0};
+  expect_ok(library_.model.create(host_.abi(), &plan, &self_));
+  created_ = true;
+  if (plan.steps_per_epoch < 0 || plan.validation_steps < -1)
+    throw std::runtime_error(name_ + " planned a negative number of steps");
+  return plan;
+}
+
+void Model::begin(uint32_t phase) {
+  if (library_.model.begin != nullptr) expect_ok(library_.model.begin(self_, phase));
+}
+
+uint32_t Model::step(uint32_t phase) {
+  uint32_t answer = ENGINE_STEPPED;
+  expect_ok(library_.model.step(self_, phase, &answer));
+  if (answer > ENGINE_FINISHED)
+    throw std::runtime_error(fmt("{} answered a step with {}, which means nothing", name_, answer));
+  return answer;
+}
+
+void Model::read_metrics(uint32_t phase, json::object& into) {
+  if (library_.model.metrics == nullptr) return;
+  struct Collector {
+    Host& host;
+    json::object& into;
+    bool validating;
+    engine_status status = ENGINE_OK;
+  } collector{host_, into, phase == ENGINE_PHASE_VALIDATE};
+  const engine_metric_sink sink{sizeof(engine_metric_sink), &collector,
+                                [](void* context, const char* name, double value) {
+                                  auto& self = *static_cast<Collector*>(context);
+                                  const engine_status status = self.host.serve([&] {
+                                    const std::string_view plain = name != nullptr ? name : "";
+                                    put_metric(self.into, (self.validating ? "val_" : "") + std::string(plain), value);
+                                    return ENGINE_OK;
+                                  });
+                                  if (status != ENGINE_OK) self.status = status;
+                                }};
+  expect_ok(library_.model.metrics(self_, phase, &sink));
+  expect_ok(collector.status);
+}
+
+void Model::rehearse() {
+  if (library_.model.rehearse != nullptr) expect_ok(library_.model.rehearse(self_));
+}
+
+bool Model::set_hyperparameter(const std::string& key, double value) {
+  if (library_.model.set_hyperparameter == nullptr || !created_) return false;
+  expect_ok(library_.model.set_hyperparameter(self_, key.c_str(), value));
+  return true;
+}
+
+void Model::save(uint32_t part, SafetensorsWriter& file, const std::string& prefix) {
+  StateWriter writer(host_, link_, file, prefix);
+  expect_ok(writer.status(library_.model.save(self_, part, writer.abi())));
+}
+
+void Model::load(uint32_t part, SafetensorsReader& file, const std::string& prefix) {
+  expect_ok(library_.model.load(self_, part, StateReader(file, prefix).abi()));
+}
+
+void Model::visit_weights(const engine_writer& visitor) {
+  expect_ok(library_.model.save(self_, ENGINE_STATE_WEIGHTS, &visitor));
+}
+
+engine_memory_usage Model::memory_usage() {
+  engine_memory_usage most{sizeof(engine_memory_usage), 0, 0};
+  for (int32_t device = 0; counts_memory() && created_ && device < devices_; ++device) {
+    engine_memory_usage usage{sizeof(engine_memory_usage), 0, 0};
+    library_.memory.usage(self_, device, &usage);
+    most.held = std::max(most.held, usage.held);
+    most.peak = std::max({most.peak, usage.peak, usage.held});
+  }
+  return most;
+}
+
+void Model::set_memory_limit(Bytes limit) {
+  for (int32_t device = 0; counts_memory() && created_ && device < devices_; ++device)
+    library_.memory.set_limit(self_, device, limit.count());
+}
+
+}  // namespace engine

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "checkpoint/safetensors.hpp"
+#include "plugin/library.hpp"
+#include "worker/host.hpp"
+
+namespace engine {
+
+/// The model plugin, with missing hooks skipped and errors thrown.
+class Model {
+ public:
+  Model(const wire::Job& job, Host& host, Link& link);
+
+  bool uses_data() const { return (library_.model.flags & ENGINE_MODEL_USES_DATA) != 0; }
+  bool saves() const { return library_.model.save != nullptr; }
+  bool counts_memory() const { return library_.memory.usage != nullptr; }
+
+  void check();
+  engine_plan create();
+  void begin(uint32_t phase);
+  uint32_t step(uint32_t phase);
+  /// Adds that phase's metrics to `into`.
+  void read_metrics(uint32_t phase, json::object& into);
+  void rehearse();
+  bool set_hyperparameter(const std::string& key, double value);
+
+  void save(uint32_t part, SafetensorsWriter& file, const std::string& prefix);
+  void load(uint32_t part, SafetensorsReader& file, const std::string& prefix);
+  void visit_weights(const engine_writer& visitor);
+
+  /// The most on any of its devices.
+  engine_memory_usage memory_usage();
+  void set_memory_limit(Bytes limit);
+
+ private:
+  void expect_ok(engine_status status) { host_.expect_ok(status, name_); }
+
+  Host& host_;
+  Link& link_;
+  Library library_;
+  std::string name_;
+  int32_t devices_;
+  void* self_ = nullptr;
+  bool created_ = false;
+};
+
+/// Adds a metric, unless its name is one that the engine cannot keep.
+void put_metric(json::object& metrics, std::string_view name, double value);
+
+}  // namespace engine

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "checkpoint/safetensors.hpp"
+#include "plugin/library.hpp"
+#include "worker/host.hpp"
+
+namespace engine {
+
+/// An engine_writer that adds a plugin's arrays to a file, under a prefix.
+class StateWriter {
+ public:
+  StateWriter(Host& host, Link& link, SafetensorsWriter& file, std::string prefix)
+      : host_(host), link_(link), file_(file), prefix_(std::move(prefix)) {}
+  StateWriter(const StateWriter&) = delete;
+  StateWriter& operator=(const StateWriter&) = delete;
+  ~StateWriter() = default;
+
+  const engine_writer* abi() { return &abi_; }
+  /// A plugin may ignore a write that failed, and a file with a hole in it must not be kept.
+  engine_status status(engine_status returned) const { return returned != ENGINE_OK ? returned : first_error_; }
+
+ private:
+  static engine_status write(void* context, const engine_array* given) {
+    auto& self = *static_cast<StateWriter*>(context);
+    const engine_status status = self.host_.serve([&] {
+      const engine_array array = copy_known_part(given);
+      if (array.name == nullptr) throw std::runtime_error("an array was saved without a name");
+      self.link_.report_saving(Bytes(self.file_.bytes_written() + array.bytes));
+      self.file_.add(self.prefix_ + array.name, array);
+      return ENGINE_OK;
+    });
+    if (self.first_error_ == ENGINE_OK) self.first_error_ = status;
+    return status;
+  }
+
+  Host& host_;
+  Link& link_;
+  SafetensorsWriter& file_;
+  std::string prefix_;
+  engine_status first_error_ = ENGINE_OK;
+  engine_writer abi_{sizeof(engine_writer), this, write};
+};
+
+/// An engine_reader over the arrays of a file that are under a prefix.
+class StateReader {
+ public:
+  StateReader(SafetensorsReader& file, std::string_view prefix) : arrays_(file.arrays_under(prefix)) {}
+  StateReader(const StateReader&) = delete;
+  StateReader& operator=(const StateReader&) = delete;
+  ~StateReader() = default;
+
+  bool empty() const { return arrays_.front() == nullptr; }
+  const engine_reader* abi() const { return &abi_; }
+
+ private:
+  std::vector<const engine_array*> arrays_;
+  engine_reader abi_{sizeof(engine_reader), arrays_.data()};
+};
+
+}  // namespace engine

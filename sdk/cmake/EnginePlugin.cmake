@@ -1,0 +1,14 @@
+# engine_add_plugin(NAME [TORCH] SOURCES...): builds NAME.so, in ENGINE_PLUGIN_DIRECTORY if that is set.
+# TORCH links the libtorch layer into it.
+function(engine_add_plugin name)
+  cmake_parse_arguments(PARSE_ARGV 1 plugin "TORCH" "" "")
+  add_library(${name} MODULE ${plugin_UNPARSED_ARGUMENTS})
+  set_target_properties(${name} PROPERTIES
+    PREFIX "" C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  if(ENGINE_PLUGIN_DIRECTORY)
+    set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${ENGINE_PLUGIN_DIRECTORY})
+  endif()
+  target_link_libraries(${name} PRIVATE engine::sdk $<$<BOOL:${plugin_TORCH}>:engine::torch>)
+  # A missing symbol should be found now, not when a run loads the plugin.
+  target_link_options(${name} PRIVATE LINKER:--no-undefined LINKER:--as-needed)
+endfunction()

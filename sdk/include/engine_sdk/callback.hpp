@@ -1,0 +1,96 @@
+#pragma once
+
+#include <engine_sdk/abi.h>
+
+#include <engine_sdk/host.hpp>
+#include <engine_sdk/param.hpp>
+#include <engine_sdk/state.hpp>
+
+// A callback is a class with a constructor `(Host, const Value& options)` and any of these members. Those it lacks
+// cost nothing.
+//
+//   static Params options();
+//   static void check(Host, const Value& options);
+//   void on_train_begin();            void on_train_end(const engine_stop&);
+//   void on_epoch_begin();            void on_epoch_end();
+//   void on_batch_begin();            void on_batch_end();
+//   void on_validation_begin();       void on_validation_end();
+//   bool on_command(const std::string& name, const Value& arguments);   // true if it is this callback's
+//   void on_stop_requested(const engine_stop&);
+//   void on_before_save();
+//   void save(const Writer&);         void load(const Reader&);
+
+namespace engine_sdk::detail {
+
+template <class T>
+engine_callback callback_table() {
+  using Self = Instance<T>;
+  engine_callback table{};
+  table.struct_size = sizeof table;
+  table.create = [](const engine_host* host, const engine_value* options, void** self) {
+    return guarded(host, [&] { *self = new Self(host, Value(host, options)); });
+  };
+  table.destroy = Self::destroy;
+  if constexpr (requires { &T::check; }) {
+    table.check = [](const engine_host* host, const engine_value* options) {
+      return guarded(host, [&] { T::check(Host(host), Value(host, options)); });
+    };
+  }
+#define ENGINE_SDK_HOOK(hook) \
+  if constexpr (requires { &T::hook; }) table.hook = [](void* self) { return Self::call(self, [](T& t) { t.hook(); }); }
+  ENGINE_SDK_HOOK(on_train_begin);
+  ENGINE_SDK_HOOK(on_epoch_begin);
+  ENGINE_SDK_HOOK(on_epoch_end);
+  ENGINE_SDK_HOOK(on_batch_begin);
+  ENGINE_SDK_HOOK(on_batch_end);
+  ENGINE_SDK_HOOK(on_validation_begin);
+  ENGINE_SDK_HOOK(on_validation_end);
+  ENGINE_SDK_HOOK(on_before_save);
+#undef ENGINE_SDK_HOOK
+  if constexpr (requires { &T::on_train_end; }) {
+    table.on_train_end = [](void* self, const engine_stop* ending) {
+      return Self::call(self, [&](T& t) { t.on_train_end(*ending); });
+    };
+  }
+  if constexpr (requires { &T::on_stop_requested; }) {
+    table.on_stop_requested = [](void* self, const engine_stop* request) {
+      return Self::call(self, [&](T& t) { t.on_stop_requested(*request); });
+    };
+  }
+  if constexpr (requires { &T::on_command; }) {
+    table.on_command = [](void* self, const engine_command* command, int32_t* handled) {
+      return Self::call(self, [&](T& t) {
+        if (t.on_command(command->name, Value(static_cast<Self*>(self)->host, command->arguments))) *handled = 1;
+      });
+    };
+  }
+  if constexpr (requires { &T::save; }) {
+    table.save = [](void* self, const engine_writer* writer) {
+      return Self::call(self, [&](T& t) { t.save(Writer(writer)); });
+    };
+    table.load = [](void* self, const engine_reader* reader) {
+      return Self::call(self, [&](T& t) { t.load(Reader(reader)); });
+    };
+  }
+  return table;
+}
+
+template <class T>
+const engine_plugin* callback_plugin(const char* name, const char* summary) {
+  static const ParamList params([] {
+    if constexpr (requires { T::options(); }) return T::options();
+    return Params{};
+  }());
+  static const engine_callback table = callback_table<T>();
+  static const engine_plugin plugin{
+      sizeof(engine_plugin), ENGINE_ABI_VERSION, name, summary, nullptr, params.get(), nullptr, &table, nullptr};
+  return &plugin;
+}
+
+}  // namespace engine_sdk::detail
+
+/// Makes this library the callback plugin `name`.
+#define ENGINE_CALLBACK(Class, name, summary)                           \
+  extern "C" const engine_plugin* engine_plugin_entry() {               \
+    return ::engine_sdk::detail::callback_plugin<Class>(name, summary); \
+  }

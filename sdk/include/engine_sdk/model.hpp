@@ -1,0 +1,137 @@
+#pragma once
+
+#include <engine_sdk/abi.h>
+
+#include <engine_sdk/host.hpp>
+#include <engine_sdk/param.hpp>
+#include <engine_sdk/state.hpp>
+#include <memory>
+
+// A model is a class with a constructor `(Host)` and these members; abi.h says what each does. A model written with
+// libtorch uses <engine_sdk/torch/model.hpp> instead, which provides them all.
+//
+//   static Params sections();
+//   Plan plan();
+//   uint32_t step(uint32_t phase);
+//
+// and, optionally:
+//
+//   static uint64_t flags();          static const char* runtime();
+//   static void check(Host);
+//   void begin(uint32_t phase);       void metrics(uint32_t phase, const MetricSink&);
+//   void rehearse();                  void set_hyperparameter(const std::string& key, double value);
+//   void save(uint32_t part, const Writer&);          void load(uint32_t part, const Reader&);
+//   MemoryUsage memory_usage(int32_t device);         void set_memory_limit(int32_t device, uint64_t bytes);
+
+namespace engine_sdk {
+
+struct Plan {
+  int64_t steps_per_epoch = 0;
+  int64_t validation_steps = 0;
+};
+
+struct MemoryUsage {
+  uint64_t held = 0;
+  uint64_t peak = 0;
+};
+
+class MetricSink {
+ public:
+  explicit MetricSink(const engine_metric_sink* sink) : sink_(sink) {}
+  void put(const std::string& name, double value) const { sink_->put(sink_->context, name.c_str(), value); }
+
+ private:
+  const engine_metric_sink* sink_;
+};
+
+namespace detail {
+
+template <class T>
+engine_model model_table() {
+  using Self = Instance<T>;
+  engine_model table{};
+  table.struct_size = sizeof table;
+  table.create = [](const engine_host* host, engine_plan* plan, void** self) {
+    return guarded(host, [&] {
+      auto instance = std::make_unique<Self>(host);
+      const Plan planned = instance->object.plan();
+      plan->steps_per_epoch = planned.steps_per_epoch;
+      plan->validation_steps = planned.validation_steps;
+      *self = instance.release();
+    });
+  };
+  table.destroy = Self::destroy;
+  table.step = [](void* self, uint32_t phase, uint32_t* answer) {
+    return Self::call(self, [&](T& t) { *answer = t.step(phase); });
+  };
+  if constexpr (requires { &T::flags; }) table.flags = T::flags();
+  if constexpr (requires { &T::check; }) {
+    table.check = [](const engine_host* host) { return guarded(host, [&] { T::check(Host(host)); }); };
+  }
+  if constexpr (requires { &T::begin; }) {
+    table.begin = [](void* self, uint32_t phase) { return Self::call(self, [&](T& t) { t.begin(phase); }); };
+  }
+  if constexpr (requires { &T::metrics; }) {
+    table.metrics = [](void* self, uint32_t phase, const engine_metric_sink* sink) {
+      return Self::call(self, [&](T& t) { t.metrics(phase, MetricSink(sink)); });
+    };
+  }
+  if constexpr (requires { &T::rehearse; }) {
+    table.rehearse = [](void* self) { return Self::call(self, [](T& t) { t.rehearse(); }); };
+  }
+  if constexpr (requires { &T::set_hyperparameter; }) {
+    table.set_hyperparameter = [](void* self, const char* key, double value) {
+      return Self::call(self, [&](T& t) { t.set_hyperparameter(key, value); });
+    };
+  }
+  if constexpr (requires { &T::save; }) {
+    table.save = [](void* self, uint32_t part, const engine_writer* writer) {
+      return Self::call(self, [&](T& t) { t.save(part, Writer(writer)); });
+    };
+    table.load = [](void* self, uint32_t part, const engine_reader* reader) {
+      return Self::call(self, [&](T& t) { t.load(part, Reader(reader)); });
+    };
+  }
+  return table;
+}
+
+template <class T>
+const void* model_extension([[maybe_unused]] const char* name, [[maybe_unused]] uint32_t revision) {
+  if constexpr (requires { &T::memory_usage; }) {
+    static const engine_memory_extension memory{sizeof(engine_memory_extension),
+                                                [](void* self, int32_t device, engine_memory_usage* usage) {
+                                                  Instance<T>::call(self, [&](T& t) {
+                                                    const MemoryUsage found = t.memory_usage(device);
+                                                    usage->held = found.held;
+                                                    usage->peak = found.peak;
+                                                  });
+                                                },
+                                                [](void* self, int32_t device, uint64_t bytes) {
+                                                  Instance<T>::call(self,
+                                                                    [&](T& t) { t.set_memory_limit(device, bytes); });
+                                                }};
+    if (std::string_view(name) == ENGINE_EXTENSION_MEMORY && revision == 1) return &memory;
+  }
+  return nullptr;
+}
+
+template <class T>
+const engine_plugin* model_plugin(const char* name, const char* summary) {
+  const char* runtime = nullptr;
+  if constexpr (requires { &T::runtime; }) runtime = T::runtime();
+  static const ParamList params(T::sections());
+  static const engine_model table = model_table<T>();
+  static const engine_plugin plugin{
+      sizeof(engine_plugin), ENGINE_ABI_VERSION, name, summary, runtime, params.get(), &table, nullptr,
+      model_extension<T>};
+  return &plugin;
+}
+
+}  // namespace detail
+}  // namespace engine_sdk
+
+/// Makes this library the model plugin `name`.
+#define ENGINE_MODEL(Class, name, summary)                           \
+  extern "C" const engine_plugin* engine_plugin_entry() {            \
+    return ::engine_sdk::detail::model_plugin<Class>(name, summary); \
+  }

@@ -1,0 +1,17 @@
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_SOURCE_DIR}/../cmake)
+find_package(Libtorch REQUIRED)
+
+add_library(engine_torch STATIC
+  src/arena.cpp src/declarations.cpp src/device_memory.cpp src/optimizer.cpp src/trainer.cpp src/update_rule.cpp)
+add_library(engine::torch ALIAS engine_torch)
+set_target_properties(engine_torch PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(engine_torch PUBLIC include)
+target_link_libraries(engine_torch PUBLIC engine::sdk Libtorch::Libtorch)
+set_source_files_properties(src/update_rule.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math;-ffp-contract=off")
+
+if(Libtorch_HAS_CUDA)
+  target_sources(engine_torch PRIVATE src/cuda_memory.cpp)
+  set_source_files_properties(src/declarations.cpp src/device_memory.cpp PROPERTIES COMPILE_DEFINITIONS ENGINE_TORCH_CUDA)
+endif()

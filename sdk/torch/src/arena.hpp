@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <set>
+
+namespace engine_sdk::detail {
+
+/// A caching allocator for the CPU: one range of addresses, used from its start, with best fit and neighbours merged.
+/// It keeps what it has touched, so a step costs no page faults and the footprint does not drift as malloc's does.
+class Arena {
+ public:
+  /// Asked for a new limit when the arena needs to hold that many bytes, and its limit is lower.
+  using AskForMore = std::function<uint64_t(uint64_t)>;
+
+  explicit Arena(AskForMore ask);
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+  ~Arena();
+
+  /// Null if it may not grow. Any thread.
+  void* allocate(size_t bytes);
+  void release(void* block);
+
+  /// It never shrinks, so this is its peak too.
+  uint64_t held() const;
+  void set_limit(uint64_t bytes);
+
+ private:
+  struct Block {
+    size_t size = 0;
+    bool is_free = false;
+  };
+
+  bool grow_for(size_t size);
+  void mark_free(std::map<size_t, Block>::iterator block);
+
+  AskForMore ask_;
+  mutable std::mutex mutex_;
+  char* mapping_ = nullptr;
+  char* base_ = nullptr;
+  size_t capacity_ = 0;
+  size_t held_ = 0;
+  uint64_t limit_ = 0;
+  std::map<size_t, Block> blocks_;              ///< by offset
+  std::set<std::pair<size_t, size_t>> unused_;  ///< size and offset
+};
+
+}  // namespace engine_sdk::detail

@@ -1,0 +1,69 @@
+// A stand-in for libnvidia-ml.so.1, over the cards of cards.hpp.
+#include <nvml.h>
+
+#include <cstdio>
+
+#include "cards.hpp"
+
+struct nvmlDevice_st {
+  size_t index;
+};
+
+namespace {
+
+// As on a real card, some memory is the driver's own.
+constexpr uint64_t kept_by_driver = uint64_t{200} << 20U;
+
+fake_gpu::Cards cards() { return fake_gpu::Cards::of_this_process(); }
+
+}  // namespace
+
+nvmlReturn_t nvmlInit_v2() { return cards().sizes().empty() ? NVML_ERROR_DRIVER_NOT_LOADED : NVML_SUCCESS; }
+
+const char* nvmlErrorString(nvmlReturn_t /*result*/) { return "Driver Not Loaded"; }
+
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* deviceCount) {
+  *deviceCount = static_cast<unsigned>(cards().sizes().size());
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t* device) {
+  static std::vector<nvmlDevice_st> handles{{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}};
+  if (index >= cards().sizes().size()) return NVML_ERROR_GPU_IS_LOST;
+  *device = &handles.at(index);
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* uuid, unsigned length) {
+  std::snprintf(uuid, length, "%s%zu", std::string(fake_gpu::uuid_prefix).c_str(), device->index);
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* name, unsigned length) {
+  std::snprintf(name, length, "Fake %u GiB", static_cast<unsigned>(cards().sizes().at(device->index) >> 30U));
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t* memory) {
+  if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  const uint64_t usable = cards().sizes().at(device->index);
+  memory->total = usable + kept_by_driver;
+  memory->reserved = kept_by_driver;
+  memory->used = std::min(cards().used(device->index), usable);
+  memory->free = usable - memory->used;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned* infoCount,
+                                                     nvmlProcessInfo_t* infos) {
+  const auto holders = cards().holders(device->index);
+  const std::string mode = cards().mode();
+  const bool fits = holders.size() <= *infoCount;
+  *infoCount = static_cast<unsigned>(holders.size());
+  if (!fits) return NVML_ERROR_INSUFFICIENT_SIZE;
+  for (const auto& [pid, bytes] : holders) {
+    *infos++ = {static_cast<unsigned>(pid) + (mode == "foreign_ids" ? 5'000'000 : 0), mode == "zero_sizes" ? 0 : bytes,
+                0, 0};
+  }
+  return NVML_SUCCESS;
+}

@@ -1,0 +1,228 @@
+#include <unistd.h>
+
+#include <catch2/generators/catch_generators.hpp>
+
+#include "fake_gpu/cards.hpp"
+#include "support/experiments.hpp"
+
+namespace engine::test {
+namespace {
+
+constexpr double gib = 1 << 30;
+
+/// The real supervisor, over the fake driver.
+class Machine : public Sandbox {
+ public:
+  explicit Machine(const std::vector<uint64_t>& gibibytes, const std::string& mode = "true",
+                   const std::string& config = "")
+      : Sandbox(config) {
+    std::string sizes;
+    for (const uint64_t size : gibibytes) sizes += fmt("{}\n", size << 30U);
+    write(cards().folder() / "sizes", sizes);
+    write(cards().folder() / "mode", mode);
+    environment["LD_LIBRARY_PATH"] = build_directory() / "tests" / "fake_driver";
+    environment.erase("CUDA_VISIBLE_DEVICES");
+  }
+
+  fake_gpu::Cards cards() const { return fake_gpu::Cards(home()); }
+  void stranger_takes(size_t card, double gibibytes) const {
+    cards().hold(card, ::getpid(), static_cast<uint64_t>(gibibytes * gib));
+  }
+
+  void submit_copies(int copies, const std::string& toml) const {
+    Words words(static_cast<size_t>(copies), write("copy.toml", toml));
+    words.insert(words.begin(), {"run", "--detach"});
+    json(words);
+  }
+
+  /// Waits until that many are running and measured, and the rest have been told that there is no room.
+  void once_packed(size_t running) const {
+    eventually(fmt("{} are running", running), [&] {
+      const auto runs = json({"ls"}).items();
+      const auto is_settled = [](const Json& run) {
+        return run["state"] == "running" ? !run["memory"]["host"]["measured"].is_null()
+                                         : contains(run["message"].text(), "It needs");
+      };
+      return std::ranges::all_of(runs, is_settled) && json({"ls", "--state", "running"}).size() >= running;
+    });
+    CHECK(json({"ls", "--state", "running"}).size() == running);
+  }
+
+  Json gpu(size_t index) const { return json({"devices"}).at(index + 1); }
+};
+
+std::string gpu_user(const std::string& keys, const std::string& plugin = "gpu_user") {
+  return fmt("[model]\nplugin = '{}'\n{}\n", plugin, keys);
+}
+
+TEST_CASE("5 GiB runs go one to an 8 GiB card and four to a 24 GiB card") {
+  const Machine machine({8, 24});
+  machine.submit_copies(7, gpu_user("takes = '5GiB'\nuntil = 'go'"));
+  machine.once_packed(5);
+  CHECK(machine.gpu(0)["runs"].size() == 1);
+  CHECK(machine.gpu(1)["runs"].size() == 4);
+  CHECK(machine.gpu(1)["model"] == "Fake 24 GiB");
+  CHECK(machine.gpu(1)["total"] == 24 * gib);
+  CHECK(machine.gpu(1)["held_by_others"] == 0);
+  machine.write("go", "");
+  const Json runs = machine.json({"wait", "1", "2", "3", "4", "5", "6", "7"});
+  CHECK(runs.pluck("attempts") == "[1,1,1,1,1,1,1]");
+  CHECK(runs.at(6)["memory"]["measured"] == 5 * gib);
+}
+
+TEST_CASE("3 GiB runs that allocate late make three on a 10 GiB card, never four") {
+  const Machine machine({10});
+  machine.submit_copies(6, gpu_user("takes = '3GiB'\nafter = '700ms'\nuntil = 'go'"));
+  machine.once_packed(3);
+  machine.write("go", "");
+  const Json runs = machine.json({"wait", "1", "2", "3", "4", "5", "6"});
+  CHECK(most_at_once(runs) == 3);
+  CHECK(runs.pluck("attempts") == "[1,1,1,1,1,1]");
+}
+
+TEST_CASE("a 5 GiB run waits, saying why, while two cards have 3 GiB free each") {
+  Machine machine({8, 8});
+  const bool known = GENERATE(true, false);
+  if (known) machine.run(gpu_user("takes = '5GiB'"));
+  for (size_t card = 0; card < 2; ++card) machine.stranger_takes(card, 5);
+  const std::string id = machine.submit(gpu_user("takes = '5GiB'"));
+  eventually("it says why",
+             [&] { return contains(machine.show(id)["message"].text(), "the most that is unreserved is 3.00 GiB"); });
+  CHECK(machine.show(id)["reason"] == "waiting_for_memory");
+  CHECK(contains(machine.show(id)["message"].text(), "other programs hold 5.00 GiB"));
+  CHECK(machine.gpu(0)["held_by_others"] == 5 * gib);
+  machine.stranger_takes(1, 0);
+  CHECK(machine.wait(id)["devices"] == R"(["cuda:1"])");
+}
+
+TEST_CASE("two runs that both grow from 4 to 7 GiB on a 10 GiB card both finish") {
+  const Machine machine({10});
+  machine.submit_copies(2, gpu_user("takes = '4GiB'\nthen_takes = '7GiB'\nwhen = 'grow'\nuntil = 'grow'"));
+  machine.once_packed(2);
+  machine.write("grow", "");
+  for (const Json& run : machine.json({"wait", "1", "2"}).items()) CHECK(run["memory"]["peak"].number() >= 7 * gib);
+}
+
+TEST_CASE("a run grows in place when there is room, and the higher peak is remembered") {
+  Machine machine({10});
+  machine.write("grow", "");
+  const Json run = machine.run(gpu_user("takes = '2GiB'\nthen_takes = '7GiB'\nwhen = 'grow'"));
+  CHECK(run["attempts"] == 1);
+  CHECK(run["memory"]["measured"] == 2 * gib);
+  CHECK(machine.json({"check", "experiment1.toml"}).at(0)["memory"] == 7 * gib);
+}
+
+TEST_CASE("a run too large for one card moves to a larger, and one too large for all fails once") {
+  Machine machine({8, 24});
+  machine.stranger_takes(1, 23);
+  const std::string id = machine.submit(gpu_user("takes = '12GiB'"));
+  eventually("it waits", [&] { return machine.show(id)["attempts"] == 1 && machine.show(id)["state"] == "queued"; });
+  machine.stranger_takes(1, 0);
+  CHECK(machine.wait(id)["devices"] == R"(["cuda:1"])");
+  const Json hopeless = machine.run(gpu_user("takes = '30GiB'") + "[resources]\nretries = 5", {}, 1);
+  CHECK(hopeless["attempts"] == 1);
+  CHECK(contains(hopeless["message"].text(), "It needed 30.2 GiB, and cuda:1 has 24.0 GiB in all"));
+}
+
+TEST_CASE("a run sees the GPUs that it was given, and no other") {
+  Machine machine({8, 8, 8, 8});
+  const auto seen_by = [&](const Json& run) { return machine.file_of(run["id"].text(), "output.log"); };
+  CHECK(contains(
+      seen_by(machine.run(gpu_user("takes = '1GiB'") + "[resources]\ndevice = ['cuda:2', 'cuda:3']\nreplicas = 2")),
+      "sees [GPU-fake-2,GPU-fake-3]"));
+  CHECK(contains(seen_by(machine.run(gpu_user("takes = '1GiB'"), {"--device", "cuda:2,cuda:3"})), "sees [GPU-fake-2]"));
+  CHECK(contains(seen_by(machine.run(unruly("print = 'CUDA_VISIBLE_DEVICES'"))), "[]"));
+
+  machine.environment["CUDA_VISIBLE_DEVICES"] = GENERATE("3", "GPU-fake-3,-1,0");
+  CHECK(machine.run(gpu_user("takes = '1GiB'"))["devices"] == R"(["cuda:3"])");
+  CHECK(contains(machine.json({"run", "experiment2.toml", "--device", "cuda:0"}, 2)["error"]["message"].text(),
+                 "hides cuda:0"));
+}
+
+TEST_CASE("asking for a GPU that cannot be had is an error") {
+  const auto refusal = [](const Machine& machine, const std::string& toml, const char* device) {
+    return machine.json({"run", machine.write("a.toml", toml), "--device", device}, 2)["error"]["message"].text();
+  };
+  CHECK(contains(refusal(Machine({}), gpu_user("takes = '1GiB'"), "cuda"),
+                 "asks for a GPU, and there is none: the NVIDIA driver says: Driver Not Loaded"));
+  CHECK(contains(refusal(Machine({8}), gpu_user("takes = '1GiB'"), "cuda:1"), "there is no device 'cuda:1'"));
+  CHECK(contains(refusal(Machine({8}), replay("", 1), "cuda"), "has no CUDA"));
+}
+
+TEST_CASE("unknown process ids and zero readings never give a footprint of 0") {
+  const std::string mode = GENERATE("foreign_ids", "zero_sizes");
+  SECTION("a model that counts its memory is still packed") {
+    const Machine machine({10}, mode);
+    machine.submit_copies(3, gpu_user("takes = '4GiB'\nuntil = 'go'"));
+    machine.once_packed(2);
+    CHECK(machine.show("1")["memory"]["measured"].number() >= 4 * gib);
+    CHECK(machine.gpu(0)["held_by_others"] == 0);
+  }
+  SECTION("one that does not gets the card to itself") {
+    Machine machine({10}, mode);
+    machine.submit_copies(2, gpu_user("takes = '1GiB'\nuntil = 'go'", "uncounted_gpu_user"));
+    CHECK(machine.once_at_step("1", 10)["memory"]["reserved"] == 10 * gib);
+    CHECK(machine.show("1")["memory"]["measured"].is_null());
+    machine.write("go", "");
+    CHECK(most_at_once(machine.json({"wait", "1", "2"})) == 1);
+  }
+}
+
+TEST_CASE("a model that does not count its memory is measured and evicted by the driver's figures") {
+  Machine machine({10});
+  machine.once_at_step(machine.submit(gpu_user("takes = '1GiB'\nuntil = 'go'") + "[resources]\nmemory = '6GiB'"));
+  const std::string id = machine.submit(
+      gpu_user("takes = '2GiB'\nthen_takes = '7GiB'\nwhen = 'grow'\nuntil = 'go'", "uncounted_gpu_user"));
+  CHECK(machine.once_at_step(id, 10)["memory"]["measured"] == 2 * gib);
+  machine.write("grow", "");
+  machine.once(id, "state", "queued");
+  machine.write("go", "");
+  CHECK(machine.json({"wait", "1", id}).pluck("attempts") == "[1,2]");
+}
+
+TEST_CASE("fifty stopped runs leave nothing reserved") {
+  const Machine machine({24, 24});
+  for (int round = 0; round < 5; ++round) {
+    machine.submit_copies(10, gpu_user("takes = '2GiB'\nuntil = 'never'"));
+    Words words{"stop"};
+    for (int id = (10 * round) + 1; id <= (10 * round) + 10; ++id) words.push_back(std::to_string(id));
+    for (size_t index = 1; index < words.size(); ++index) machine.once_at_step(words[index], 0);
+    if (round % 2 == 1) words.emplace_back("--force");
+    machine.json(words);
+  }
+  CHECK(machine.json({"ls", "--all", "--state", "stopped"}).size() == 50);
+  CHECK(machine.json({"devices"}).pluck("reserved") == "[0,0,0]");
+  CHECK(machine.cards().used(0) + machine.cards().used(1) == 0);
+}
+
+TEST_CASE("an exclusive run has its card to itself") {
+  Machine machine({24});
+  machine.once_at_step(machine.submit(gpu_user("takes = '1GiB'\nuntil = 'first'")), 4);
+  const std::string alone =
+      machine.submit(gpu_user("takes = '1GiB'\nuntil = 'second'") + "[resources]\nexclusive = true");
+  const std::string later = machine.submit(gpu_user("takes = '1GiB'"));
+  machine.once(later, "message", "cuda:0 is being kept for run 2, which is ahead of it.");
+  machine.write("first", "");
+  machine.once(later, "message", "cuda:0 is held by an exclusive run.");
+  machine.write("second", "");
+  CHECK(most_at_once(machine.json({"wait", "1", alone, later})) == 1);
+}
+
+TEST_CASE("with share_with_others = false, a card is left alone while a stranger is on it") {
+  Machine machine({24}, "true", "[[devices]]\nname = 'cuda:0'\nshare_with_others = false");
+  machine.stranger_takes(0, 0.3);
+  machine.submit_copies(2, gpu_user("takes = '1GiB'\nuntil = 'go'"));
+  eventually("it says why", [&] { return contains(machine.show("1")["message"].text(), "in use by another program"); });
+  machine.stranger_takes(0, 0);
+  machine.once_packed(2);
+}
+
+TEST_CASE("host memory is a second budget for runs on GPUs") {
+  const Machine machine({24}, "true", "host_memory = '1GiB'");
+  machine.submit_copies(3, gpu_user("takes = '1GiB'\nuntil = 'go'") + "[resources]\nhost_memory = '400MiB'");
+  machine.once_packed(2);
+  CHECK(contains(machine.show("3")["message"].text(), "It needs 400 MiB of host memory"));
+}
+
+}  // namespace
+}  // namespace engine::test

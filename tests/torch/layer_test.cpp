@@ -1,0 +1,156 @@
+#include <ATen/ops/allclose.h>
+#include <ATen/ops/tensor.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <cmath>
+#include <cstring>
+#include <random>
+
+#include "arena.hpp"
+#include "optimizer.hpp"
+#include "row_order.hpp"
+
+namespace engine_sdk::detail {
+namespace {
+
+using Kind = UpdateRule::Kind;
+
+/// One weight, in doubles, straight from the formulas in Keras's documentation.
+struct Reference {
+  double weight = 0;
+  double first = 0;
+  double second = 0;
+  double third = 0;
+
+  void update(const UpdateRule& rule, int step, double gradient) {
+    const double rate = rule.learning_rate;
+    weight -= weight * rule.weight_decay * rate;
+    if (rule.kind == Kind::sgd) {
+      first = (rule.momentum * first) - (rate * gradient);
+      weight += rule.nesterov ? (rule.momentum * first) - (rate * gradient) : first;
+    } else if (rule.kind == Kind::rmsprop) {
+      second = (rule.rho * second) + ((1 - rule.rho) * gradient * gradient);
+      third = (rule.rho * third) + ((1 - rule.rho) * gradient);
+      first = (rule.momentum * first) +
+              (rate * gradient / std::sqrt(second - (rule.centered ? third * third : 0) + rule.epsilon));
+      weight -= first;
+    } else {
+      first = (rule.beta_1 * first) + ((1 - rule.beta_1) * gradient);
+      second = (rule.beta_2 * second) + ((1 - rule.beta_2) * gradient * gradient);
+      third = std::max(third, second);
+      weight -= rate * std::sqrt(1 - std::pow(rule.beta_2, step)) / (1 - std::pow(rule.beta_1, step)) * first /
+                (std::sqrt(rule.amsgrad ? third : second) + rule.epsilon);
+    }
+  }
+};
+
+TEST_CASE("both paths of every optimizer follow Keras's formulas") {
+  const bool one_pass = GENERATE(true, false);
+  const bool with_extras = GENERATE(true, false);
+  const double clipvalue = GENERATE(0.0, 0.5);
+  // A large epsilon, so that putting it where PyTorch does would show.
+  const UpdateRule rule{GENERATE(Kind::sgd, Kind::rmsprop, Kind::adam),
+                        0.01,
+                        with_extras ? 0.1 : 0,
+                        GENERATE(0.0, 0.9),
+                        0.9,
+                        0.9,
+                        0.99,
+                        0.01,
+                        with_extras,
+                        with_extras,
+                        with_extras,
+                        0,
+                        0,
+                        clipvalue};
+  std::mt19937 random(1);
+  const auto draw = [&] {
+    std::vector<float> values(37);
+    for (float& value : values) value = std::normal_distribution<float>()(random);
+    return values;
+  };
+  const auto start = draw();
+  std::vector<Reference> expected;
+  for (const float value : start) expected.push_back({value});
+  const at::Tensor weights = at::tensor(start);
+  const at::Tensor unused = at::tensor(start);
+  Optimizer optimizer(rule, {{"unused", unused}, {"w", weights}});
+  for (int step = 1; step <= 20; ++step) {
+    const auto gradients = draw();
+    auto update = optimizer.prepare({at::Tensor(), at::tensor(gradients)}, one_pass);
+    optimizer.apply(update);
+    for (size_t index = 0; index < expected.size(); ++index) {
+      expected[index].update(
+          rule, step, clipvalue > 0 ? std::clamp<double>(gradients[index], -clipvalue, clipvalue) : gradients[index]);
+    }
+  }
+  for (size_t index = 0; index < expected.size(); ++index)
+    CHECK(std::abs(weights.data_ptr<float>()[index] - expected[index].weight) < 1e-5);
+  CHECK(unused.equal(at::tensor(start)));
+}
+
+TEST_CASE("norms are clipped for each weight, or over them all") {
+  const bool global = GENERATE(true, false);
+  const UpdateRule rule{
+      .kind = Kind::sgd, .learning_rate = 1, .clipnorm = global ? 0 : 3.5, .global_clipnorm = global ? 2.5 : 0};
+  const at::Tensor a = at::tensor({0.0F});
+  const at::Tensor b = at::tensor({0.0F});
+  Optimizer optimizer(rule, {{"a", a}, {"b", b}});
+  auto update = optimizer.prepare({at::tensor({3.0F}), at::tensor({4.0F})});
+  optimizer.apply(update);
+  CHECK(at::allclose(a, at::tensor({global ? -1.5F : -3.0F})));
+  CHECK(at::allclose(b, at::tensor({global ? -2.0F : -3.5F})));
+}
+
+TEST_CASE("the arena never hands out the same bytes twice, and merges what is released") {
+  Arena arena([](uint64_t bytes) { return bytes; });
+  std::mt19937 random(2);
+  std::vector<std::span<char>> blocks;
+  for (int round = 0; round < 3000 || !blocks.empty(); ++round) {
+    if (round < 3000 && (blocks.empty() || random() % 2 == 0)) {
+      const size_t size = 1 + (random() % 50'000);
+      auto* block = static_cast<char*>(arena.allocate(size));
+      REQUIRE(reinterpret_cast<uintptr_t>(block) % 64 == 0);
+      std::memset(block, round, size);
+      blocks.emplace_back(block, size);
+    } else {
+      std::swap(blocks.at(random() % blocks.size()), blocks.back());
+      REQUIRE(std::memcmp(blocks.back().data(), blocks.back().data() + 1, blocks.back().size() - 1) == 0);
+      arena.release(blocks.back().data());
+      blocks.pop_back();
+    }
+  }
+  const uint64_t held = arena.held();
+  CHECK(arena.allocate(held) != nullptr);
+  CHECK(arena.held() == held);
+}
+
+TEST_CASE("the arena asks before it passes its limit, and takes no for an answer") {
+  constexpr uint64_t granted = uint64_t{8} << 20U;
+  int asked = 0;
+  Arena arena([&](uint64_t) {
+    ++asked;
+    return granted;
+  });
+  for (int half = 0; half < 2; ++half) CHECK(arena.allocate(granted / 2) != nullptr);
+  CHECK(asked == 1);
+  CHECK(arena.allocate(1) == nullptr);
+  CHECK(arena.held() == granted);
+}
+
+TEST_CASE("each pass takes every row once, in an order that only the seed and the step decide") {
+  RowOrder order(10, 4, true, 7);
+  std::vector<std::vector<int64_t>> passes(2);
+  for (int64_t step = 0; step < 6; ++step) {
+    RowOrder fresh(10, 4, true, 7);
+    CHECK(std::ranges::equal(order.batch(step), fresh.batch(step)));
+    std::ranges::copy(order.batch(step), std::back_inserter(passes.at(static_cast<size_t>(step / 3))));
+  }
+  CHECK(passes[0] != passes[1]);
+  CHECK(std::ranges::is_permutation(passes[0], passes[1]));
+  CHECK(std::set(passes[0].begin(), passes[0].end()).size() == 10);
+}
+
+}  // namespace
+}  // namespace engine_sdk::detail
