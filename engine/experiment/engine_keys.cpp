@@ -19,8 +19,12 @@ Key list_of_strings(const char* name, const char* help) {
 }
 
 Key mode_key() {
-  return neutral(
-      {"mode", string, "Whether it should fall or rise; auto goes by its name", "'auto'", "", {"auto", "min", "max"}});
+  return neutral({"mode",
+                  string,
+                  "Whether the monitored metric should fall or rise; auto goes by its name",
+                  "'auto'",
+                  "",
+                  {"auto", "min", "max"}});
 }
 
 Key fit_key() {
@@ -36,8 +40,8 @@ Key fit_key() {
           neutral({"max_steps", integer, "End after this many steps in all", "", positive}),
           neutral(
               {"checkpoint_every", duration, "Time between checkpoints, stretched so that they cost under 2%", "'1m'"}),
-          neutral({"monitor", string, "The metric that picks the best epoch"}),
           mode_key(),
+          neutral({"monitor", string, "The metric that picks the best epoch"}),
       }};
 }
 

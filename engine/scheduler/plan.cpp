@@ -44,33 +44,35 @@ class Planner {
   const Device& device_of(const Option& option) const { return snapshot_.devices[option.device]; }
 
   /// An unmeasured run is not started in a sliver, where it would most likely only run out.
-  Footprint least_for(const Option& option) const {
+  Footprint least_for(const Request& request, const Option& option) const {
     if (option.need) return *option.need;
     const Device& device = device_of(option);
     const Bytes host_room = snapshot_.host_budget - snapshot_.host_held_by_others;
     const Bytes room = device.budget - device.held_by_others;
     if (!device.is_gpu) return {std::max(std::min(std::min(room, host_room) * 0.25, gibibytes(4)), mebibytes(1)), {}};
-    return {std::min(device.budget * 0.25, gibibytes(4)), first_host_reservation(snapshot_)};
+    const Bytes host = request.host_while_unmeasured;
+    return {std::min(device.budget * 0.25, gibibytes(4)), host.is_zero() ? first_host_reservation(snapshot_) : host};
   }
 
-  bool could_ever_hold(const Option& option) const {
-    const Footprint need = least_for(option);
+  bool could_ever_hold(const Request& request, const Option& option) const {
+    const Footprint need = least_for(request, option);
     const Device& device = device_of(option);
     return need.device <= device.budget && (device.is_gpu ? need.host : need.device) <= snapshot_.host_budget;
   }
 
   std::optional<std::string> why_impossible(const Request& request) const {
     const auto able =
-        std::ranges::count_if(request.options, [&](const Option& option) { return could_ever_hold(option); });
+        std::ranges::count_if(request.options, [&](const Option& option) { return could_ever_hold(request, option); });
     if (std::cmp_greater_equal(able, request.replicas) || request.options.size() < request.replicas)
       return std::nullopt;
     const Option* largest = nullptr;
     for (const Option& option : request.options) {
-      if (!could_ever_hold(option) && (largest == nullptr || device_of(option).budget > device_of(*largest).budget))
+      if (!could_ever_hold(request, option) &&
+          (largest == nullptr || device_of(option).budget > device_of(*largest).budget))
         largest = &option;
     }
     if (largest == nullptr) return std::nullopt;
-    const Footprint need = least_for(*largest);
+    const Footprint need = least_for(request, *largest);
     const Device& device = device_of(*largest);
     if (need.device > device.budget)
       return fmt("It needs {}, and {} has {} in all.", human(need.device), device.name, human(device.budget));
@@ -87,7 +89,7 @@ class Planner {
       if (load.runs >= device.slots || (device.threads > 0 && load.threads + request.threads > device.threads))
         return Obstacle::slots;
     }
-    const Footprint need = least_for(option);
+    const Footprint need = least_for(request, option);
     const bool short_of_memory = need.device > ledger.free_on(option.device);
     if (load.measuring && (short_of_memory || !option.need)) return Obstacle::measuring;
     if (short_of_memory) return Obstacle::memory;
@@ -102,7 +104,7 @@ class Planner {
     const auto& kept = plan_.earmark->devices;
     Ledger with_it = behind_earmark_;
     with_it.add({.devices = {option.device},
-                 .reserved = least_for(option),
+                 .reserved = least_for(request, option),
                  .threads = request.threads,
                  .exclusive = request.exclusive});
     return std::ranges::any_of(earmarker_->options, [&](const Option& wanted) {
@@ -139,7 +141,7 @@ class Planner {
     Bytes room = ledger_.free_on(open.front()->device);
     for (const Option* option : open) {
       placement.devices.push_back(option->device);
-      placement.reserved = larger_of(placement.reserved, least_for(*option));
+      placement.reserved = larger_of(placement.reserved, least_for(request, *option));
       placement.measuring = placement.measuring || !option->need;
       room = std::min(room, ledger_.free_on(option->device));
     }
@@ -224,7 +226,8 @@ class Planner {
         const auto& last = snapshot_.earmark;
         const bool kept_before =
             last && last->run == request.rank.id && std::ranges::count(last->devices, option->device) > 0;
-        return std::tuple(!kept_before, least_for(*option).device - ledger_.free_on(option->device), option->device);
+        return std::tuple(!kept_before, least_for(request, *option).device - ledger_.free_on(option->device),
+                          option->device);
       };
       std::ranges::sort(hopeful, {}, preference);
       for (size_t index = 0; index < request.replicas; ++index) devices.push_back(hopeful[index]->device);
@@ -239,7 +242,7 @@ class Planner {
     const Option* nearest = nullptr;
     Obstacle worst = Obstacle::none;
     for (const Option& option : request.options) {
-      const Obstacle found = could_ever_hold(option) ? obstacle_now(request, option) : Obstacle::none;
+      const Obstacle found = could_ever_hold(request, option) ? obstacle_now(request, option) : Obstacle::none;
       const bool roomier =
           nearest != nullptr && found == worst && ledger_.free_on(option.device) > ledger_.free_on(nearest->device);
       if (found > worst || roomier) {
@@ -267,16 +270,16 @@ class Planner {
         return {id, "waiting_for_memory", fmt("Another run is being measured on {}.", device.name)};
       case Obstacle::host_memory:
         return {id, "waiting_for_memory",
-                fmt("It needs {} of host memory, and {} is unreserved.", human(least_for(*nearest).host),
+                fmt("It needs {} of host memory, and {} is unreserved.", human(least_for(request, *nearest).host),
                     human(ledger_.free_on_host()))};
       default: break;
     }
     const std::string others =
         device.held_by_others < mebibytes(64) ? "" : fmt("; other programs hold {}", human(device.held_by_others));
     return {id, "waiting_for_memory",
-            fmt("It needs {}{}, and the most that is unreserved is {}, on {}{}.", human(least_for(*nearest).device),
-                nearest->need ? "" : " in which to be measured", human(ledger_.free_on(nearest->device)), device.name,
-                others)};
+            fmt("It needs {}{}, and the most that is unreserved is {}, on {}{}.",
+                human(least_for(request, *nearest).device), nearest->need ? "" : " in which to be measured",
+                human(ledger_.free_on(nearest->device)), device.name, others)};
   }
 
   const Snapshot& snapshot_;

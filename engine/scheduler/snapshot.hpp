@@ -57,6 +57,7 @@ struct Request {
   size_t replicas = 1;
   int threads = 1;
   bool exclusive = false;
+  Bytes host_while_unmeasured;  ///< on a GPU; 0 leaves it to the scheduler
 };
 
 /// The devices kept for the first run that could not start.

@@ -116,7 +116,8 @@ std::optional<Footprint> Dispatcher::need_on(const Run& run, size_t index, const
     wanted = larger_of(wanted, scheduler::with_margin(known->peak, device.is_gpu()));
   } else if (sweep && sweep->largest.contains(device.model)) {
     known = sweep->largest.at(device.model);
-    wanted = larger_of(wanted, known->peak * sibling_allowance);
+    wanted = larger_of(
+        wanted, larger_of(known->peak * sibling_allowance, scheduler::with_margin(known->peak, device.is_gpu())));
   }
   if (known && known->peak.device.is_zero()) wanted.device = device.budget;
   if (run.resources.memory) least.device = wanted.device = *run.resources.memory;
@@ -141,7 +142,8 @@ std::optional<scheduler::Request> Dispatcher::request_for(const RunPtr& run, con
   scheduler::Request request{.rank = {resources.priority, run->record.submission, {}, run->record.id},
                              .replicas = static_cast<size_t>(resources.replicas),
                              .threads = resources.threads,
-                             .exclusive = resources.exclusive};
+                             .exclusive = resources.exclusive,
+                             .host_while_unmeasured = resources.host_memory.value_or(run->record.memory.wanted.host)};
   try {
     for (const size_t device : options_of(*run)) request.options.push_back({device, need_on(*run, device, snapshot)});
   } catch (const UsageError& error) {

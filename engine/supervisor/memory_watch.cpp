@@ -20,7 +20,8 @@ struct MemoryWatch::Subject {
   std::shared_ptr<Attempt> attempt;
   ProcessRecord process;
   std::vector<unsigned> cards;
-  Bytes estimate;  ///< of what it holds on each card, for when the driver does not say
+  Bytes reserved;
+  std::optional<Bytes> own_account;  ///< of what it holds on each card, for when the driver does not say
 
   Sample sample;
   std::map<unsigned, Bytes> by_card;
@@ -28,7 +29,7 @@ struct MemoryWatch::Subject {
   bool is_gone = false;
 
   void read(const std::map<unsigned, std::optional<CardReading>>& readings) {
-    is_gone = !attempt && process_birth(process.pid) != process.birth;
+    is_gone = process_birth(process.pid) != process.birth;
     if (is_gone) return;
     sample.process = Bytes(private_memory_of_tree(process.pid));
     if (cards.empty()) return;
@@ -83,7 +84,8 @@ Task<MemoryWatch::Readings> MemoryWatch::take_readings(std::vector<RunPtr> runs)
     const RunRecord& record = run->record;
     if (!record.process) continue;
     Subject& subject = readings.subjects.emplace_back(run, run->attempt, *record.process);
-    subject.estimate = run->attempt ? run->attempt->reservation().estimate_on_card() : record.memory.reserved.device;
+    subject.reserved = record.memory.reserved.device;
+    if (run->attempt) subject.own_account = run->attempt->reservation().held_on_card();
     for (const auto& name : record.devices) {
       const auto index = inventory.index_of(name);
       if (const auto card = index ? inventory.devices[*index].card : std::nullopt) subject.cards.push_back(card->index);
@@ -123,18 +125,27 @@ void MemoryWatch::account_for_strangers(const Readings& readings) {
   for (const Subject& subject : readings.subjects) on_host_ = on_host_ - subject.sample.process;
 
   for (const auto& [card, reading] : readings.cards) {
-    Strangers& strangers = on_cards_[card] = {.card_is_silent = !reading};
+    Strangers& strangers = on_cards_[card];
+    strangers.card_is_silent = !reading;
     if (!reading) continue;
-    strangers.bytes = reading->used;
-    size_t ours = 0;
+    Bytes unexplained = reading->used;
+    Bytes perhaps_ours;
+    size_t our_processes = 0;
     for (const Subject& subject : readings.subjects) {
-      if (subject.is_gone || std::ranges::count(subject.cards, card) == 0) continue;
-      strangers.bytes =
-          strangers.bytes - (subject.by_card.contains(card) ? subject.by_card.at(card) : subject.estimate);
-      ours += std::max<size_t>(subject.gpu_processes / subject.cards.size(), 1);
+      if (std::ranges::count(subject.cards, card) == 0) continue;
+      our_processes += std::max<size_t>(subject.gpu_processes / subject.cards.size(), 1);
+      if (subject.by_card.contains(card)) {
+        unexplained = unexplained - subject.by_card.at(card);
+      } else if (subject.own_account && !subject.is_gone) {
+        unexplained = unexplained - *subject.own_account;
+      } else {
+        perhaps_ours += subject.reserved;
+      }
     }
-    strangers.present =
-        reading->processes.size() > ours || strangers.bytes > noticeable * static_cast<double>(ours + 1);
+    // Where a run's share cannot be told, strangers are taken to hold what they did, as far as the figures allow.
+    strangers.bytes = std::clamp(strangers.bytes, unexplained - perhaps_ours, unexplained);
+    strangers.present = reading->processes.size() > our_processes ||
+                        strangers.bytes > noticeable * static_cast<double>(our_processes + 1);
   }
 }
 
@@ -148,7 +159,7 @@ void MemoryWatch::enforce(const Readings& readings) {
   std::set<std::string> being_cleared;
   for (const Subject& subject : readings.subjects) {
     const auto& attempt = subject.attempt;
-    if (!attempt || subject.run->attempt != attempt) continue;
+    if (!attempt || subject.run->attempt != attempt || subject.is_gone) continue;
     const Footprint excess = attempt->reservation().observe(subject.sample);
     if (excess == Footprint{}) continue;
     const std::string pool = excess.device.is_zero() ? "host" : subject.run->record.devices.front();

@@ -45,9 +45,8 @@ void Reservation::describe_in(scheduler::Holding& holding) const {
   holding.exclusive = holding.exclusive || unreadable_;
 }
 
-Bytes Reservation::estimate_on_card() const {
-  if (unreadable_) return device_.total;
-  return measured_ && run_->spec.abilities.counts_memory ? held_ + context_ : memory().reserved.device;
+std::optional<Bytes> Reservation::held_on_card() const {
+  return measured_ && run_->spec.abilities.counts_memory ? std::optional(held_ + context_) : std::nullopt;
 }
 
 void Reservation::on_started() {

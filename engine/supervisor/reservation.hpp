@@ -18,7 +18,8 @@ class Reservation {
   Bytes limit() const { return memory().reserved.device - context_; }
   void resize(Footprint reserved);
   void describe_in(scheduler::Holding& holding) const;
-  Bytes estimate_on_card() const;
+  /// What it holds on each card, by its own account. Nothing until it has been measured.
+  std::optional<Bytes> held_on_card() const;
 
   void on_started();
   void on_progress(const wire::Progress& progress);

@@ -38,11 +38,11 @@ class GpuUser {
 
   uint32_t step(uint32_t /*phase*/) {
     if (held_ == 0) std::this_thread::sleep_for(std::chrono::duration<double>(settings_["after"].number()));
+    const bool is_done = host_.run().step > 5 && (!settings_["until"].exists() || is_there("until"));
     const bool grows = settings_["when"].exists() && host_.run().step > 3 && is_there("when");
     take(static_cast<uint64_t>(settings_[grows ? "then_takes" : "takes"].number()));
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    return host_.run().step > 5 && (!settings_["until"].exists() || is_there("until")) ? ENGINE_EPOCH_DONE
-                                                                                       : ENGINE_STEPPED;
+    return is_done ? ENGINE_EPOCH_DONE : ENGINE_STEPPED;
   }
 
   static void save(uint32_t /*part*/, const Writer& /*writer*/) {}

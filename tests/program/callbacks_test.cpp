@@ -13,10 +13,11 @@ std::set<std::string> files_in(const fs::path& folder) {
   return names;
 }
 
+/// To six digits, which is what Keras's were recorded with.
 void check_rates(const Json& epochs, const std::vector<double>& expected) {
   REQUIRE(epochs.size() == expected.size());
   for (size_t epoch = 0; epoch < expected.size(); ++epoch)
-    CHECK(epochs.at(epoch)["learning_rate"].number() == Catch::Approx(expected[epoch]).epsilon(1e-6));
+    CHECK(epochs.at(epoch)["learning_rate"].number() == Catch::Approx(expected[epoch]).epsilon(5e-6));
 }
 
 TEST_CASE("early stopping and reduce-on-plateau do what Keras did on 60 recorded curves") {

@@ -38,9 +38,10 @@ TEST_CASE("the first steps measure the whole run's peak", "[torch]") {
   const auto [kind, batch] = GENERATE(
       table<std::string, int>({{"mlp", 32}, {"mlp", 512}, {"mlp", 4096}, {"cnn", 32}, {"cnn", 256}, {"cnn", 1024}}));
   Sandbox box;
-  // A tenth of the rows, so that the run has short last batches and several passes.
-  const std::string id = box.submit(
-      network(kind == "mlp" ? mlp_layers(1024) : cnn_layers(16), fmt("epochs = 2\nbatch_size = {}", batch), 0.9));
+  // A tenth of the rows to train on, which end in a short batch.
+  const std::string id =
+      box.submit(network(kind == "mlp" ? mlp_layers(1024) : cnn_layers(16),
+                         fmt("steps_per_epoch = {}\nbatch_size = {}", (12000 / batch) + 2, batch), 0.9));
   const int64_t pid = box.once_at_step(id, 0)["pid"].integer();
   double peak = 0;
   while (is_alive(pid)) {

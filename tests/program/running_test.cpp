@@ -192,7 +192,7 @@ TEST_CASE("another ENGINE_HOME's folder of the same name is left alone") {
   CHECK(read_file(box.dir() / "runs/1-curve/weights.safetensors") == "someone else's");
 }
 
-TEST_CASE("--skip-completed leaves out what has completed with the same settings") {
+TEST_CASE("run --skip-completed leaves out what has completed with the same settings") {
   Sandbox box;
   box.json({"run", box.write("a.toml", replay("", 1))});
   CHECK(box.json({"run", "a.toml", box.write("b.toml", replay("", 2)), "--skip-completed"}).pluck("name") ==

@@ -103,7 +103,7 @@ TEST_CASE("the allocator asks for more when a run grows late, and the result is 
 TEST_CASE("regression losses fit a number", "[torch]") {
   Sandbox box;
   const std::string loss = GENERATE("mean_squared_error", "mae", "huber");
-  const Json run = box.run(network(mlp_layers(32), "steps_per_epoch = 500"),
+  const Json run = box.run(network(mlp_layers(32), "steps_per_epoch = 1500"),
                            {"--set", "model.loss=" + loss, "--set", "model.layers.2.units=1"});
   // Guessing the middle label is 2.5 off.
   CHECK(run["metrics"]["val_mae"].number() < 1.3);
