@@ -6,6 +6,8 @@ foreach(source IN LISTS callbacks)
 endforeach()
 
 engine_add_plugin(replay models/replay/replay.c)
+find_package(Threads REQUIRED)
+target_link_libraries(replay PRIVATE Threads::Threads)
 add_dependencies(product replay)
 
 if(ENGINE_BUILD_TORCH)

@@ -1,6 +1,7 @@
 #include "checkpoint/shelf.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "text/format.hpp"
 
@@ -44,10 +45,10 @@ void Shelf::write(int attempt, const std::set<std::string>& snapshots,
 std::unique_ptr<SafetensorsReader> Shelf::open_newest(const std::function<void(const std::string&)>& on_damaged) {
   const auto files = checkpoints_in(directory_);
   std::string problem;
-  for (auto file = files.rbegin(); file != files.rend(); ++file) {
+  for (const auto& [number, file] : files | std::views::reverse) {
     std::unique_ptr<SafetensorsReader> reader;
     try {
-      reader = std::make_unique<SafetensorsReader>(path_of(file->second));
+      reader = std::make_unique<SafetensorsReader>(path_of(file));
     } catch (const std::exception& error) {
       problem = error.what();
       on_damaged(problem);
@@ -55,11 +56,11 @@ std::unique_ptr<SafetensorsReader> Shelf::open_newest(const std::function<void(c
     }
     Metadata metadata = reader->metadata();
     if (metadata["engine_checkpoint"] != std::to_string(format_version)) {
-      throw std::runtime_error(fmt("{} was not written by this version of the engine. Resume it with a newer one.",
-                                   path_of(file->second).string()));
+      throw std::runtime_error(
+          fmt("{} was not written by this version of the engine. Resume it with a newer one.", path_of(file).string()));
     }
     const auto snapshots = split(metadata["snapshots"], ' ');
-    kept_ = {{file->second, {snapshots.begin(), snapshots.end()}}};
+    kept_ = {{file, {snapshots.begin(), snapshots.end()}}};
     return reader;
   }
   if (files.empty()) return nullptr;

@@ -87,6 +87,7 @@ std::vector<size_t> Inventory::choose(const std::vector<std::string>& wanted, co
     std::vector<size_t> matches;
     std::vector<std::string> names{"auto"};
     for (size_t index = 0; index < devices.size(); ++index) {
+      if (devices[index].retired) continue;
       if (devices[index].name == name || devices[index].name.starts_with(name + ":")) matches.push_back(index);
       names.push_back(devices[index].name);
     }

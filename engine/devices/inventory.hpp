@@ -18,6 +18,7 @@ struct Device {
   int slots = 1;
   int threads = 0;  ///< that its runs may have between them; 0: any number
   bool share_with_others = true;
+  bool retired = false;  ///< config.toml no longer has it, and it is kept for the runs that are still on it
 
   bool is_gpu() const { return card.has_value(); }
 };

@@ -84,6 +84,7 @@ std::string expectation(const Key& key) {
     case KeyType::variant: return "a table with a type";
     case KeyType::one_of: {
       std::vector<std::string> options;
+      options.reserve(key.children.size());
       for (const Key& option : key.children) options.push_back(expectation(option));
       return join(options, " or ");
     }

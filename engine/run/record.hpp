@@ -48,8 +48,9 @@ struct Change {
   std::string key;
   double value = 0;
   std::optional<Position> at;  ///< none until a worker has applied it
+  std::optional<double> from;  ///< where the experiment is rewritten too: what it said before
 };
-BOOST_DESCRIBE_STRUCT(Change, (), (serial, key, value, at))
+BOOST_DESCRIBE_STRUCT(Change, (), (serial, key, value, at, from))
 
 /// Where and as whom a submission was made. Its environment holds secrets, so it is not here.
 struct Submitter {

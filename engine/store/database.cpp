@@ -141,7 +141,9 @@ bool Database::has_completed(const std::string& fingerprint) {
       .integer(
           "SELECT 1 FROM runs INDEXED BY runs_by_fingerprint WHERE fingerprint = ?1 AND sweep IS NULL AND state = "
           "'completed'"
-          " UNION ALL SELECT 1 FROM sweeps WHERE fingerprint = ?1 AND state = 'completed' LIMIT 1",
+          " UNION ALL SELECT 1 FROM sweeps WHERE fingerprint = ?1 AND state = 'completed' AND NOT EXISTS ("
+          " SELECT 1 FROM runs WHERE sweep = sweeps.id AND state NOT IN ('completed', 'pruned')"
+          " AND record ->> 'reason' NOT IN ('invalid', 'out_of_memory', 'nan')) LIMIT 1",
           {fingerprint})
       .has_value();
 }

@@ -1,6 +1,7 @@
 #include "supervisor/attempt.hpp"
 
 #include "os/files.hpp"
+#include "run/error.hpp"
 #include "run/folder.hpp"
 #include "supervisor/intake.hpp"
 #include "supervisor/supervisor.hpp"
@@ -39,7 +40,7 @@ void Attempt::start(Supervisor& supervisor, const RunPtr& run, const scheduler::
   RunRecord& record = run->record;
   ++record.attempts;
   record.started_at = record.started_at.value_or(unix_time());
-  record.weights_epoch.reset();
+
   record.devices.clear();
   for (const size_t device : placement.devices) record.devices.push_back(supervisor.inventory.devices[device].name);
   supervisor.runs.move(run, Transition::start, "", "");
@@ -100,8 +101,9 @@ void Attempt::dismiss(const Dismissal& dismissal) {
   if (!grace_.is_set()) allow(wire::grace_period(supervisor_.config.stop_grace, run_->record.step_time));
 }
 
-void Attempt::evict() {
+void Attempt::evict(Footprint excess) {
   if (is_leaving()) return;
+  reservation_.note_eviction(excess);
   allow(wire::grace_period(std::min(eviction_grace, supervisor_.config.stop_grace), run_->record.step_time));
   dismiss({Dismissal::Kind::evict, "evicted", "It holds more memory than it can be given."});
 }
@@ -179,16 +181,26 @@ void Attempt::on(const wire::EpochEnded& epoch) {
 }
 
 void Attempt::on(const wire::Measured& measured) {
+  const auto settle = [this, measured](const Sample& sample) { reservation_.on_measured(measured, sample); };
   if (reservation_.on_gpu()) {
-    supervisor_.loop.spawn(measure_on_gpu(shared_from_this(), measured));
+    supervisor_.loop.spawn(with_fresh_sample(shared_from_this(), settle));
   } else {
-    reservation_.on_measured(measured, {});
+    settle({});
   }
 }
 
-Task<> Attempt::measure_on_gpu(std::shared_ptr<Attempt> self, wire::Measured measured) {
+void Attempt::on(const wire::Grow& grow) {
+  const auto answer = [this, grow](const Sample& sample) { reservation_.on_grow(grow.bytes, sample); };
+  if (reservation_.should_look_before_growing(grow.bytes)) {
+    supervisor_.loop.spawn(with_fresh_sample(shared_from_this(), answer));
+  } else {
+    answer({});
+  }
+}
+
+Task<> Attempt::with_fresh_sample(std::shared_ptr<Attempt> self, std::function<void(const Sample&)> then) {
   const Sample sample = co_await self->supervisor_.memory.sample(self->run_);
-  if (!self->exited_) self->reservation_.on_measured(measured, sample);
+  if (!self->exited_) then(sample);
 }
 
 void Attempt::on(const wire::Happened& happened) {
@@ -235,17 +247,24 @@ Task<> Attempt::conclude(std::shared_ptr<Attempt> self, Exit exit) {
         [&] { evidence.death = describe_death(exit, exit.status ? last_words(log) : ""); });
   }
   self->grace_.cancel();
+  record.process.reset();
+  // A stranger may have moved in since the last sample, and be the whole cause.
+  if (judge(evidence).ran_out) co_await supervisor.memory.sample_all();
   evidence.retries_left = run->resources.retries - record.retries_used;
   Ending ending = judge(evidence);
   self->reservation_.close(!ending.ran_out && !ending.uses_a_retry && ending.transition != Transition::fail);
   if (ending.ran_out) {
     if (!ending.message.empty()) supervisor.runs.note(*run, "out_of_memory", ending.message);
-    ending = self->reservation_.after_running_out(evidence.last_word ? evidence.last_word->shortage : std::nullopt);
+    try {
+      ending = self->reservation_.after_running_out(evidence.last_word ? evidence.last_word->shortage : std::nullopt);
+    } catch (const UsageError& error) {
+      ending = {Transition::fail, "no_device",
+                fmt("It ran out of memory, and has nowhere to resume: {}", error.what())};
+    }
   }
   if (ending.uses_a_retry) ++record.retries_used;
-  if (evidence.last_word) record.weights_epoch = evidence.last_word->weights_epoch;
+  if (evidence.last_word && evidence.last_word->weights_epoch) record.weights_epoch = evidence.last_word->weights_epoch;
   if (ending.transition == Transition::complete) record.early_stop_requested = false;
-  record.process.reset();
   run->attempt.reset();
   self->answered_.notify();
   supervisor.runs.move(run, ending.transition, ending.reason, ending.message);

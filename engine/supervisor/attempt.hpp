@@ -14,7 +14,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   /// Tells it to save and leave, and kills it if it outlasts its grace period.
   void dismiss(const Dismissal& dismissal);
   /// For holding more memory than it can be given.
-  void evict();
+  void evict(Footprint excess);
   void kill(const std::string& because);
   bool is_leaving() const { return evidence_.dismissal || evidence_.last_word; }
 
@@ -35,14 +35,15 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   void on(const wire::Progress& progress);
   void on(const wire::EpochEnded& epoch);
   void on(const wire::Measured& measured);
-  void on(const wire::Grow& grow) { reservation_.on_grow(grow.bytes); }
+  void on(const wire::Grow& grow);
   void on(const wire::Happened& happened);
   void on(const wire::CommandDone& done);
   void on(const wire::Saving& saving);
   void on(const wire::Ended& ended);
   void on(const wire::Described&) {}
   void on(const wire::Checked&) {}
-  static Task<> measure_on_gpu(std::shared_ptr<Attempt> self, wire::Measured measured);
+  /// The worker is standing still until `then` answers it.
+  static Task<> with_fresh_sample(std::shared_ptr<Attempt> self, std::function<void(const Sample&)> then);
   static Task<> conclude(std::shared_ptr<Attempt> self, Exit exit);
 
   Supervisor& supervisor_;

@@ -81,6 +81,7 @@ scheduler::Snapshot Dispatcher::snapshot() const {
       closed = "in use by another program, and share_with_others is false";
     if (strangers.card_is_silent) closed = "not answering";
     if (disabled.contains(device.name)) closed = "disabled";
+    if (device.retired) closed = "no longer in config.toml";
     snapshot.devices.push_back({device.name, device.is_gpu(), device.budget,
                                 strangers.bytes - (device.total - device.budget), device.slots, device.threads,
                                 closed});

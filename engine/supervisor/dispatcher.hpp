@@ -27,6 +27,9 @@ class Dispatcher {
   /// A higher peak corrects the record, and a lower one leaves it.
   void remember(const Run& run, const Device& device, const KnownFootprint& footprint);
 
+  /// For when devices are numbered anew.
+  void forget_earmark() { earmark_.reset(); }
+
   void set_disabled(const std::string& device, bool is_disabled);
 
   /// The devices and the reservations, without the queue.

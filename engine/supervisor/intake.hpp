@@ -19,6 +19,7 @@ struct CheckedFile {
   json::value data_shapes;
   std::string fingerprint;
 
+  int64_t runs() const { return grid ? grid->size() : 1; }
   std::string name() const { return text_of(member(spec.experiment, "name")); }
 };
 

@@ -123,6 +123,7 @@ Task<> MemoryWatch::sample_all() {
 void MemoryWatch::account_for_strangers(const Readings& readings) {
   on_host_ = Bytes(readings.host.total) - Bytes(readings.host.available);
   for (const Subject& subject : readings.subjects) on_host_ = on_host_ - subject.sample.process;
+  fewest_on_host_ = std::min(fewest_on_host_, on_host_);
 
   for (const auto& [card, reading] : readings.cards) {
     Strangers& strangers = on_cards_[card];
@@ -152,7 +153,8 @@ void MemoryWatch::account_for_strangers(const Readings& readings) {
 void MemoryWatch::enforce(const Readings& readings) {
   struct Offence {
     std::shared_ptr<Attempt> attempt;
-    Bytes excess;
+    Bytes over;
+    Footprint excess;
   };
   // One at a time for each kind of memory: when the worst has gone, the others may fit.
   std::map<std::string, Offence> worst;
@@ -164,11 +166,11 @@ void MemoryWatch::enforce(const Readings& readings) {
     if (excess == Footprint{}) continue;
     const std::string pool = excess.device.is_zero() ? "host" : subject.run->record.devices.front();
     if (attempt->is_leaving()) being_cleared.insert(pool);
-    if (const Bytes over = std::max(excess.device, excess.host); over > worst[pool].excess)
-      worst[pool] = {attempt, over};
+    if (const Bytes over = std::max(excess.device, excess.host); over > worst[pool].over)
+      worst[pool] = {attempt, over, excess};
   }
   for (const auto& [pool, offence] : worst) {
-    if (!being_cleared.contains(pool)) offence.attempt->evict();
+    if (!being_cleared.contains(pool)) offence.attempt->evict(offence.excess);
   }
 }
 

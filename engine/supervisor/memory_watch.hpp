@@ -36,6 +36,7 @@ class MemoryWatch {
   Task<Sample> sample(RunPtr run);
 
   Bytes strangers_on_host() const { return on_host_; }
+  Bytes fewest_strangers_on_host() const { return fewest_on_host_; }
   Strangers strangers_on(const Device& device) const;
 
  private:
@@ -49,6 +50,7 @@ class MemoryWatch {
 
   Supervisor& supervisor_;
   Bytes on_host_;
+  Bytes fewest_on_host_{UINT64_MAX};
   std::map<unsigned, Strangers> on_cards_;
   bool watching_ = false;
   bool current_ = false;

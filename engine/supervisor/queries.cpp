@@ -125,6 +125,7 @@ Task<json::value> devices(Request& request) {
     if (request[action].is_null()) continue;
     const std::string name = text_of(request[action]);
     std::vector<std::string> names;
+    names.reserve(supervisor.inventory.devices.size());
     for (const Device& device : supervisor.inventory.devices) names.push_back(device.name);
     if (std::ranges::count(names, name) == 0)
       throw UsageError(fmt("there is no device '{}'.{}", name, suggest(name, names)));
@@ -133,7 +134,11 @@ Task<json::value> devices(Request& request) {
   co_await supervisor.memory.sample_all();
   const scheduler::Snapshot now = supervisor.dispatcher.snapshot();
   json::array found;
-  for (size_t index = 0; index < now.devices.size(); ++index) found.push_back(public_device(supervisor, now, index));
+  for (size_t index = 0; index < now.devices.size(); ++index) {
+    json::object device = public_device(supervisor, now, index);
+    if (!supervisor.inventory.devices[index].retired || !device.at("runs").as_array().empty())
+      found.push_back(std::move(device));
+  }
   co_return found;
 }
 

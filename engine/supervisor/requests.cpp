@@ -57,6 +57,7 @@ Task<json::value> handle(Request& request) {
   const auto* operation = std::ranges::find(operations, name, &Operation::name);
   if (operation == operations.end()) {
     std::vector<std::string> names;
+    names.reserve(operations.size());
     for (const Operation& known : operations) names.emplace_back(known.name);
     throw UsageError(fmt("there is no operation '{}'.{}", name, suggest(name, names)));
   }

@@ -11,6 +11,7 @@ namespace {
 constexpr Bytes assumed_context = mebibytes(512);
 // A run that outgrows its reservation this often without asking is taken to be leaking.
 constexpr int growths_of_a_leak = 3;
+constexpr Bytes a_display = gibibytes(1);
 constexpr double next_time = 1.5;
 
 }  // namespace
@@ -81,7 +82,8 @@ bool Reservation::cover(Footprint need) {
   return larger_of(reserved, need) == reserved || supervisor_.dispatcher.grow(*run_, need);
 }
 
-void Reservation::on_grow(Bytes bytes) {
+void Reservation::on_grow(Bytes bytes, const Sample& sample) {
+  context_ = std::min(context_, sample.gpu.value_or(context_));
   cover({bytes + context_, {}});
   send_(wire::Limit{limit(), true});
 }
@@ -103,7 +105,8 @@ void Reservation::on_measured(const wire::Measured& measured, const Sample& samp
   if (on_gpu()) {
     const bool counted = run_->spec.abilities.counts_memory;
     unreadable_ = !counted && !sample.gpu;
-    if (counted && sample.gpu > measured.held) context_ = *sample.gpu - measured.held;
+    if (const Bytes seen = sample.gpu.value_or(Bytes()); counted && seen > measured.held)
+      context_ = seen - measured.held;
     footprint = {counted ? measured.peak + context_ : sample.gpu.value_or(Bytes()), measured.process_peak};
     // Peaks so far were reckoned with a context that was only assumed.
     if (counted) peak_.device = {};
@@ -123,12 +126,13 @@ void Reservation::on_measured(const wire::Measured& measured, const Sample& samp
 }
 
 Footprint Reservation::observe(const Sample& sample) {
-  last_seen_ = on_gpu() ? Footprint{sample.gpu.value_or(Bytes()), sample.process} : Footprint{sample.process, {}};
-  note_peak(last_seen_);
-  if (larger_of(memory().reserved, last_seen_) == memory().reserved) return {};
+  const Bytes on_card = sample.gpu.value_or(held_on_card().value_or(Bytes()));
+  const Footprint seen = on_gpu() ? Footprint{on_card, sample.process} : Footprint{sample.process, {}};
+  note_peak(seen);
+  if (larger_of(memory().reserved, seen) == memory().reserved) return {};
   if (measured_) ++unannounced_growths_;
-  if (cover(last_seen_)) return {};
-  return {last_seen_.device - memory().reserved.device, last_seen_.host - memory().reserved.host};
+  if (cover(seen)) return {};
+  return {seen.device - memory().reserved.device, seen.host - memory().reserved.host};
 }
 
 void Reservation::close(bool healthy) {
@@ -139,9 +143,14 @@ void Reservation::close(bool healthy) {
 
 Ending Reservation::after_running_out(const std::optional<wire::Shortage>& shortage) {
   MemoryRecord& record = memory();
-  const bool on_host = on_gpu() && (shortage ? shortage->on_host : last_seen_.device <= record.reserved.device);
+  const bool on_host = on_gpu() && (shortage ? shortage->on_host : evicted_for_host_);
   const auto part = on_host ? &Footprint::host : &Footprint::device;
-  const Bytes had = record.reserved.*part;
+  const scheduler::Snapshot now = supervisor_.dispatcher.snapshot();
+  Bytes had = record.reserved.*part;
+  // What a stranger has taken since was never really its to have.
+  if (const auto index = supervisor_.inventory.index_of(device_.name); index && on_gpu() && !on_host) {
+    had = std::min(had, device_.budget - now.devices[*index].held_by_others);
+  }
   Bytes needed = peak_.*part;
   if (shortage && !shortage->needed.is_zero())
     needed = std::max(needed, shortage->needed + (on_host ? Bytes() : context_));
@@ -149,21 +158,24 @@ Ending Reservation::after_running_out(const std::optional<wire::Shortage>& short
                                ? fmt("It needed {}{}", human(needed), on_host ? " of host memory" : "")
                                : fmt("It ran out of {}memory with {} reserved", on_host ? "host " : "", human(had));
 
-  if (on_host ? run_->resources.host_memory.has_value() : run_->resources.memory.has_value()) {
+  const auto& fixed = on_host ? run_->resources.host_memory : run_->resources.memory;
+  if (fixed && (had >= *fixed || needed > *fixed)) {
     return {Transition::fail, "out_of_memory",
             fmt("{}, and resources.{} gives it {}. Raise that, or remove it to have the run measured.", what,
-                on_host ? "host_memory" : "memory", human(had))};
+                on_host ? "host_memory" : "memory", human(*fixed))};
   }
 
-  // The most that it could have by waiting. A stranger that holds a lot may leave; a display's little never does.
-  const scheduler::Snapshot now = supervisor_.dispatcher.snapshot();
-  const auto attainable = [](Bytes budget, Bytes others) { return others > budget * 0.05 ? budget : budget - others; };
-  Bytes most = on_host ? now.host_budget - now.host_held_by_others : Bytes();
+  // The most that it could have by waiting. On a card, a stranger that holds a lot may leave, and a display's little
+  // never does. On the host, strangers are always there, and may go back to the least that they have held.
+  const Bytes on_the_host =
+      std::min(now.host_budget, supervisor_.inventory.host_total - supervisor_.memory.fewest_strangers_on_host());
+  Bytes most = on_host ? on_the_host : Bytes();
   std::string roomiest = "the host";
   for (const size_t index : on_host ? std::vector<size_t>{} : supervisor_.dispatcher.options_of(*run_)) {
     const scheduler::Device& device = now.devices[index];
-    const Bytes room = device.is_gpu ? attainable(device.budget, device.held_by_others)
-                                     : std::min(device.budget, now.host_budget - now.host_held_by_others);
+    const Bytes staying =
+        device.held_by_others > std::max(device.budget * 0.05, a_display) ? Bytes() : device.held_by_others;
+    const Bytes room = device.is_gpu ? device.budget - staying : std::min(device.budget, on_the_host);
     if (room > most) std::tie(most, roomiest) = std::tie(room, device.name);
   }
   if (needed > most || had >= most * 0.99) {

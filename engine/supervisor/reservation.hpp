@@ -23,11 +23,14 @@ class Reservation {
 
   void on_started();
   void on_progress(const wire::Progress& progress);
-  void on_grow(Bytes bytes);
+  /// Whether a fresh sample should come before refusing that much: the context that it assumed may be too large.
+  bool should_look_before_growing(Bytes bytes) { return on_gpu() && !measured_ && !cover({bytes + context_, {}}); }
+  void on_grow(Bytes bytes, const Sample& sample);
   /// On a GPU, `sample` was taken while the worker stood still.
   void on_measured(const wire::Measured& measured, const Sample& sample);
   /// Grows to cover what was seen. Gives how far over it still is.
   Footprint observe(const Sample& sample);
+  void note_eviction(Footprint excess) { evicted_for_host_ = excess.device.is_zero(); }
 
   /// The attempt is over. Only a healthy one's peak corrects the record.
   void close(bool healthy);
@@ -54,7 +57,7 @@ class Reservation {
   Bytes context_;
   Bytes held_;
   Footprint peak_;  ///< in this attempt
-  Footprint last_seen_;
+  bool evicted_for_host_ = false;
   int unannounced_growths_ = 0;
 };
 

@@ -48,11 +48,9 @@ Task<Amendment> amend(Request& request, RunPtr run, bool resuming) {
                                       "options, and [resources] but for threads and replicas."
                                     : ""));
     }
-    if (is_live && path != "fit.epochs") {
-      live.push_back(path);
-    } else {
-      rewritten.assign(assignment, flag, caller.directory);
-    }
+    if (is_live) live.push_back(path);
+    // A rerun of experiment.toml should start at the first learning rate, and go on for as long as this run did.
+    if (!is_live || path == "fit.epochs") rewritten.assign(assignment, flag, caller.directory);
     amendment.changes_length = amendment.changes_length || path == "fit.epochs" || path == "fit.max_steps";
   }
   const json::object resolved = resolve(all, descriptions).tree;
@@ -72,6 +70,7 @@ std::vector<Change> apply(Supervisor& supervisor, const RunPtr& run, const Amend
   std::vector<Change> added;
   for (const auto& [key, value] : amendment.live) {
     added.push_back({record.changes.empty() ? 1 : record.changes.back().serial + 1, key, value});
+    if (key == "fit.epochs") added.back().from = static_cast<double>(record.epochs);
     record.changes.push_back(added.back());
   }
   if (amendment.changes_length && !run->attempt) ++record.extensions;
@@ -107,8 +106,12 @@ std::optional<Transition> way_back(const Supervisor& supervisor, const Run& run,
             id, record.dir));
   }
   const Resources resources = resources_of(experiment);
-  supervisor.inventory.choose(resources.device, resumed_by(run.spec.submitter, caller).visible_devices,
-                              run.spec.abilities.uses_cuda, resources.replicas);
+  try {
+    supervisor.inventory.choose(resources.device, resumed_by(run.spec.submitter, caller).visible_devices,
+                                run.spec.abilities.uses_cuda, resources.replicas);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt("run {0}: {1} `engine resume {0} --set resources.device=auto` moves it.", id, error.what()));
+  }
   if (after(record.state, Transition::resume)) return Transition::resume;
   const json::value& most_steps = value_at(experiment, "fit.max_steps");
   if (most_steps.is_int64() && most_steps.get_int64() <= record.step) {
@@ -131,8 +134,13 @@ Task<Targets> everything_paused(Supervisor& supervisor) {
 
 /// Gets a sweep ready to make trials again, and adds those that left with it to `runs`.
 Task<> wake(Supervisor& supervisor, SweepPtr sweep, const control::Caller& caller, std::vector<RunPtr>& runs) {
-  if (sweep->record.state == State::completed)
-    throw std::runtime_error(fmt("{} is completed. Its trials can be resumed by their ids.", label(sweep->record.id)));
+  const auto is_leaving = [&](RunId id) {
+    const auto& attempt = supervisor.runs.active().at(id)->attempt;
+    return attempt && attempt->is_leaving();
+  };
+  while (sweep->record.state != State::running && std::ranges::any_of(sweep->active_trials, is_leaving))
+    co_await supervisor.changed.wait();
+  const size_t others = runs.size();
   if (!sweep->grid) {
     const auto document = decoded<Document>(sweep->spec.document);
     sweep->descriptions =
@@ -146,6 +154,9 @@ Task<> wake(Supervisor& supervisor, SweepPtr sweep, const control::Caller& calle
     if (trial.state != State::paused && !left_with_it) continue;
     const RunPtr run = co_await supervisor.runs.load(trial.id);
     if (run && (run->spec.abilities.saves || trial.state == State::paused || trial.step == 0)) runs.push_back(run);
+  }
+  if (sweep->record.state == State::completed && runs.size() == others) {
+    throw std::runtime_error(fmt("{} is completed. Its trials can be resumed by their ids.", label(sweep->record.id)));
   }
 }
 
@@ -179,12 +190,20 @@ Task<json::value> resume(Request& request) {
   }
   if (supervisor.shutting_down) throw std::runtime_error("the supervisor is shutting down. Try again.");
 
-  // Nothing below waits, so either all are resumed or none is.
+  // Nothing below waits, so either all that were named are resumed or none is.
+  json::array passed_over;
   std::vector<std::pair<RunPtr, Transition>> moves;
   for (const RunPtr& run : runs) {
     const RunRecord& record = run->record;
     const json::object& experiment = amendments.contains(run) ? amendments.at(run).experiment : run->spec.experiment;
-    const auto transition = way_back(supervisor, *run, experiment, caller);
+    std::optional<Transition> transition;
+    try {
+      transition = way_back(supervisor, *run, experiment, caller);
+    } catch (const std::runtime_error& error) {
+      if (!request.flag("all")) throw;
+      if (std::ranges::count(passed_over, json::value(error.what())) == 0) passed_over.emplace_back(error.what());
+      continue;
+    }
     if (!transition && !assignments.empty())
       throw std::runtime_error(
           fmt("run {} is {}. Use `engine set`, or pause it first.", label(record.id), label(record.state)));
@@ -218,7 +237,9 @@ Task<json::value> resume(Request& request) {
     supervisor.sweeps.move(sweep, State::running, "", "");
   }
   for (const auto& [run, amendment] : amendments) co_await rewrite_file(supervisor, run);
-  co_return co_await report(supervisor, targets);
+  json::value result = co_await report(supervisor, targets);
+  result.as_object()["refusals"] = std::move(passed_over);
+  co_return result;
 }
 
 Task<json::value> set(Request& request) {
@@ -232,8 +253,8 @@ Task<json::value> set(Request& request) {
     throw std::runtime_error(fmt("run {} is {}. `engine resume {} --set KEY=VALUE` changes it and goes on.",
                                  label(record.id), label(record.state), label(record.id)));
   }
-  std::vector<Change> changes = apply(supervisor, run, amendment);
-  if (amendment.changes_length) changes.push_back({0, "fit.epochs", static_cast<double>(record.epochs)});
+  const std::vector<Change> changes = apply(supervisor, run, amendment);
+
   // One that is not running takes the changes up when it next starts.
   const auto attempt = run->attempt;
   for (const Change& change : changes) {

@@ -55,12 +55,15 @@ Task<json::value> stop(Request& request) {
   const Targets targets = co_await find_targets(supervisor, request.strings("targets"), Naming::one_live);
   const std::vector<RunPtr> runs = co_await unended_runs(supervisor, targets);
   for (const SweepPtr& sweep : targets.sweeps) {
-    if (has_ended(sweep->record.state)) continue;
     for (const RunPtr& run : runs) {
       if (run->record.sweep == sweep->record.id && !has_ended(run->record.state))
         sweep->record.suspended.push_back(run->record.id);
     }
-    supervisor.sweeps.move(sweep, State::stopped, "user", "");
+    if (has_ended(sweep->record.state)) {
+      supervisor.sweeps.save(*sweep);
+    } else {
+      supervisor.sweeps.move(sweep, State::stopped, "user", "");
+    }
   }
   for (const RunPtr& run : runs) {
     dismiss(supervisor, run, {Dismissal::Kind::stop, "user", ""});

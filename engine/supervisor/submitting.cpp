@@ -83,7 +83,7 @@ Task<json::value> check(Request& request) {
     summaries.push_back({{"file", file.file},
                          {"name", file.name()},
                          {"kind", file.grid ? "sweep" : "run"},
-                         {"runs", file.grid ? file.grid->size() : 1},
+                         {"runs", file.runs()},
                          {"devices", devices},
                          {"memory", memory},
                          {"data", file.data_shapes},

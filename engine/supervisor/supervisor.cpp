@@ -27,7 +27,17 @@ void Supervisor::reload_config() {
   if (stamp == config_stamp) return;
   config = read_config(home.config());
   config_stamp = stamp;
-  inventory = Inventory::take(config, nvml);
+  Inventory fresh = Inventory::take(config, nvml);
+  for (Device device : inventory.devices) {
+    const auto is_on_it = [&](const auto& entry) {
+      return std::ranges::count(entry.second->record.devices, device.name) > 0;
+    };
+    if (fresh.index_of(device.name) || std::ranges::none_of(runs.active(), is_on_it)) continue;
+    device.retired = true;
+    fresh.devices.insert(fresh.devices.begin(), device);
+  }
+  inventory = std::move(fresh);
+  dispatcher.forget_earmark();
   for (const auto& [id, run] : runs.active()) run->options.reset();
   dispatcher.plan_soon();
 }

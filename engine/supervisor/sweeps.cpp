@@ -75,7 +75,17 @@ void Sweeps::on_trial_moved(const Run& trial) {
     sweep->active_trials.erase(run.id);
   }
   SweepRecord& record = sweep->record;
+  const bool stopped_itself = run.state == State::stopped && run.reason != "user";
+  if (stopped_itself) {
+    record.suspended.push_back(run.id);
+    save(*sweep);
+  }
   if (record.state != State::running) return;
+  // What stops a trial before its first step, as a stop file does, would stop every other.
+  if (stopped_itself && run.step == 0) {
+    move(sweep, State::stopped, run.reason, run.message);
+    return;
+  }
   if (run.state == State::completed) record.failures_in_a_row = 0;
   // Divergence is a property of the point too, and neighbouring points in a grid often share it.
   if (run.state == State::failed && !is_infeasible(run.reason) && run.reason != "nan" &&
@@ -109,6 +119,7 @@ Task<> Sweeps::advance(SweepPtr sweep) {
     move(sweep, State::completed, "finished", "");
   }
   supervisor_.changed.notify();
+  supervisor_.dispatcher.plan_soon();
 }
 
 Task<> Sweeps::make_trial(SweepPtr sweep) {

@@ -70,6 +70,7 @@ std::vector<Document> Grid::every_value_once() const {
   for (size_t round = 0;; ++round) {
     if (std::ranges::all_of(axes_, [&](const Axis& axis) { return round >= axis.values.size(); })) return documents;
     std::vector<size_t> choices;
+    choices.reserve(axes_.size());
     for (const Axis& axis : axes_) choices.push_back(round % axis.values.size());
     documents.push_back(point_with(choices).document);
   }

@@ -84,7 +84,7 @@ std::string printable(std::string_view text, bool keep_lines) {
     const auto byte = static_cast<unsigned char>(valid[index]);
     if (byte == 0xC2 && static_cast<unsigned char>(valid[index + 1]) < 0xA0) {
       result += fmt("\\u{:04x}", unsigned{static_cast<unsigned char>(valid[++index])});
-    } else if ((byte < 0x20 || byte == 0x7F) && !(keep_lines && (byte == '\n' || byte == '\t'))) {
+    } else if ((byte < 0x20 || byte == 0x7F) && (!keep_lines || (byte != '\n' && byte != '\t'))) {
       result += fmt("\\x{:02x}", unsigned{byte});
     } else {
       result += valid[index];

@@ -1,6 +1,7 @@
 #include "worker/fit.hpp"
 
 #include <engine_sdk/monitor.hpp>
+#include <ranges>
 
 #include "run/folder.hpp"
 #include "text/format.hpp"
@@ -56,9 +57,7 @@ wire::Ended Fit::run() {
   wire::Ended ended{ending.outcome, ending.reason, ending.message};
   try {
     if (began_) chain_.end(to_abi(ending));
-    // A pause is followed by more training, so its weights are not final.
-    const bool is_final = ending.outcome == Outcome::finish || (ending.outcome == Outcome::suspend && !is_pause_);
-    if (is_final && model_.saves()) {
+    if (!failure_ && model_.saves()) {
       keeper_.save_weights(fs::path(job_.run_dir) / folder::weights);
       ended.weights_epoch = state_.weights_epoch;
     }
@@ -71,10 +70,12 @@ wire::Ended Fit::run() {
 
 void Fit::start() {
   for (const auto& key : job_.live_keys) state_.hyperparameters[key] = number_of(setting_at(host_.experiment(), key));
+  for (const Change& change : job_.changes | std::views::reverse) {
+    if (change.from) state_.hyperparameters[change.key] = *change.from;
+  }
   const auto initial = state_.hyperparameters;
   const auto saved = model_.saves() ? keeper_.open_checkpoint() : nullptr;
-  // The experiment, which `engine set` and `resume --set` rewrite, has the say on how long to train.
-  state_.hyperparameters["fit.epochs"] = initial.at("fit.epochs");
+  set_hyperparameter("fit.epochs", state_.hyperparameters.at("fit.epochs"));
   if (std::exchange(state_.extensions, job_.extensions) != job_.extensions) state_.finishing.clear();
   stops_ = state_.finishing;
   tick();
@@ -87,7 +88,7 @@ void Fit::start() {
     keeper_.load(*saved);
     keeper_.cut_back();
     for (const auto& [key, value] : state_.hyperparameters) {
-      if (initial.contains(key) && value != initial.at(key)) model_.set_hyperparameter(key, value);
+      if (initial.contains(key) && value != initial.at(key)) set_hyperparameter(key, value);
     }
     host_.record_event("resumed", fmt("From the checkpoint at step {}, with {} finished.", state_.step,
                                       count_of(static_cast<size_t>(state_.epoch), "epoch")));

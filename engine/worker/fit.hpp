@@ -11,7 +11,7 @@ class Fit final : private TrainingServices {
   Fit(const wire::Job& job, Link& link, Host& host, Model& model, Chain& chain);
   Fit(const Fit&) = delete;
   Fit& operator=(const Fit&) = delete;
-  ~Fit() { host_.attach(nullptr); }
+  ~Fit() override { host_.attach(nullptr); }
 
   wire::Ended run();
 

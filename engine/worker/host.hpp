@@ -14,6 +14,8 @@ namespace engine {
 /// The services that exist only while a run is training. Each may throw; abi.h says what each is for.
 class TrainingServices {
  public:
+  virtual ~TrainingServices() = default;
+
   virtual const json::object& metrics() = 0;
   virtual void set_metric(std::string_view name, double value) = 0;
   virtual const std::map<std::string, double>& hyperparameters() = 0;
@@ -24,9 +26,6 @@ class TrainingServices {
   virtual engine_status visit_weights(const engine_writer& visitor) = 0;
   virtual void request_stop(const engine_stop& request) = 0;
   virtual uint64_t reserve_memory(uint64_t bytes) = 0;
-
- protected:
-  ~TrainingServices() = default;
 };
 
 /// What plugins are given as their engine_host.

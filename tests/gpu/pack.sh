@@ -10,7 +10,7 @@ cp build/bin/{engine,engine-worker,engine-tests} "$kit/build/bin"
 cp build/lib/engine/plugins/*.so "$kit/build/lib/engine/plugins"
 rm "$kit/build/lib/engine/plugins/sequential.so"
 ldd "$kit"/build/bin/* | awk -v prefix="$prefix/" 'index($3, prefix) == 1 { print $3 }' | sort -u | xargs cp -L -t "$kit/libraries"
-"$prefix"/bin/*-conda-linux-gnu-strip "$kit"/build/bin/* "$kit"/libraries/{libstdc++,libgcc_s}*
+"$prefix/bin/$(uname -m)-conda-linux-gnu-strip" "$kit"/build/bin/* "$kit"/libraries/{libstdc++,libgcc_s}*
 cp -r --parents CMakeLists.txt sdk plugins tests/CMakeLists.txt tests/torch tests/bench "$kit/source"
 cp "$data"/t10k-* "$kit/data"
 cp tests/gpu/run.sh "$kit"

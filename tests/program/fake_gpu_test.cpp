@@ -121,7 +121,29 @@ TEST_CASE("a run too large for one card moves to a larger, and one too large for
   CHECK(machine.wait(id)["devices"] == R"(["cuda:1"])");
   const Json hopeless = machine.run(gpu_user("takes = '30GiB'") + "[resources]\nretries = 5", {}, 1);
   CHECK(hopeless["attempts"] == 1);
-  CHECK(contains(hopeless["message"].text(), "It needed 30.2 GiB, and cuda:1 has 24.0 GiB in all"));
+  CHECK(contains(hopeless["message"].text(), "It needed 30.0 GiB, and cuda:1 has 24.0 GiB in all"));
+}
+
+TEST_CASE("a stranger that moves in during the measurement only delays a run") {
+  Machine machine({8});
+  const std::string id = machine.submit(gpu_user("takes = '3GiB'\nafter = '2s'"));
+  eventually("it has its context", [&] { return machine.cards().used(0) > 0; });
+  machine.stranger_takes(0, 6);
+  eventually("it waits", [&] { return machine.show(id)["reason"] == "waiting_for_memory"; });
+  machine.stranger_takes(0, 0);
+  CHECK(machine.wait(id)["state"] == "completed");
+}
+
+TEST_CASE("a run that only just fits is not refused for a context that was assumed") {
+  Machine machine({8});
+  CHECK(machine.run(gpu_user("takes = '7.9GiB'"))["attempts"] == 1);
+  CHECK(machine.run(gpu_user("takes = '900MiB'") + "[resources]\nmemory = '1GiB'")["attempts"] == 1);
+}
+
+TEST_CASE("a run does not wait for a display to leave") {
+  Machine machine({8});
+  machine.stranger_takes(0, 0.5);
+  CHECK(contains(machine.run(gpu_user("takes = '7.8GiB'"), {}, 1)["message"].text(), "cuda:0 has 7.50 GiB"));
 }
 
 TEST_CASE("a run sees the GPUs that it was given, and no other") {

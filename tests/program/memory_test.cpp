@@ -126,6 +126,21 @@ TEST_CASE("a run whose first steps are slow gives back its room at the deadline"
   box.json({"stop", slow, "--force"});
 }
 
+TEST_CASE("a device that leaves config.toml keeps its runs, and holds up nothing else") {
+  Sandbox box("[[devices]]\nname = 'cpu:0'\nmemory = '200MiB'\nslots = 4");
+  box.submit(endless(), {"--device", "cpu:0"});
+  box.submit(endless());
+  box.json({"pause", "1", "2"});
+  box.once_at_step(box.submit(unruly("leaks = '1MiB'\nstep_time = '10ms'\nuntil = 'never'"), {"--device", "cpu:0"}), 0);
+  box.write(box.home() / "config.toml", "");
+  CHECK(box.json({"devices"}).at(0)["closed"] == "no longer in config.toml");
+  CHECK(box.wait("3", 1)["reason"] == "no_device");
+  const Outcome resumed = box.engine({"resume", "--all"});
+  CHECK(resumed.status == 1);
+  CHECK(contains(resumed.err, "run 1: there is no device 'cpu:0'"));
+  CHECK(box.once("2", "state", "running")["devices"] == R"(["cpu"])");
+}
+
 TEST_CASE("cpu:N devices divide the host, and a disabled one is drained") {
   Sandbox box("[[devices]]\nname = 'cpu:0'\nmemory = '1GiB'\nslots = 2\n[[devices]]\nname = 'cpu:1'\nslots = 2");
   CHECK(box.json({"devices"}).pluck("name").text().starts_with(R"(["cpu:0","cpu:1")"));

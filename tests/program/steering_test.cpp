@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include "support/experiments.hpp"
 
 namespace engine::test {
@@ -46,6 +48,23 @@ TEST_CASE("a resume replays set at the step where it took effect") {
   box.json({"resume", id, "--set", fmt("fit.epochs={}", before.size())});
   CHECK(box.wait(id)["step"].integer() <= steps);
   CHECK(box.json({"metrics", id}).pluck("learning_rate") == before);
+}
+
+TEST_CASE("a change of length is replayed too, so a schedule that depends on it keeps its history") {
+  Sandbox box;
+  const std::string id = box.submit(replay("", 1000, "steps_per_epoch = 10\nstep_time = '2ms'") +
+                                    "checkpoint_every = '1h'\n[resources]\nretries = 1" +
+                                    callback("learning_rate_scheduler", "schedule = 'cosine'"));
+  box.once_at_step(id, 30);
+  box.json({"set", id, "fit.epochs=2000"});
+  const Json run = box.once_at_step(id, box.show(id)["step"].integer() + 30);
+  const auto before = box.json({"metrics", id}).pluck("learning_rate").items();
+  ::kill(static_cast<int>(run["pid"].integer()), SIGKILL);
+  box.once(id, "attempts", "2");
+  box.once_at_step(id, (10 * std::ssize(before)) + 100);
+  auto after = box.json({"metrics", id}).pluck("learning_rate").items();
+  after.resize(before.size());
+  CHECK(after == before);
 }
 
 TEST_CASE("set on a paused run takes effect when it resumes") {

@@ -77,6 +77,38 @@ TEST_CASE("a trial that is stopped does not end its sweep") {
   CHECK(box.json({"wait", "s1"}).pluck("state") == R"(["completed","stopped","completed"])");
 }
 
+TEST_CASE("a stop file that the trials share stops the sweep, and a resume finishes every point") {
+  Sandbox box;
+  box.submit(slow_grid() + callback("stop_file", "path = 'STOP'"));
+  once_it_has_made(box, 3);
+  box.write("STOP", "");
+  box.json({"wait", "s1"}, 3);
+  CHECK(box.show("s1")["reason"] == "stop_file");
+  fs::remove(box.dir() / "STOP");
+  box.json({"resume", "s1"});
+  check_each_point_ran_once(box.json({"wait", "s1"}));
+}
+
+TEST_CASE("resuming a sweep whose trials are still saving loses none of them") {
+  Sandbox box;
+  box.submit(unruly("until = 'go'\nsave_time = '1s'") + "[sweep.parameters]\nseed = [1, 2]");
+  once_it_has_made(box, 2);
+  for (const char* id : {"1", "2"}) box.once_at_step(id);
+  Process stopping = box.start({"stop", "s1"});
+  box.once("s1", "state", "stopped");
+  box.json({"resume", "s1"});
+  box.write("go", "");
+  CHECK(box.json({"wait", "s1"}).pluck("state") == R"(["completed","completed"])");
+}
+
+TEST_CASE("the supervisor leaves after a detached sweep, which is not skipped later if its trials failed") {
+  Sandbox box("idle_exit = '500ms'");
+  box.submit(unruly("fault = 'throw'") + "[sweep.parameters]\nseed = [1, 2]");
+  const int supervisor = box.supervisor_pid();
+  eventually("it has left", [&] { return !is_alive(supervisor); });
+  CHECK(box.json({"run", "experiment1.toml", "--skip-completed"}, 1).size() == 2);
+}
+
 TEST_CASE("five failures in a row halt a sweep, and an invalid point is no failure") {
   Sandbox box;
   box.run(unruly("fault = 'throw'") + "[sweep]\nmax_parallel = 1\n[sweep.parameters]\nseed = [1, 2, 3, 4, 5, 6, 7, 8]",

@@ -17,7 +17,9 @@ int resume(const Arguments& arguments) {
   print_report(report, arguments.wants_json());
   if (!arguments.wants_json() && report.at("runs").as_array().empty() && report.at("sweeps").as_array().empty())
     print_line("Nothing is paused.");
-  return success;
+  const json::array& refusals = report.at("refusals").as_array();
+  for (const auto& refusal : refusals) print_error(text_of(refusal));
+  return refusals.empty() ? success : failure;
 }
 
 }  // namespace

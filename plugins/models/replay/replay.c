@@ -1,11 +1,10 @@
 /* The SDK's plain C example: a model that needs no data and reports the curves that it is given, so that callbacks
  * can be tried on a recorded history. Its one weight, "epoch", is the epoch in which it last trained. */
-#define _POSIX_C_SOURCE 200809L
 
 #include <engine_sdk/abi.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <threads.h>
 #include <time.h>
 
 #define PARAM(...) (&(const engine_param){.struct_size = sizeof(engine_param), __VA_ARGS__})
@@ -75,7 +74,7 @@ static engine_status step(void* opaque, uint32_t phase, uint32_t* answer) {
   replay* self = opaque;
   if (phase == ENGINE_PHASE_TRAIN) {
     struct timespec left = self->step_time;
-    while ((left.tv_sec > 0 || left.tv_nsec > 0) && nanosleep(&left, &left) != 0 && errno == EINTR) {
+    while ((left.tv_sec > 0 || left.tv_nsec > 0) && thrd_sleep(&left, &left) == -1) {
     }
     self->epoch = self->host->run->epoch + 1;
   }

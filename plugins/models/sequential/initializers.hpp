@@ -24,7 +24,7 @@ inline void fill_orthogonal(const at::Tensor& tensor) {
 
 /// Weights as Keras's initializer of that name draws them, for a shape in PyTorch's layout: outputs first.
 inline at::Tensor initial(const std::string& name, at::IntArrayRef shape) {
-  const at::Tensor tensor = at::empty(shape);
+  at::Tensor tensor = at::empty(shape);
   if (name == "zeros" || name == "ones") return tensor.fill_(name == "ones" ? 1 : 0);
   if (name == "random_uniform") return tensor.uniform_(-0.05, 0.05);
   if (name == "random_normal") return tensor.normal_(0, 0.05);

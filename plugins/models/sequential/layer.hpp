@@ -118,7 +118,7 @@ class Layer : public torch::nn::Module {
   }
 
   at::Tensor average(const at::Tensor& x) const {
-    const at::Tensor means = at::avg_pool2d(padded(x, 0), window_.size, window_.strides);
+    at::Tensor means = at::avg_pool2d(padded(x, 0), window_.size, window_.strides);
     if (window_.padding == Pair{}) return means;
     // The padding does not count towards a mean.
     return means / at::avg_pool2d(padded(at::ones({1, 1, x.size(2), x.size(3)}, x.options()), 0), window_.size,

@@ -29,7 +29,10 @@ class CudaMemory final : public DeviceMemory {
     at::globalContext().setDeterministicCuDNN(true);
     size_t free = 0;
     C10_CUDA_CHECK(cudaMemGetInfo(&free, &total_));
-    allocator::attachOutOfMemoryObserver([this](auto, size_t bytes, auto...) { needed_ = usage().held + bytes; });
+    allocator::attachOutOfMemoryObserver([this](auto, size_t bytes, auto...) {
+      needed_ = usage().held + bytes;
+      has_failed_ = true;
+    });
     set_limit(host_->reserve_memory(host_, 0, 1));
   }
 
@@ -42,6 +45,8 @@ class CudaMemory final : public DeviceMemory {
     limit_ = bytes;
     allocator::setMemoryFraction(std::min(1.0, static_cast<double>(bytes) / static_cast<double>(total_)), 0);
   }
+
+  bool take_note_of_failure() override { return has_failed_.exchange(false); }
 
   bool grow_after_failure() override {
     const uint64_t needed = needed_.exchange(0);
@@ -62,6 +67,7 @@ class CudaMemory final : public DeviceMemory {
   size_t total_ = 0;
   uint64_t limit_ = 0;
   std::atomic<uint64_t> needed_ = 0;
+  std::atomic<bool> has_failed_ = false;
 };
 
 }  // namespace

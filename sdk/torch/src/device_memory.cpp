@@ -62,14 +62,18 @@ std::unique_ptr<DeviceMemory> DeviceMemory::take_charge(Host host) {
 #endif
 }
 
+void throw_out_of_memory(const std::string& message) {
+  // The rest is advice about PyTorch's own settings.
+  throw Error(message.substr(0, message.find(" GPU 0 has")), ENGINE_OUT_OF_MEMORY);
+}
+
 void rethrow_for_engine() {
   try {
     throw;
   } catch (const c10::Error& error) {
     const std::string message = error.what_without_backtrace();
-    if (!speaks_of_memory(message)) throw Error(message);
-    // The rest is advice about PyTorch's own settings.
-    throw Error(message.substr(0, message.find(" GPU 0 has")), ENGINE_OUT_OF_MEMORY);
+    if (speaks_of_memory(message)) throw_out_of_memory(message);
+    throw Error(message);
   }
 }
 

@@ -126,11 +126,13 @@ class Trainer::Session final : private Step {
   void growing_as_needed(const Work& work) {
     for (;;) {
       try {
+        memory->take_note_of_failure();
         work();
         return;
-      } catch (const c10::OutOfMemoryError&) {
+      } catch (const c10::Error& error) {
+        if (!memory->take_note_of_failure()) throw;
         // Once weights have changed, only the last checkpoint is whole.
-        if (!memory->grow_after_failure() || updated_) throw;
+        if (!memory->grow_after_failure() || updated_) throw_out_of_memory(error.what_without_backtrace());
       }
     }
   }

@@ -22,6 +22,8 @@ namespace engine_sdk {
 /// One batch, of training or of validation.
 class Step {
  public:
+  virtual ~Step() = default;
+
   at::Tensor input;   ///< float, scaled, and on the run's device
   at::Tensor target;  ///< int64 if the data has classes, and otherwise float
   bool training = false;
@@ -33,9 +35,6 @@ class Step {
   /// is recorded as "loss".
   virtual void minimize(const at::Tensor& loss, const std::string& optimizer) = 0;
   void minimize(const at::Tensor& loss) { minimize(loss, ""); }
-
- protected:
-  ~Step() = default;
 };
 
 class TorchModel : public torch::nn::Module {
