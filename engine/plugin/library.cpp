@@ -88,7 +88,7 @@ PluginDescription Library::describe() const {
           .abilities = {.uses_data = (model.flags & ENGINE_MODEL_USES_DATA) != 0,
                         .uses_cuda = (model.flags & ENGINE_MODEL_USES_CUDA) != 0,
                         .replicates = (model.flags & ENGINE_MODEL_REPLICATES) != 0,
-                        .saves = model.save != nullptr,
+                        .saves = model.save != nullptr && model.can_save == nullptr,
                         .counts_memory = memory.usage != nullptr},
           .keys = keys_from(plugin.params, 0)};
 }

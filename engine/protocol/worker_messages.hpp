@@ -110,8 +110,12 @@ struct Progress {
   json::object metrics;
   Bytes held;  ///< in the terms of Limit, as far as the model's allocator knows
   Bytes peak;
+  int64_t epochs = 0;  ///< planned, which a plugin may change
+  bool saves = false;  ///< some models know this only once they run
 };
-BOOST_DESCRIBE_STRUCT(Progress, (), (step, batch, steps_per_epoch, validating, step_time, seconds, metrics, held, peak))
+BOOST_DESCRIBE_STRUCT(Progress, (),
+                      (step, batch, steps_per_epoch, validating, step_time, seconds, metrics, held, peak, epochs,
+                       saves))
 
 struct EpochEnded {
   static constexpr const char* tag = "epoch";

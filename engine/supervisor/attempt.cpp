@@ -153,6 +153,11 @@ void Attempt::on(const wire::Progress& progress) {
   record.steps_per_epoch = progress.steps_per_epoch;
   record.seconds = progress.seconds;
   if (progress.step_time > Seconds(0)) record.step_time = progress.step_time;
+  record.epochs = progress.epochs;
+  if (progress.saves && !std::exchange(run_->spec.abilities.saves, true)) {
+    supervisor_.runs.save_spec(*run_);
+    supervisor_.runs.save(run_);
+  }
   reservation_.on_progress(progress);
   if (!supervisor_.server.has_subscribers()) return;
   supervisor_.server.publish({{"event", "progress"},

@@ -66,13 +66,18 @@ wire::Ended Fit::run() {
   } catch (...) {
     fail_with_exception();
   }
+  try {
+    model_.end(to_abi(failure_ ? *due_stop() : ending));
+  } catch (...) {
+    fail_with_exception();
+  }
   return failure_.value_or(ended);
 }
 
 void Fit::start() {
   for (const auto& key : job_.live_keys) state_.hyperparameters[key] = number_of(setting_at(host_.experiment(), key));
   const auto initial = state_.hyperparameters;
-  const auto saved = model_.saves() ? keeper_.open_checkpoint() : nullptr;
+  const auto saved = model_.loads() ? keeper_.open_checkpoint() : nullptr;
   // The experiment, which `engine set` and `resume --set` rewrite, has the say on how long to train.
   state_.hyperparameters["fit.epochs"] = initial.at("fit.epochs");
   if (std::exchange(state_.extensions, job_.extensions) != job_.extensions) state_.finishing.clear();
@@ -87,7 +92,8 @@ void Fit::start() {
     keeper_.load(*saved);
     keeper_.cut_back();
     for (const auto& [key, value] : state_.hyperparameters) {
-      if (initial.contains(key) && value != initial.at(key)) model_.set_hyperparameter(key, value);
+      if (key != "fit.epochs" && initial.contains(key) && value != initial.at(key))
+        model_.set_hyperparameter(key, value);
     }
     host_.record_event("resumed", fmt("From the checkpoint at step {}, with {} finished.", state_.step,
                                       count_of(static_cast<size_t>(state_.epoch), "epoch")));
@@ -159,7 +165,7 @@ void Fit::train_step() {
     metrics_are_stale_ = true;
   }
   tick();
-  if (answer == ENGINE_WORKING) return;
+  if (answer == ENGINE_WORKING || answer == ENGINE_IDLE) return;
   if (answer == ENGINE_FINISHED) {
     add_stop({Outcome::finish, state_.batch > 0, "finished", ""});
     if (state_.batch == 0) return;
@@ -199,8 +205,8 @@ void Fit::validation_step() {
     }
     const uint32_t answer = model_.step(ENGINE_PHASE_VALIDATE);
     tick();
-    if (answer == ENGINE_WORKING || (answer == ENGINE_STEPPED && ++run.validation_batch != plan_.validation_steps))
-      return;
+    if (answer == ENGINE_WORKING || answer == ENGINE_IDLE) return;
+    if (answer == ENGINE_STEPPED && ++run.validation_batch != plan_.validation_steps) return;
     validation_begun_ = false;
     model_.read_metrics(ENGINE_PHASE_VALIDATE, state_.metrics);
     chain_.call(&engine_callback::on_validation_end);
@@ -283,7 +289,9 @@ void Fit::send_progress() {
   next_progress_ = state_.seconds + progress_period;
   wire::Progress progress{state_.step, state_.batch,  plan_.steps_per_epoch, state_.stage == Stage::validating,
                           step_time_,  state_.seconds};
-  if (!mid_step_) progress.metrics = metrics();
+  progress.metrics = mid_step_ ? state_.metrics : metrics();
+  progress.epochs = host_.run().epochs;
+  progress.saves = model_.saves();
   memory_.fill_in(progress);
   link_.send(progress);
 }

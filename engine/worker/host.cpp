@@ -2,9 +2,11 @@
 
 #include <cstdio>
 
+#include "os/files.hpp"
 #include "plugin/library.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"
+#include "text/sha256.hpp"
 #include "worker/values.hpp"
 
 namespace engine {
@@ -52,6 +54,12 @@ void Host::open_data() {
   }
 }
 
+json::object Host::inputs() const {
+  json::object inputs = data_ ? data_->shapes() : json::object();
+  if (!file_hashes_.empty()) inputs["files"] = file_hashes_;
+  return inputs;
+}
+
 void Host::record_event(const std::string& kind, const std::string& message) {
   log(fmt("{}: {}", kind, message));
   link_.send(wire::Happened{kind, message.substr(0, 4096), run_.step});
@@ -90,6 +98,12 @@ void Host::provide_services() {
   };
   abi_.record_event = [](const engine_host* host, const char* kind, const char* message) {
     owner(host).record_event(text(kind), text(message));
+  };
+  abi_.depend_on_file = [](const engine_host* host, const char* path) {
+    return owner(host).serve([&] {
+      owner(host).file_hashes_[text(path)] = sha256(read_file(text(path)));
+      return ENGINE_OK;
+    });
   };
   abi_.extension = [](const engine_host*, const char*, uint32_t) -> const void* { return nullptr; };
   abi_.data_array = [](const engine_host* host, const char* split, const char* name) {

@@ -44,6 +44,8 @@ class Host {
 
   void open_data();
   const Dataset* data() const { return data_.get(); }
+  /// The shapes of the data, and under "files" a hash of each file that a plugin said it depends on.
+  json::object inputs() const;
   void attach(TrainingServices* services) { services_ = services; }
 
   void record_event(const std::string& kind, const std::string& message);
@@ -79,6 +81,7 @@ class Host {
   engine_run run_{};
   engine_host abi_{};
   std::unique_ptr<Dataset> data_;
+  json::object file_hashes_;
   TrainingServices* services_ = nullptr;
 
   std::string error_;

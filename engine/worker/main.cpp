@@ -56,7 +56,7 @@ wire::Ended carry_out(const wire::Job& job, Link& link) {
   model.check();
   chain.check();
   if (job.kind == wire::JobKind::check) {
-    link.send(wire::Checked{host.data() != nullptr ? host.data()->shapes() : json::object()});
+    link.send(wire::Checked{host.inputs()});
     return {};
   }
   return Fit(job, link, host, model, chain).run();

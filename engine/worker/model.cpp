@@ -29,6 +29,11 @@ Model::Model(const wire::Job& job, Host& host, Link& link)
       name_(library_.plugin.name),
       devices_(static_cast<int32_t>(job.devices.size())) {}
 
+bool Model::saves() const {
+  if (library_.model.save == nullptr) return false;
+  return library_.model.can_save == nullptr || (created_ && library_.model.can_save(self_) != 0);
+}
+
 void Model::check() {
   if (library_.model.check != nullptr) expect_ok(library_.model.check(host_.abi()));
 }
@@ -49,7 +54,7 @@ void Model::begin(uint32_t phase) {
 uint32_t Model::step(uint32_t phase) {
   uint32_t answer = ENGINE_STEPPED;
   expect_ok(library_.model.step(self_, phase, &answer));
-  if (answer > ENGINE_FINISHED)
+  if (answer > ENGINE_IDLE)
     throw std::runtime_error(fmt("{} answered a step with {}, which means nothing", name_, answer));
   return answer;
 }
@@ -84,6 +89,10 @@ bool Model::set_hyperparameter(const std::string& key, double value) {
   if (library_.model.set_hyperparameter == nullptr || !created_) return false;
   expect_ok(library_.model.set_hyperparameter(self_, key.c_str(), value));
   return true;
+}
+
+void Model::end(const engine_stop& ending) {
+  if (library_.model.end != nullptr && created_) expect_ok(library_.model.end(self_, &ending));
 }
 
 void Model::save(uint32_t part, SafetensorsWriter& file, const std::string& prefix) {

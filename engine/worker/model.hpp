@@ -12,7 +12,8 @@ class Model {
   Model(const wire::Job& job, Host& host, Link& link);
 
   bool uses_data() const { return (library_.model.flags & ENGINE_MODEL_USES_DATA) != 0; }
-  bool saves() const { return library_.model.save != nullptr; }
+  bool loads() const { return library_.model.load != nullptr; }
+  bool saves() const;
   bool counts_memory() const { return library_.memory.usage != nullptr; }
 
   void check();
@@ -23,6 +24,7 @@ class Model {
   void read_metrics(uint32_t phase, json::object& into);
   void rehearse();
   bool set_hyperparameter(const std::string& key, double value);
+  void end(const engine_stop& ending);
 
   void save(uint32_t part, SafetensorsWriter& file, const std::string& prefix);
   void load(uint32_t part, SafetensorsReader& file, const std::string& prefix);

@@ -247,6 +247,10 @@ struct engine_host {
   /* Before returning ENGINE_OUT_OF_MEMORY: says which memory ran out, and how much the allocator would have had to
    * hold, or 0 if that is not known. Without it, the run's first device is meant. */
   void (*set_shortage)(const engine_host* host, int32_t device, uint64_t bytes);
+
+  /* In check: the run does what this file says, as with a script. Once its content changes, footprints measured
+   * before no longer apply, and runs completed before no longer count as the same work. */
+  engine_status (*depend_on_file)(const engine_host* host, const char* path);
 };
 
 /* ---- Models ---- */
@@ -256,7 +260,8 @@ enum {
   ENGINE_STEPPED = 0,    /* one step was taken */
   ENGINE_WORKING = 1,    /* a step is under way: ask again. State is never saved until it is over. */
   ENGINE_EPOCH_DONE = 2, /* no step was taken, since this epoch, or its validation, has none left */
-  ENGINE_FINISHED = 3    /* no step was taken, and there will be no more */
+  ENGINE_FINISHED = 3,   /* no step was taken, and there will be no more */
+  ENGINE_IDLE = 4        /* no step was taken and none is under way, so state may be saved: ask again */
 };
 
 enum { ENGINE_PHASE_TRAIN = 0, ENGINE_PHASE_VALIDATE = 1 };
@@ -281,7 +286,7 @@ typedef struct engine_metric_sink {
 } engine_metric_sink;
 
 /* Order: check, create, load (on a resume), then for each epoch begin and step for training and again for
- * validation. A process holds one model, and may end without calling destroy. */
+ * validation, then end. A process holds one model, and may end without calling destroy. */
 typedef struct engine_model {
   size_t struct_size;
   uint64_t flags;
@@ -303,6 +308,12 @@ typedef struct engine_model {
   /* Both or neither. Without them a run cannot be paused, resumed or pre-empted. part is an ENGINE_STATE_. */
   engine_status (*save)(void* self, uint32_t part, const engine_writer* writer);
   engine_status (*load)(void* self, uint32_t part, const engine_reader* reader);
+  /* For a model that learns only as it runs whether save will work: 1 if it will. While it answers 0, a stop does
+   * not wait for a step under way. Without this hook, a model that has save can always save. */
+  int32_t (*can_save)(void* self);
+  /* Once, whatever the outcome, after the last save and the callbacks' on_train_end. A step may still be under way.
+   * An error fails the run. */
+  engine_status (*end)(void* self, const engine_stop* ending);
 } engine_model;
 
 /* ---- Callbacks ---- */

@@ -30,6 +30,8 @@ class Host {
     host_->record_event(host_, kind, message.c_str());
   }
 
+  void depend_on_file(const std::string& path) const { throw_if_failed(host_->depend_on_file(host_, path.c_str())); }
+
   const engine_array* data(const char* split, const char* name) const { return host_->data_array(host_, split, name); }
   Value data_info(const char* name) const { return {host_, host_->data_info(host_, name), "data"}; }
 

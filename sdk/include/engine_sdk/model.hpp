@@ -21,6 +21,7 @@
 //   void begin(uint32_t phase);       void metrics(uint32_t phase, const MetricSink&);
 //   void rehearse();                  void set_hyperparameter(const std::string& key, double value);
 //   void save(uint32_t part, const Writer&);          void load(uint32_t part, const Reader&);
+//   bool can_save();                  void end(const engine_stop& ending);
 //   MemoryUsage memory_usage(int32_t device);         void set_memory_limit(int32_t device, uint64_t bytes);
 
 namespace engine_sdk {
@@ -91,6 +92,16 @@ engine_model model_table() {
     table.load = [](void* self, uint32_t part, const engine_reader* reader) {
       return Self::call(self, [&](T& t) { t.load(part, Reader(reader)); });
     };
+  }
+  if constexpr (requires { &T::can_save; }) {
+    table.can_save = [](void* self) {
+      int32_t able = 0;
+      Self::call(self, [&](T& t) { able = t.can_save() ? 1 : 0; });
+      return able;
+    };
+  }
+  if constexpr (requires { &T::end; }) {
+    table.end = [](void* self, const engine_stop* ending) { return Self::call(self, [&](T& t) { t.end(*ending); }); };
   }
   return table;
 }

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 namespace engine_sdk {
 
@@ -43,6 +44,12 @@ class Writer {
 class Reader {
  public:
   explicit Reader(const engine_reader* reader) : reader_(reader) {}
+
+  std::vector<const engine_array*> arrays() const {
+    std::vector<const engine_array*> all;
+    for (const engine_array* const* array = reader_->arrays; *array != nullptr; ++array) all.push_back(*array);
+    return all;
+  }
 
   const engine_array* find(std::string_view name) const {
     for (const engine_array* const* array = reader_->arrays; *array != nullptr; ++array) {
