@@ -1,0 +1,92 @@
+#include "client.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <sstream>
+
+namespace command {
+namespace {
+
+// How PyTorch, TensorFlow and JAX say that the card is full.
+constexpr std::array out_of_memory_marks{"OutOfMemoryError", "ResourceExhaustedError", "RESOURCE_EXHAUSTED"};
+
+void pump_or_throw(Process& process) {
+  if (process.has_exited()) throw_exit(process);
+  process.pump();
+}
+
+void expect(const Message& message, const std::string& verb) {
+  if (message.verb != verb)
+    throw std::runtime_error("the program's client said '" + message.verb.substr(0, 50) + "', not '" + verb + "'.");
+}
+
+void receive_array(Process& process, const Message& header, const engine_sdk::Writer& writer) {
+  expect(header, "array");
+  std::istringstream words(header.rest);
+  uint32_t dtype = 0;
+  size_t size = 0;
+  size_t rank = 0;
+  words >> dtype >> size >> rank;
+  std::vector<int64_t> shape(rank);
+  for (int64_t& extent : shape) words >> extent;
+  std::string name;
+  std::getline(words.ignore(), name);
+  for (;; pump_or_throw(process)) {
+    if (const auto bytes = process.take_bytes(size)) {
+      writer.array(name, dtype, shape, bytes->data(), size);
+      return;
+    }
+  }
+}
+
+void send_array(Process& process, const engine_array& array) {
+  std::ostringstream header;
+  header << "array " << array.dtype << ' ' << array.bytes << ' ' << array.rank;
+  for (const int64_t extent : std::span(array.shape, array.rank)) header << ' ' << extent;
+  header << ' ' << array.name << '\n';
+  process.send(header.str());
+  process.send({static_cast<const char*>(array.data), array.bytes});
+  while (!process.has_sent_all()) pump_or_throw(process);
+}
+
+}  // namespace
+
+std::optional<Message> take_message(Process& process) {
+  const auto line = process.take_message();
+  if (!line) return std::nullopt;
+  const size_t space = line->find(' ');
+  return Message{line->substr(0, space), space == std::string::npos ? "" : line->substr(space + 1)};
+}
+
+Message await_message(Process& process) {
+  for (;; pump_or_throw(process)) {
+    if (auto message = take_message(process)) return *message;
+  }
+}
+
+NamedNumber named_number(const Message& message) {
+  return {message.rest.substr(message.rest.find(' ') + 1), std::strtod(message.rest.c_str(), nullptr)};
+}
+
+void pull_state(Process& process, uint32_t part, const engine_sdk::Writer& writer) {
+  process.send("save " + std::to_string(part) + "\n");
+  for (Message message = await_message(process); message.verb != "done"; message = await_message(process))
+    receive_array(process, message, writer);
+}
+
+void push_state(Process& process, uint32_t part, const std::vector<const engine_array*>& arrays) {
+  process.send("load " + std::to_string(part) + "\n");
+  for (const engine_array* array : arrays) send_array(process, *array);
+  process.send("done\n");
+  expect(await_message(process), "done");
+}
+
+void throw_exit(const Process& process) {
+  const std::string obituary = process.obituary();
+  const auto is_mentioned = [&](const char* mark) { return obituary.find(mark) != std::string::npos; };
+  throw engine_sdk::Error(obituary,
+                          std::ranges::any_of(out_of_memory_marks, is_mentioned) ? ENGINE_OUT_OF_MEMORY : ENGINE_ERROR);
+}
+
+}  // namespace command

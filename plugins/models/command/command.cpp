@@ -1,0 +1,224 @@
+// A model that stands in for another program. One that uses the Python client moves in step with the fit loop, and
+// stands still while callbacks run and state is saved. Any other is only watched.
+#include <chrono>
+#include <csignal>
+#include <engine_sdk/model.hpp>
+#include <sstream>
+
+#include "client.hpp"
+#include "launch.hpp"
+#include "patterns.hpp"
+#include "tally.hpp"
+#include "value_text.hpp"
+
+namespace command {
+namespace {
+
+using namespace engine_sdk;
+
+constexpr const char* epoch_is_over_array = "command/epoch_is_over";
+
+/// Any key, of which those that hold a number can change during the run.
+Param optimizer_section() {
+  return param::map(
+      "optimizer", "Free-form, for the program to read. Its numbers are live",
+      param::one_of("", "",
+                    {param::string("", ""), param::boolean("", ""), param::array("", "", param::any("", "")),
+                     param::map("", "", param::any("", "")), param::any("", "").live()}));
+}
+
+class Command {
+ public:
+  static uint64_t flags() { return ENGINE_MODEL_USES_CUDA; }
+
+  static Params sections() {
+    return {
+        param::table(
+            "model", "",
+            {
+                param::array("command", "The program and its arguments; {run.dir} and {dotted.key} are filled in",
+                             param::string("", ""))
+                    .required(),
+                param::path("cwd", "Where it runs").or_else("'.'").must_exist(),
+                param::map("args", "More arguments, passed as --name value", param::any("", "")),
+                param::map("metric_patterns", "For each metric, a regular expression that finds it in the output",
+                           param::string("", ""))
+                    .memory_neutral(),
+                param::duration("exit_timeout", "How long a program that is stopped has to exit, before each signal")
+                    .or_else("'4s'")
+                    .memory_neutral(),
+            }),
+        param::map("data", "Free-form, for the program to read", param::any("", "")),
+        optimizer_section(),
+        param::table("fit", "", {param::integer("epochs", "").or_else(std::to_string(unlimited_epochs))}),
+    };
+  }
+
+  static void check(Host host) {
+    if (const Value steps = host.experiment()["fit"]["steps_per_epoch"]; steps.exists())
+      steps.reject("the program decides where its epochs end. Remove this key, or pass it in model.args.");
+    const MetricPatterns patterns(host.experiment()["model"]["metric_patterns"]);
+    check_launch(host);
+  }
+
+  explicit Command(Host host)
+      : host_(host), patterns_(host.experiment()["model"]["metric_patterns"]), process_(prepare_launch(host)) {}
+
+  static Plan plan() { return {}; }
+  void begin(uint32_t) { tally_.clear(); }
+  void metrics(uint32_t, const MetricSink& sink) const { tally_.report(sink); }
+
+  uint32_t step(uint32_t) {
+    if (std::exchange(epoch_is_over_, false)) return ENGINE_EPOCH_DONE;
+    if (std::exchange(stands_still_, false))
+      process_.send("go " + std::to_string(host_.run().epoch) + " " + std::to_string(host_.run().batch) + "\n");
+    if (const auto answer = next_answer()) return *answer;
+    if (process_.has_exited()) return answer_exit();
+    process_.pump();
+    return next_answer().value_or(ENGINE_WORKING);
+  }
+
+  void set_hyperparameter(const std::string& key, double value) {
+    if (!patterns_.empty())
+      throw Error("a program that is read by metric_patterns cannot be told of a new " + key + ". Use engine_sdk.");
+    process_.send("set " + number_text(value) + " " + key + "\n");
+  }
+
+  bool can_save() const { return offers_state_ && !process_.has_exited(); }
+
+  void save(uint32_t part, const Writer& writer) {
+    pull_state(process_, part, writer);
+    if (part != ENGINE_STATE_TRAINING) return;
+    writer.value(epoch_is_over_array, epoch_is_over_);
+    tally_.save(writer);
+  }
+
+  void load(uint32_t part, const Reader& reader) {
+    while (!has_client_) hear(await_message(process_));
+    if (!offers_state_)
+      throw Error("the run has a checkpoint, but the program no longer calls keep_state, so it cannot resume.");
+    auto arrays = reader.arrays();
+    if (part == ENGINE_STATE_TRAINING) {
+      reader.value(epoch_is_over_array, epoch_is_over_);
+      tally_.load(reader);
+      std::erase_if(arrays, [](const engine_array* array) { return std::string(array->name).starts_with("command/"); });
+    }
+    push_state(process_, part, arrays);
+  }
+
+  void end(const engine_stop& ending) {
+    const bool finishing = ending.outcome == ENGINE_FINISH;
+    const std::string stop = "stop " + std::to_string(ending.outcome) + "\n";
+    if (has_client_) process_.send(stop);
+    // What follows the last epoch, such as exporting the model, takes as long as it takes.
+    if (finishing && (has_client_ || std::string_view(ending.reason) == "finished")) {
+      while (!process_.has_exited() && !next_printed_epoch()) {
+        process_.pump();
+        // A later script of the same command, such as one that evaluates, must not wait for ever.
+        while (const auto message = take_message(process_)) {
+          if (message->verb == "ready") process_.send(stop);
+        }
+      }
+      if (process_.has_exited() && !process_.succeeded()) throw Error(process_.obituary());
+    }
+    if (has_client_) await_exit();
+    process_.signal(SIGTERM);
+    await_exit();
+    if (!process_.has_exited())
+      host_.record_event("warning", "The program outlasted model.exit_timeout after SIGTERM, and was killed.");
+    process_.signal(SIGKILL);
+  }
+
+ private:
+  std::optional<uint32_t> next_answer() {
+    if (const auto printed = next_printed_epoch()) return answer_epoch(*printed);
+    while (const auto message = take_message(process_)) {
+      if (const auto answer = hear(*message)) return answer;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Metrics> next_printed_epoch() {
+    while (const auto line = process_.take_printed_line()) {
+      if (auto metrics = patterns_.read(*line)) return metrics;
+    }
+    return std::nullopt;
+  }
+
+  /// Gives an answer for the fit loop if the message leaves the program standing still.
+  std::optional<uint32_t> hear(const Message& message) {
+    if (message.verb == "metric" || message.verb == "sample") {
+      const auto [name, value] = named_number(message);
+      message.verb == "metric" ? tally_.set(name, value) : tally_.add_sample(name, value);
+      return std::nullopt;
+    }
+    if (message.verb == "finish") return answer_finished();
+    stands_still_ = true;
+    if (message.verb == "step") return ENGINE_STEPPED;
+    if (message.verb == "epoch") return answer_epoch({});
+    if (message.verb == "ready") {
+      greet(message);
+    } else if (message.verb != "idle") {
+      throw Error("the program's client said '" + message.verb.substr(0, 50) + "', which means nothing.");
+    }
+    return ENGINE_IDLE;
+  }
+
+  void greet(const Message& ready) {
+    if (has_client_)
+      throw Error("a second process began to train. Only one may use engine_sdk, such as the one of rank 0.");
+    if (!patterns_.empty())
+      throw Error("the program reports through engine_sdk, so remove this table.", ENGINE_INVALID,
+                  "model.metric_patterns");
+    has_client_ = true;
+    int64_t epochs = 0;
+    std::istringstream(ready.rest) >> offers_state_ >> epochs;
+    if (epochs > 0 && host_.run().epochs == unlimited_epochs) plan_epochs(epochs);
+  }
+
+  /// An epoch without batches counts as one step, so that it is measured, timed and saved.
+  uint32_t answer_epoch(const Metrics& metrics) {
+    for (const auto& [name, value] : metrics) tally_.set(name, value);
+    if (host_.run().batch > 0) return ENGINE_EPOCH_DONE;
+    epoch_is_over_ = true;
+    return ENGINE_STEPPED;
+  }
+
+  uint32_t answer_exit() {
+    if (!process_.succeeded()) throw_exit(process_);
+    if (host_.run().step == 0 && !patterns_.empty()) {
+      host_.record_event("warning", "Nothing that the program printed matched the metric_patterns of " +
+                                        patterns_.missing() + ". `engine logs` shows what it printed.");
+      if (!patterns_.found().empty()) return answer_epoch(patterns_.found());
+    }
+    return answer_finished();
+  }
+
+  uint32_t answer_finished() {
+    const engine_run& run = host_.run();
+    if (run.epochs == unlimited_epochs) plan_epochs(run.epoch + (run.batch > 0 ? 1 : 0));
+    return ENGINE_FINISHED;
+  }
+
+  void plan_epochs(int64_t epochs) const { host_.set_hyperparameter("fit.epochs", static_cast<double>(epochs)); }
+
+  void await_exit() {
+    const std::chrono::duration<double> timeout(host_.experiment()["model"]["exit_timeout"].number());
+    const auto deadline = std::chrono::steady_clock::now() + timeout;
+    while (!process_.has_exited() && std::chrono::steady_clock::now() < deadline) process_.pump();
+  }
+
+  Host host_;
+  MetricPatterns patterns_;
+  Process process_;
+  Tally tally_;
+  bool has_client_ = false;
+  bool offers_state_ = false;
+  bool stands_still_ = false;
+  bool epoch_is_over_ = false;  ///< but the fit loop has only been told of its one step
+};
+
+}  // namespace
+}  // namespace command
+
+ENGINE_MODEL(command::Command, "command", "Runs a Python script, or any other program")

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace command {
+
+/// Both ends of a pipe. The end that this process uses never blocks.
+class Pipe {
+ public:
+  enum class Flow { from_program, to_program };
+
+  explicit Pipe(Flow flow);
+  Pipe(const Pipe&) = delete;
+  Pipe& operator=(const Pipe&) = delete;
+  ~Pipe();
+
+  int ours() const { return ours_; }
+  int theirs() const { return theirs_; }
+  /// Opens the program's end, even behind a launcher that closes descriptors.
+  std::string path() const;
+
+ private:
+  int ours_ = -1;
+  int theirs_ = -1;
+};
+
+struct Launch {
+  std::string program;
+  std::vector<std::string> arguments;  ///< from the program's name on
+  std::string directory;
+  std::map<std::string, std::string> environment;
+};
+
+/// The running program: its output, which goes on to the run's log, its channel to the client, and its exit.
+class Process {
+ public:
+  explicit Process(Launch launch);
+
+  /// Moves whatever is ready, waiting briefly if nothing is.
+  void pump();
+  /// To the program and all that it has started.
+  void signal(int number) const;
+
+  bool has_exited() const { return status_.has_value(); }
+  bool succeeded() const { return status_ == 0; }
+  /// How it exited, and its last lines.
+  std::string obituary() const;
+
+  std::optional<std::string> take_printed_line();
+
+  void send(std::string_view bytes) { outbox_ += bytes; }
+  bool has_sent_all() const { return outbox_.empty(); }
+  std::optional<std::string> take_message();
+  std::optional<std::string> take_bytes(size_t count);
+
+ private:
+  void forward_output();
+  void end_line();
+  void write_outbox();
+
+  Pipe output_{Pipe::Flow::from_program};
+  Pipe from_client_{Pipe::Flow::from_program};
+  Pipe to_client_{Pipe::Flow::to_program};
+  pid_t pid_ = 0;
+  std::optional<int> status_;
+
+  std::string line_;
+  std::deque<std::string> printed_;
+  std::deque<std::string> last_lines_;
+  std::string inbox_;
+  std::string outbox_;
+  size_t sent_ = 0;
+};
+
+}  // namespace command

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <engine_sdk/model.hpp>
+#include <map>
+
+namespace command {
+
+/// The metrics of the epoch under way.
+class Tally {
+ public:
+  void clear() { means_.clear(); }
+  void set(const std::string& name, double value) { means_[name] = {value, 1}; }
+
+  void add_sample(const std::string& name, double value) {
+    means_[name].sum += value;
+    ++means_[name].count;
+  }
+
+  void report(const engine_sdk::MetricSink& sink) const {
+    for (const auto& [name, mean] : means_) sink.put(name, mean.sum / mean.count);
+  }
+
+  void save(const engine_sdk::Writer& writer) const {
+    for (const auto& [name, mean] : means_) writer.value(std::string(prefix) + name, mean);
+  }
+
+  void load(const engine_sdk::Reader& reader) {
+    for (const engine_array* array : reader.arrays()) {
+      const std::string name = array->name;
+      if (name.starts_with(prefix)) reader.value(name, means_[name.substr(prefix.size())]);
+    }
+  }
+
+ private:
+  struct Mean {
+    double sum = 0;
+    double count = 0;
+  };
+
+  static constexpr std::string_view prefix = "command/metrics/";
+  std::map<std::string, Mean> means_;
+};
+
+}  // namespace command

@@ -1,0 +1,83 @@
+"""Keeps the state of a PyTorch training loop."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch  # type: ignore[import-not-found, unused-ignore]
+
+from engine_sdk._run import current_run
+from engine_sdk._state import Array, Part, saved_bytes
+
+__all__ = ["Stateful", "keep_state"]
+
+_TRAINING_STATE = "torch/training"
+
+
+class Stateful(Protocol):
+    """A module, an optimizer, a scheduler, a gradient scaler, or anything like them."""
+
+    def state_dict(self) -> Any: ...
+
+    def load_state_dict(self, state: Any, /) -> Any: ...
+
+
+def keep_state(model: Stateful, *others: Stateful) -> None:
+    """Gives the run pause, resume and best weights. Call it before training begins.
+
+    The model's state_dict is the run's weights. The others, and PyTorch's random state, are kept for resuming.
+    """
+    current_run()._session.keep(_TorchKeeper(model, others))
+
+
+@dataclass(frozen=True)
+class _TorchKeeper:
+    model: Stateful
+    others: tuple[Stateful, ...]
+
+    def save(self, part: Part) -> Iterator[Array]:
+        if part is Part.WEIGHTS:
+            for name, tensor in self._model_state(tensors=True).items():
+                data = tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().tobytes()
+                yield Array.of(name, str(tensor.dtype).removeprefix("torch."), tensor.shape, data)
+            return
+        state = {
+            "model": self._model_state(tensors=False),
+            "others": [other.state_dict() for other in self.others],
+            "random": torch.get_rng_state(),
+            "cuda_random": torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else [],
+        }
+        file = io.BytesIO()
+        torch.save(state, file)
+        yield Array.blob(_TRAINING_STATE, file.getvalue())
+
+    def load(self, part: Part, arrays: Mapping[str, Array]) -> None:
+        if part is Part.WEIGHTS:
+            weights = self._model_state(tensors=True)
+            self._update_model({name: _like(tensor, arrays, name) for name, tensor in weights.items()})
+            return
+        # The script wrote this itself, and a scheduler's state may hold any object.
+        state = torch.load(io.BytesIO(arrays[_TRAINING_STATE].data), map_location="cpu", weights_only=False)
+        if len(state["others"]) != len(self.others):
+            raise ValueError("keep_state was given other objects when the checkpoint was made. Start a new run.")
+        self._update_model(state["model"])
+        for index, other in enumerate(self.others):
+            other.load_state_dict(state["others"][index])
+        torch.set_rng_state(state["random"])
+        torch.cuda.set_rng_state_all(state["cuda_random"][: torch.cuda.device_count()])
+
+    def _model_state(self, *, tensors: bool) -> dict[str, Any]:
+        return {name: value for name, value in self.model.state_dict().items() if torch.is_tensor(value) == tensors}
+
+    def _update_model(self, changes: Mapping[str, Any]) -> None:
+        state = self.model.state_dict()
+        state.update(changes)
+        self.model.load_state_dict(state)
+
+
+def _like(tensor: Any, arrays: Mapping[str, Array], name: str) -> Any:
+    data = saved_bytes(arrays, name, tensor.numel() * tensor.element_size())
+    return torch.frombuffer(data, dtype=tensor.dtype).reshape(tensor.shape) if data else tensor
