@@ -75,6 +75,7 @@ parts = ["a", "b"]
 type = "words"
 )")})
                        .at(0);
+  CHECK(run["epoch"] == 1);
   const std::string log = box.file_of("1", "output.log");
   CHECK(contains(log, (box.dir() / "sub").string() + "\n"));
   CHECK(contains(log, "<" + run["dir"].text() + R"(/out><b-7><{"a": $HOME} {seed}>)"));
@@ -186,6 +187,27 @@ TEST_CASE("command: a script that keeps its state resumes exactly, from within a
   box.json({"resume", id});
   CHECK(weights_of(box.wait(id)) == weights_of(undisturbed));
   CHECK(timeless(box.json({"metrics", id})) == timeless(box.json({"metrics", "1"})));
+}
+
+TEST_CASE("command: a script without batches gives way to a run of higher priority, and repeats no epoch") {
+  Sandbox box("[[devices]]\nname = 'cpu'\nslots = 1\n");
+  box.write("slow", "");
+  const std::string id = box.submit(script(box, R"(
+import os, time, engine_sdk
+run = engine_sdk.current_run()
+seen = []
+run.keep_state(save=lambda path: path.write_bytes(bytes(seen)), load=lambda path: seen.extend(path.read_bytes()))
+for epoch in run.epochs(250):
+    seen.append(epoch)
+    time.sleep(0.2 if os.path.exists("slow") else 0)
+    run.report(loss=1, seen=len(seen))
+)"));
+  box.once_at_step(id, 2);
+  box.run(shell("rm slow") + "[resources]\npriority = 1");
+  const Json run = box.wait(id);
+  CHECK(run["attempts"] == 2);
+  CHECK(run["epoch"] == 250);
+  CHECK(run["metrics"]["seen"] == 250);
 }
 
 TEST_CASE("command: callbacks change a script's learning rate, stop it, and give it its best weights") {

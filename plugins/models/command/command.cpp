@@ -186,12 +186,13 @@ class Command {
 
   uint32_t answer_exit() {
     if (!process_.succeeded()) throw_exit(process_);
-    if (host_.run().step == 0 && !patterns_.empty()) {
+    if (host_.run().step > 0) return answer_finished();
+    if (!patterns_.empty()) {
       host_.record_event("warning", "Nothing that the program printed matched the metric_patterns of " +
                                         patterns_.missing() + ". `engine logs` shows what it printed.");
-      if (!patterns_.found().empty()) return answer_epoch(patterns_.found());
     }
-    return answer_finished();
+    // A program that showed no epochs has been one.
+    return answer_epoch(patterns_.found());
   }
 
   uint32_t answer_finished() {
