@@ -65,6 +65,11 @@ wire::Ended Fit::run() {
   } catch (...) {
     fail_with_exception();
   }
+  try {
+    model_.end(to_abi(failure_ ? *due_stop() : ending));
+  } catch (...) {
+    fail_with_exception();
+  }
   return failure_.value_or(ended);
 }
 
@@ -74,7 +79,7 @@ void Fit::start() {
     if (change.from) state_.hyperparameters[change.key] = *change.from;
   }
   const auto initial = state_.hyperparameters;
-  const auto saved = model_.saves() ? keeper_.open_checkpoint() : nullptr;
+  const auto saved = model_.loads() ? keeper_.open_checkpoint() : nullptr;
   set_hyperparameter("fit.epochs", state_.hyperparameters.at("fit.epochs"));
   if (std::exchange(state_.extensions, job_.extensions) != job_.extensions) state_.finishing.clear();
   stops_ = state_.finishing;
@@ -160,7 +165,7 @@ void Fit::train_step() {
     metrics_are_stale_ = true;
   }
   tick();
-  if (answer == ENGINE_WORKING) return;
+  if (answer == ENGINE_WORKING || answer == ENGINE_IDLE) return;
   if (answer == ENGINE_FINISHED) {
     add_stop({Outcome::finish, state_.batch > 0, "finished", ""});
     if (state_.batch == 0) return;
@@ -200,8 +205,8 @@ void Fit::validation_step() {
     }
     const uint32_t answer = model_.step(ENGINE_PHASE_VALIDATE);
     tick();
-    if (answer == ENGINE_WORKING || (answer == ENGINE_STEPPED && ++run.validation_batch != plan_.validation_steps))
-      return;
+    if (answer == ENGINE_WORKING || answer == ENGINE_IDLE) return;
+    if (answer == ENGINE_STEPPED && ++run.validation_batch != plan_.validation_steps) return;
     validation_begun_ = false;
     model_.read_metrics(ENGINE_PHASE_VALIDATE, state_.metrics);
     chain_.call(&engine_callback::on_validation_end);
@@ -284,7 +289,9 @@ void Fit::send_progress() {
   next_progress_ = state_.seconds + progress_period;
   wire::Progress progress{state_.step, state_.batch,  plan_.steps_per_epoch, state_.stage == Stage::validating,
                           step_time_,  state_.seconds};
-  if (!mid_step_) progress.metrics = metrics();
+  progress.metrics = mid_step_ ? state_.metrics : metrics();
+  progress.epochs = host_.run().epochs;
+  progress.saves = model_.saves();
   memory_.fill_in(progress);
   link_.send(progress);
 }
