@@ -65,7 +65,8 @@ class Session:
                     "epoch, step and seconds itself."
                 )
             try:
-                number = float(value)
+                # PyTorch warns at float() of a tensor that has a gradient.
+                number = float(value.item() if hasattr(value, "item") else value)
             except (TypeError, ValueError, RuntimeError) as error:
                 raise TypeError(f"the metric '{name}' must be one number, and is a {type(value).__name__}.") from error
             if self._channel is not None and self.outcome is None:

@@ -44,11 +44,12 @@ class _TorchKeeper:
                 data = tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().tobytes()
                 yield Array.of(name, str(tensor.dtype).removeprefix("torch."), tensor.shape, data)
             return
+        uses_cuda = torch.cuda.is_initialized()  # type: ignore[no-untyped-call, unused-ignore]
         state = {
             "model": self._model_state(tensors=False),
             "others": [other.state_dict() for other in self.others],
             "random": torch.get_rng_state(),
-            "cuda_random": torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else [],
+            "cuda_random": torch.cuda.get_rng_state_all() if uses_cuda else [],
         }
         file = io.BytesIO()
         torch.save(state, file)
