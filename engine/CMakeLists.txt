@@ -68,3 +68,4 @@ target_link_libraries(engine PRIVATE cli)
 target_precompile_headers(engine REUSE_FROM text)
 
 add_dependencies(product engine engine-worker)
+install(TARGETS engine engine-worker)

@@ -48,11 +48,16 @@ libtorch_flavour() {
     END { print !cards ? "cpu" : old ? "cuda12" : "cuda13" }'
 }
 
-build_environment() {
+# Lets a CUDA build be installed where there is no card, such as a login node.
+allow_cuda() {
   case $1 in
     cuda12) export CONDA_OVERRIDE_CUDA=12.9 ;;
     cuda13) export CONDA_OVERRIDE_CUDA=13.0 ;;
   esac
+}
+
+build_environment() {
+  allow_cuda "$1"
   environment "$1" environment/base.txt "environment/libtorch-$1.txt"
 }
 

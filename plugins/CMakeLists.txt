@@ -17,5 +17,6 @@ add_dependencies(product command)
 
 if(ENGINE_BUILD_TORCH)
   engine_add_plugin(sequential TORCH models/sequential/sequential.cpp models/sequential/blueprint.cpp)
-  add_dependencies(product sequential)
+  engine_add_plugin(adversarial_autoencoder TORCH models/adversarial_autoencoder/adversarial_autoencoder.cpp)
+  add_dependencies(product sequential adversarial_autoencoder)
 endif()

@@ -13,6 +13,7 @@ if(NOT ENGINE_BUILD_PROGRAMS)
 endif()
 
 find_package(Catch2 3 REQUIRED)
+find_package(Threads REQUIRED)
 include(Catch)
 add_custom_target(test_plugins)
 
@@ -34,11 +35,22 @@ test_plugin(from_the_future foreign plugins/foreign.c FROM_THE_FUTURE)
 test_plugin(aborts_on_load foreign plugins/foreign.c ABORTS_ON_LOAD)
 test_plugin(hangs_on_load foreign plugins/foreign.c HANGS_ON_LOAD)
 
+test_plugin(threaded foreign plugins/foreign.c STARTS_A_THREAD)
+target_link_libraries(threaded PRIVATE Threads::Threads)
+# What `engine new` writes, and the tutorial's code.
+test_plugin(new_callback plugins ../sdk/templates/callback/my_plugin.cpp)
+test_plugin(line_fit plugins ../docs/examples/line_fit.cpp)
+# Built against the header as it was frozen, and nothing else.
+foreach(kind model callback)
+  test_plugin(frozen_${kind} plugins compat/abi1/${kind}.c)
+  set_target_properties(frozen_${kind} PROPERTIES LINK_LIBRARIES "")
+endforeach()
+
 add_library(fake_driver MODULE fake_gpu/nvml.cpp)
 target_include_directories(fake_driver SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
 set_target_properties(fake_driver PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${here}/fake_driver)
 
-file(GLOB sources CONFIGURE_DEPENDS support/*.cpp unit/*.cpp program/*.cpp gpu/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp unit/*.cpp program/*.cpp gpu/*.cpp compat/*.cpp)
 add_executable(engine-tests ${sources})
 target_include_directories(engine-tests PRIVATE .)
 target_link_libraries(engine-tests PRIVATE Catch2::Catch2WithMain checkpoint experiment scheduler)

@@ -1,5 +1,7 @@
 #include "cli/experiments.hpp"
 
+#include <sys/wait.h>
+
 #include "cli/client.hpp"
 #include "cli/describe.hpp"
 #include "cli/output.hpp"
@@ -9,6 +11,27 @@
 #include "text/format.hpp"
 
 namespace engine::cli {
+namespace {
+
+/// Null outside a repository, or without git.
+json::value git_state(const fs::path& directory) {
+  auto [output, its_end] = make_pipe();
+  const pid_t git = spawn({.arguments = {"/usr/bin/env", "git", "--no-optional-locks", "status", "--porcelain=v2",
+                                         "--branch", "--untracked-files=no"},
+                           .environment = current_environment(),
+                           .directory = directory,
+                           .descriptors = {-1, its_end.get(), -1}});
+  its_end = Fd();
+  std::string status;
+  while (read_some(output.get(), status)) {
+  }
+  ::waitpid(git, nullptr, 0);
+  const auto lines = split(trim(status), '\n');
+  if (!lines.front().starts_with("# branch.oid ") || lines.front().ends_with("(initial)")) return nullptr;
+  return {{"commit", split(lines.front(), ' ').back()}, {"dirty", !lines.back().starts_with('#')}};
+}
+
+}  // namespace
 
 std::vector<Option> experiment_options() {
   return {{"FILE", "Experiment files", Option::many, "", true},
@@ -20,6 +43,7 @@ json::object read_experiments(const Arguments& arguments) {
   const std::string here = fs::current_path();
   json::array experiments;
   std::vector<std::string> problems;
+  std::map<fs::path, json::value> repositories;
   for (const auto& file : arguments.all("FILE")) {
     try {
       Document document = read_experiment(file);
@@ -30,6 +54,9 @@ json::object read_experiments(const Arguments& arguments) {
         document.assign("resources.device", devices.size() == 1 ? encode(devices.front()) : encode(devices),
                         {"--device " + arguments.one("--device"), here, ""});
       }
+      const fs::path folder = fs::absolute(file).parent_path();
+      if (!repositories.contains(folder)) repositories[folder] = git_state(folder);
+      document.git = repositories.at(folder);
       experiments.push_back(encode(document));
     } catch (const UsageError& error) {
       const std::string problem = error.what();

@@ -10,12 +10,6 @@
 namespace engine::cli {
 namespace {
 
-std::vector<Verb> all_verbs() {
-  return {run_verb(),  check_verb(), stop_verb(),    early_stop_verb(), pause_verb(), resume_verb(),
-          set_verb(),  send_verb(),  wait_verb(),    ls_verb(),         show_verb(),  metrics_verb(),
-          logs_verb(), rm_verb(),    devices_verb(), plugins_verb(),    serve_verb(), shutdown_verb()};
-}
-
 void declare(CLI::App& command, const Option& option, std::vector<std::string>& values) {
   if (option.values == Option::none) {
     const std::string names = option.short_name.empty() ? option.name : option.short_name + "," + option.name;

@@ -43,6 +43,9 @@ struct Verb {
   int (*action)(const Arguments&) = nullptr;
 };
 
+/// In the order of `engine --help`.
+std::vector<Verb> all_verbs();
+
 Verb run_verb();
 Verb check_verb();
 Verb stop_verb();
@@ -59,6 +62,9 @@ Verb logs_verb();
 Verb rm_verb();
 Verb devices_verb();
 Verb plugins_verb();
+Verb new_verb();
+Verb debug_verb();
+Verb completion_verb();
 Verb serve_verb();
 Verb shutdown_verb();
 

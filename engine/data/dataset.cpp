@@ -72,6 +72,9 @@ void Dataset::open(const fs::path& source, const fs::path& cache, const Notify& 
     remove_partial_files(directory);
     fs::remove(directory / "manifest.json");
     manifest_ = reader.decode_into(directory);
+    std::string hashes;
+    for (const DecodedArray& array : manifest_.arrays) hashes += sha256(MappedFile(directory / array.file()).bytes());
+    manifest_.sha256 = sha256(hashes);
     write_atomically(directory / "manifest.json", dump_json(encode(manifest_)));
   }
   for (const DecodedArray& array : manifest_.arrays) files_.emplace_back(directory / array.file());

@@ -23,6 +23,7 @@ class Dataset {
 
   /// The shape of each array, by "split.name".
   json::object shapes() const;
+  const std::string& hash() const { return manifest_.sha256; }
 
  private:
   struct View {

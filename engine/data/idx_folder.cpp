@@ -71,7 +71,7 @@ IdxFolder::IdxFolder(const fs::path& folder) {
 }
 
 std::string IdxFolder::stamp() const {
-  std::string stamp = "idx 1";
+  std::string stamp = "idx 2";
   for (const Pair& pair : pairs_) stamp += fmt(" {} {}", file_stamp(pair.images), file_stamp(pair.labels));
   return stamp;
 }

@@ -23,11 +23,12 @@ struct DecodedArray {
 BOOST_DESCRIBE_STRUCT(DecodedArray, (), (split, name, dtype, shape, bytes))
 
 struct Manifest {
-  std::string stamp;  ///< of the source's files, when they were decoded
+  std::string stamp;   ///< of the source's files, when they were decoded
+  std::string sha256;  ///< of the decoded arrays, so that it does not depend on how they were zipped
   std::vector<DecodedArray> arrays;
   std::map<std::string, json::value> info;  ///< by array name
 };
-BOOST_DESCRIBE_STRUCT(Manifest, (), (stamp, arrays, info))
+BOOST_DESCRIBE_STRUCT(Manifest, (), (stamp, sha256, arrays, info))
 
 /// A folder with MNIST's file names. The t10k pair is the test split or, if it is alone, the training data.
 class IdxFolder {

@@ -23,6 +23,8 @@ struct Document {
   json::object tree;
   std::map<std::string, Origin> origins;  ///< by key path, with indices for arrays: "model.layers.1.units"
 
+  json::value git;  ///< the commit of the repository that holds the file, and whether it is dirty
+
   /// That of `path`, or of the nearest table around it that has one.
   Origin origin_of(std::string path) const;
   /// "mlp.toml:12: model.layers.1.units: `message`".
@@ -34,7 +36,7 @@ struct Document {
   /// The same for "KEY=VALUE". A value that is not TOML is a string.
   std::string assign(const std::string& assignment, const std::string& flag, const std::string& directory);
 };
-BOOST_DESCRIBE_STRUCT(Document, (), (file, tree, origins))
+BOOST_DESCRIBE_STRUCT(Document, (), (file, tree, origins, git))
 
 /// Reads one TOML file.
 Document read_document(const std::filesystem::path& file);

@@ -33,6 +33,7 @@ pid_t spawn(const SpawnOptions& options);
 
 void close_descriptors_from(int first);
 void reset_signals();
+size_t count_threads();
 
 /// Orphans among this process's descendants become its children, so that none escapes.
 void adopt_orphans();

@@ -21,10 +21,6 @@ namespace {
 
 using wire::HostPacket;
 
-bool is_single_threaded() {
-  return std::distance(fs::directory_iterator("/proc/self/task"), fs::directory_iterator()) == 1;
-}
-
 class ForkServer {
  public:
   ForkServer(Fd socket, const std::function<void(int)>& work) : socket_(std::move(socket)), work_(work) {
@@ -64,7 +60,7 @@ class ForkServer {
 
   pid_t start_worker(const Fd& stream) const {
     // A fork would leave the plugin's other threads behind, and their locks held for ever.
-    if (!is_single_threaded()) {
+    if (count_threads() > 1) {
       return spawn({.arguments = {program_directory() / "engine-worker", "--socket"},
                     .environment = current_environment(),
                     .descriptors = {-1, STDOUT_FILENO, STDERR_FILENO, stream.get()}});

@@ -35,6 +35,7 @@ struct Job {
   std::map<std::string, std::string> plugin_files;  ///< by the reference that the experiment uses
   json::object experiment;
   Seconds grace{10};
+  bool standalone = false;  ///< no supervisor is listening, and `environment` only adds to the worker's own
 
   RunId run{};
   std::string run_dir;
@@ -47,8 +48,8 @@ struct Job {
   std::vector<Change> changes;
 };
 BOOST_DESCRIBE_STRUCT(Job, (),
-                      (protocol, kind, environment, directory, umask, log, plugin_files, experiment, grace, run,
-                       run_dir, token, attempt, extensions, devices, limit, live_keys, changes))
+                      (protocol, kind, environment, directory, umask, log, plugin_files, experiment, grace, standalone,
+                       run, run_dir, token, attempt, extensions, devices, limit, live_keys, changes))
 
 /// For the callback chain.
 struct Command {

@@ -62,8 +62,9 @@ struct PluginDescription {
   std::string runtime;
   Abilities abilities;
   std::vector<Key> keys;
+  bool starts_threads = false;  ///< as it loads, which the ABI forbids
 };
-BOOST_DESCRIBE_STRUCT(PluginDescription, (), (name, kind, summary, runtime, abilities, keys))
+BOOST_DESCRIBE_STRUCT(PluginDescription, (), (name, kind, summary, runtime, abilities, keys, starts_threads))
 
 /// One build of a plugin. The engine keeps a copy under its hash, so rebuilding the original harms no run.
 struct PluginBuild {

@@ -68,8 +68,9 @@ struct RunSpec {
   std::vector<std::string> live_keys;
   std::string footprint_key;
   Submitter submitter;
+  json::object provenance;  ///< what made it, as `engine show` gives it
 };
-BOOST_DESCRIBE_STRUCT(RunSpec, (), (experiment, plugins, abilities, live_keys, footprint_key, submitter))
+BOOST_DESCRIBE_STRUCT(RunSpec, (), (experiment, plugins, abilities, live_keys, footprint_key, submitter, provenance))
 
 struct MemoryRecord {
   std::optional<Footprint> measured;

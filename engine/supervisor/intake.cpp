@@ -75,6 +75,14 @@ RunSpec make_spec(const Document& document, const std::map<std::string, PluginBu
                .submitter = submitter};
   spec.plugins["control"] = plugins.at("control");
   for (const PluginUse& use : uses) spec.plugins[use.reference] = plugins.at(use.reference);
+  json::object builds;
+  for (const auto& [reference, build] : spec.plugins) builds[reference] = build.hash;
+  spec.provenance = {{"engine", ENGINE_VERSION},
+                     {"file", document.file},
+                     {"runtime", model.runtime.empty() ? json::value() : json::value(model.runtime)},
+                     {"plugins", builds},
+                     {"inputs", member(data_shapes, "files")},
+                     {"git", document.git}};
   spec.footprint_key =
       sha256(dump_json(json::array{model_build(spec).hash, model.runtime, data_shapes, experiment.memory_settings}))
           .substr(0, 32);

@@ -77,6 +77,7 @@ Task<json::value> show(Request& request) {
   const RunId id = run.record.id;
   json::object shown = control::to_public(run.record);
   shown["experiment"] = run.spec.experiment;
+  shown["provenance"] = run.spec.provenance;
   co_await supervisor.read([&](Database& database) { shown["events"] = encode(database.events(id)); });
   co_return shown;
 }

@@ -44,6 +44,21 @@ SweepPtr make_sweep(Supervisor& supervisor, CheckedFile& file, const Grid& grid,
   return sweep;
 }
 
+/// For a worker that runs by itself, under a debugger. As text, since strict JSON would lose a NaN.
+std::string standalone_job(const Supervisor& supervisor, const CheckedFile& file) {
+  wire::Job job = job_for(supervisor, file.spec, {});
+  // The files themselves and not the engine's copies, so that a debugger's messages name them.
+  for (const auto& [reference, build] : file.spec.plugins) job.plugin_files[reference] = build.origin;
+  const Device& device = supervisor.inventory.devices.at(file.devices.front());
+  job.standalone = true;
+  job.attempt = 1;
+  job.devices = {{device.name, device.is_gpu()}};
+  job.environment["CUDA_VISIBLE_DEVICES"] = device.card ? device.card->uuid : "";
+  job.limit = device.total;
+  job.live_keys = file.spec.live_keys;
+  return dump_json(encode(job));
+}
+
 /// Every run gets its folder, or none does.
 Task<std::vector<RunPtr>> create_runs(Request& request, const std::vector<CheckedFile>& files,
                                       std::shared_ptr<const Environment> environment, int64_t submission) {
@@ -88,6 +103,7 @@ Task<json::value> check(Request& request) {
                          {"memory", memory},
                          {"data", file.data_shapes},
                          {"experiment", file.spec.experiment}});
+    if (request.flag("job")) summaries.back().as_object()["job"] = standalone_job(supervisor, file);
   }
   co_return summaries;
 }

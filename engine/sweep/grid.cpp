@@ -80,6 +80,7 @@ Grid::Point Grid::point_with(const std::vector<size_t>& choices) const {
   // Without the sweep's lists, which may be long.
   Point point;
   point.document.file = document_.file;
+  point.document.git = document_.git;
   for (const auto& [key, value] : document_.tree) {
     if (key != "sweep") point.document.tree[key] = value;
   }

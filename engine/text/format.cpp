@@ -60,6 +60,22 @@ std::string lowercase(std::string_view text) {
   return result;
 }
 
+std::string replace_all(std::string text, std::string_view from, std::string_view to) {
+  for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
+    text.replace(at, from.size(), to);
+  return text;
+}
+
+std::string shell_quoted(std::string_view word) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("_-./").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  return !word.empty() && std::ranges::all_of(word, is_plain)
+             ? std::string(word)
+             : "'" + replace_all(std::string(word), "'", R"('\'')") + "'";
+}
+
 std::string count_of(size_t count, std::string_view noun) { return fmt("{} {}{}", count, noun, count == 1 ? "" : "s"); }
 
 std::string exact_number(double value) {

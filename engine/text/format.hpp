@@ -20,6 +20,10 @@ std::vector<std::string> split(std::string_view text, char separator);
 std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
 
+/// As one word of a shell command.
+std::string shell_quoted(std::string_view word);
+std::string replace_all(std::string text, std::string_view from, std::string_view to);
+
 /// "1 run", "2 runs".
 std::string count_of(size_t count, std::string_view noun);
 

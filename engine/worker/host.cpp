@@ -56,7 +56,9 @@ void Host::open_data() {
 
 json::object Host::inputs() const {
   json::object inputs = data_ ? data_->shapes() : json::object();
-  if (!file_hashes_.empty()) inputs["files"] = file_hashes_;
+  json::object files = file_hashes_;
+  if (data_) files[text_of(member(member(experiment_, "data"), "source"))] = data_->hash();
+  if (!files.empty()) inputs["files"] = files;
   return inputs;
 }
 

@@ -43,7 +43,7 @@ class Host {
 
   void open_data();
   const Dataset* data() const { return data_.get(); }
-  /// The shapes of the data, and under "files" a hash of each file that a plugin said it depends on.
+  /// The shapes of the data, and under "files" a hash of it and of each file that a plugin said it depends on.
   json::object inputs() const;
   void attach(TrainingServices* services) { services_ = services; }
 

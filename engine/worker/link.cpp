@@ -37,6 +37,8 @@ wire::Job Link::receive_job() {
   auto job = std::get<wire::Job>(std::move(message));
   grace_ = job.grace;
   limit_ = job.limit;
+  closed_ = job.standalone;
+  if (job.standalone) return job;
 
   auto [reading, writing] = make_pipe(O_NONBLOCK);
   terminations_ = std::move(reading);

@@ -18,6 +18,7 @@ constexpr const char* usage = R"(engine-worker is started by the engine.
   --host [PLUGIN]  load a plugin, and fork a worker for each request on descriptor 3
   --socket         do the one job that arrives on descriptor 3
   --stdio          do the one job that arrives on standard input
+  --job FILE       do the job that `engine debug` has written
 )";
 
 /// Takes on the submitter's surroundings, and sends all that plugins print to the log.
@@ -27,7 +28,9 @@ void settle_in(const wire::Job& job) {
         "the engine was upgraded under its supervisor. Run `engine shutdown`, then `engine resume --all`.");
   }
   ::umask(job.umask);
-  replace_environment(job.environment);
+  Environment environment = job.environment;
+  if (job.standalone) environment.merge(current_environment());
+  replace_environment(environment);
   if (!job.log.empty()) {
     const Fd log = open_file(job.log, O_WRONLY | O_CREAT | O_APPEND);
     ::dup2(log.get(), STDOUT_FILENO);
@@ -40,7 +43,10 @@ void settle_in(const wire::Job& job) {
 
 wire::Ended carry_out(const wire::Job& job, Link& link) {
   if (job.kind == wire::JobKind::describe) {
-    link.send(wire::Described{Library::load(job.plugin_files.begin()->second).describe()});
+    PluginDescription description = Library::load(job.plugin_files.begin()->second).describe();
+    // The second is the link's.
+    description.starts_threads = count_threads() > 2;
+    link.send(wire::Described{description});
     return {};
   }
   // Never destroyed: a plugin's threads may use the host until the process is gone.
@@ -76,12 +82,13 @@ wire::Ended carry_out(const wire::Job& job, Link& link) {
   }
   if (job.kind == wire::JobKind::fit) Host::log(fmt("Ended: {}. {}", ended.reason, ended.message));
   link.send(ended);
-  Link::leave(0);
+  Link::leave(job.standalone && ended.outcome == wire::Outcome::fail ? 1 : 0);
 }
 
 int run(std::span<char*> arguments) {
   const std::string mode = arguments.size() > 1 ? arguments[1] : "";
   if (mode == "--socket") work(wire::inherited_socket, wire::inherited_socket);
+  if (mode == "--job" && arguments.size() > 2) work(open_file(arguments[2], O_RDONLY).release(), -1);
   if (mode == "--stdio") {
     // The stream moves out of the way of whatever a plugin prints or reads.
     const int input = ::dup(STDIN_FILENO);

@@ -5,7 +5,7 @@ add_library(engine_torch STATIC
   src/arena.cpp src/declarations.cpp src/device_memory.cpp src/optimizer.cpp src/trainer.cpp src/update_rule.cpp)
 add_library(engine::torch ALIAS engine_torch)
 set_target_properties(engine_torch PROPERTIES
-  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  CXX_STANDARD 20 POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(engine_torch PUBLIC include)
 target_link_libraries(engine_torch PUBLIC engine::sdk Libtorch::Libtorch)
 set_source_files_properties(src/update_rule.cpp PROPERTIES

@@ -1,4 +1,4 @@
-/* Shared libraries that the engine must refuse, one for each macro. */
+/* Shared libraries that the engine must refuse or work around, one for each macro. */
 #include <engine_sdk/abi.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -10,6 +10,32 @@ const engine_plugin* engine_plugin_entry(void) {
 }
 #elif defined(ABORTS_ON_LOAD)
 const engine_plugin* engine_plugin_entry(void) { abort(); }
+#elif defined(STARTS_A_THREAD)
+#include <threads.h>
+static int idle(void* unused) {
+  (void)unused;
+  for (;;) pause();
+  return 0;
+}
+static engine_status create(const engine_host* host, engine_plan* plan, void** self) {
+  (void)host;
+  (void)self;
+  plan->steps_per_epoch = 1;
+  return ENGINE_OK;
+}
+static engine_status step(void* self, uint32_t phase, uint32_t* answer) {
+  (void)self;
+  (void)phase;
+  *answer = ENGINE_STEPPED;
+  return ENGINE_OK;
+}
+const engine_plugin* engine_plugin_entry(void) {
+  static const engine_model model = {.struct_size = sizeof(engine_model), .create = create, .step = step};
+  static const engine_plugin plugin = {
+      .struct_size = sizeof(engine_plugin), .abi_version = ENGINE_ABI_VERSION, .name = "threaded", .model = &model};
+  thrd_t thread;
+  return thrd_create(&thread, idle, NULL) == thrd_success ? &plugin : NULL;
+}
 #elif defined(HANGS_ON_LOAD)
 const engine_plugin* engine_plugin_entry(void) {
   for (;;) pause();

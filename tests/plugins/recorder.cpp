@@ -9,8 +9,10 @@ using namespace engine_sdk;
 class Recorder {
  public:
   static Params options() {
-    return {param::integer("extra_from", "Add a metric from this epoch on"),
-            param::string("extra_name", "").or_else("'extra'")};
+    return {
+        param::integer("extra_from", "Add a metric from this epoch on"),
+        param::string("extra_name", "").or_else("'extra'"),
+        param::boolean("counts", "Report the hooks so far as a metric, and do not save the count").or_else("false")};
   }
 
   Recorder(Host host, Value options)
@@ -31,6 +33,7 @@ class Recorder {
 
   void on_epoch_end() {
     note("epoch_end");
+    if (options_["counts"].boolean()) host_.set_metric("hooks", hooks_);
     if (options_["extra_from"].exists() && host_.run().epoch >= options_["extra_from"].integer())
       host_.set_metric(options_["extra_name"].string(), 7);
   }
@@ -42,11 +45,15 @@ class Recorder {
   }
 
  private:
-  void note(const std::string& line) { log_ << line << '\n' << std::flush; }
+  void note(const std::string& line) {
+    ++hooks_;
+    log_ << line << '\n' << std::flush;
+  }
 
   Host host_;
   Value options_;
   std::ofstream log_;
+  int hooks_ = 0;
 };
 
 }  // namespace

@@ -49,8 +49,8 @@ class Library : public Sandbox {
 TEST_CASE("an IDX folder's t10k pair is the test split or, alone, the training data", "[torch]") {
   const Library box;
   box.write_pair("set/t10k", 10);
-  CHECK(box.shapes("set") ==
-        R"({"train.input":[7,1,2,2],"validation.input":[3,1,2,2],"train.target":[7],"validation.target":[3]})");
+  CHECK(box.shapes("set").text().starts_with(
+      R"({"train.input":[7,1,2,2],"validation.input":[3,1,2,2],"train.target":[7],"validation.target":[3],"files")"));
   box.write_pair("set/train", 20);
   fs::rename(box.dir() / "set/train-images-idx3-ubyte", box.dir() / "set/TRAIN-images.idx3-ubyte");
   CHECK(box.shapes("set")["train.input"] == "[14,1,2,2]");

@@ -239,8 +239,9 @@ TEST_CASE("a run keeps the build of the plugin that it was submitted with") {
 
 TEST_CASE("every command has --help, and plugins describes each key") {
   Sandbox box;
-  for (const char* verb : {"run", "check", "stop", "early-stop", "pause", "resume", "set", "send", "wait", "ls", "show",
-                           "metrics", "logs", "rm", "devices", "plugins", "serve", "shutdown"}) {
+  for (const char* verb : {"run",     "check",   "stop", "early-stop", "pause",      "resume", "set",
+                           "send",    "wait",    "ls",   "show",       "metrics",    "logs",   "rm",
+                           "devices", "plugins", "new",  "debug",      "completion", "serve",  "shutdown"}) {
     const Outcome help = box.engine({verb, "--help"});
     CHECK(help.status == 0);
     CHECK(contains(help.out, "--json"));

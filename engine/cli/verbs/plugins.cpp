@@ -1,6 +1,7 @@
 #include "cli/client.hpp"
 #include "cli/describe.hpp"
 #include "cli/output.hpp"
+#include "cli/plugin_test.hpp"
 #include "cli/verb.hpp"
 #include "experiment/engine_keys.hpp"
 #include "experiment/key_checker.hpp"
@@ -37,6 +38,7 @@ void show_plugin(const json::value& found) {
 int plugins(const Arguments& arguments) {
   std::string name = arguments.one("NAME");
   if (name.find('/') != std::string::npos || name.ends_with(".so")) name = absolute_path(name, fs::current_path());
+  if (arguments.has("--test")) return test_plugin(name, arguments);
   const json::value found = Client().call("plugins", {{"name", name}, {"caller", this_caller()}});
   if (arguments.wants_json()) {
     print_json(found);
@@ -60,7 +62,9 @@ int plugins(const Arguments& arguments) {
 Verb plugins_verb() {
   return {"plugins",
           "List the plugins, or the keys that one takes",
-          {{"NAME", "A plugin's name, or the path of a .so", Option::one}},
+          {{"NAME", "A plugin's name, or the path of a .so", Option::one},
+           {"--test", "Check the plugin against the ABI's rules, exact resume included"},
+           {"--with", "For --test: an experiment that uses it, if its defaults will not do", Option::one, "FILE"}},
           plugins};
 }
 

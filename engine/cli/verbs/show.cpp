@@ -29,6 +29,22 @@ std::string memory_text(const json::value& memory) {
 
 std::string without_lead(const std::string& metrics) { return metrics.empty() ? "" : metrics.substr(3); }
 
+void add_provenance(std::vector<Row>& rows, const json::value& provenance) {
+  const json::value& git = member(provenance, "git");
+  rows.push_back({"file", text_at(provenance, "file")});
+  if (!git.is_null())
+    rows.push_back(
+        {"git", text_at(git, "commit") + (member(git, "dirty") == json::value(true) ? ", dirty" : ", clean")});
+  rows.push_back({"runtime", text_at(provenance, "runtime")});
+  for (const char* kind : {"plugins", "inputs"}) {
+    std::string heading = kind;
+    const json::value& hashes = member(provenance, kind);
+    if (!hashes.is_object()) continue;
+    for (const auto& [name, hash] : hashes.get_object())
+      rows.push_back({std::exchange(heading, ""), fmt("{} {}", text_of(hash).substr(0, 12), std::string_view(name))});
+  }
+}
+
 void show_run(const json::value& run) {
   const json::value& memory = member(run, "memory");
   const json::value& best = member(run, "best");
@@ -52,6 +68,7 @@ void show_run(const json::value& run) {
       {"host memory", memory_text(member(memory, "host"))},
       {"enforced by", enforcement.at(text_at(memory, "enforcement"))},
       {"folder", text_at(run, "dir")}};
+  add_provenance(rows, member(run, "provenance"));
   std::erase_if(rows, [](const Row& row) { return row.back().empty(); });
   print_line(run_sentence(run) + "\n");
   print_table({}, rows, "  ");

@@ -3,6 +3,8 @@
  * - A plugin exports one symbol, engine_plugin_entry, and never links to the engine.
  * - A struct that begins with struct_size only ever gains fields at its end. Set struct_size to its sizeof and zero
  *   what you do not fill in. A null hook is skipped.
+ * - An engine may be older than a plugin's header. Test with ENGINE_HAS for any member that the host fills in and that
+ *   is marked as a later addition.
  * - Every hook is called on the worker's main thread, and every host service must be called on it too, unless its
  *   comment says "any thread".
  * - Whoever allocates frees. A pointer passed to a function is borrowed until that function returns, and a pointer
@@ -18,8 +20,10 @@
 extern "C" {
 #endif
 
-#define ENGINE_ABI_VERSION 0
+/* It changes only if a promise above is broken. An engine loads every plugin built for its version. */
+#define ENGINE_ABI_VERSION 1
 #define ENGINE_EXPORT __attribute__((visibility("default")))
+#define ENGINE_HAS(pointer, type, member) ((pointer)->struct_size > offsetof(type, member))
 
 typedef struct engine_host engine_host;
 
