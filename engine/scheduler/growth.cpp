@@ -29,14 +29,11 @@ Footprint with_margin(Footprint peak, bool on_gpu) {
   return {on_host(peak.device), {}};
 }
 
-std::optional<std::vector<Resize>> grow(const Snapshot& snapshot, RunId run, Footprint need) {
+std::optional<std::vector<Resize>> grow(const Snapshot& snapshot, RunId run, Footprint need, Footprint wanted) {
   std::vector<Holding> holdings = snapshot.holdings;
   const auto grower = std::ranges::find(holdings, run, [](const Holding& holding) { return holding.rank.id; });
   if (grower == holdings.end() || grower->devices.empty()) return std::nullopt;
-  const bool on_gpu = snapshot.devices[grower->devices.front()].is_gpu;
-  Footprint wanted = with_margin(need, on_gpu);
-  if (need.device <= grower->reserved.device) wanted.device = grower->reserved.device;
-  if (need.host <= grower->reserved.host) wanted.host = grower->reserved.host;
+  wanted = larger_of(larger_of(wanted, need), grower->reserved);
 
   std::vector<Resize> resizes;
   for (Holding& other : holdings) {

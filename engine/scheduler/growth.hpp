@@ -20,8 +20,8 @@ struct Resize {
   Footprint reserved;
 };
 
-/// Raises `run`'s reservation to at least `need`, and to its margin if there is room. A run being measured gives up
-/// what it has shown no need for. Gives every reservation that changes, or nothing if there is no room.
-std::optional<std::vector<Resize>> grow(const Snapshot& snapshot, RunId run, Footprint need);
+/// Raises `run`'s reservation to at least `need`, and as far towards `wanted` as there is room. A run being measured
+/// gives up what it has shown no need for. Gives every reservation that changes, or nothing if there is no room.
+std::optional<std::vector<Resize>> grow(const Snapshot& snapshot, RunId run, Footprint need, Footprint wanted);
 
 }  // namespace engine::scheduler

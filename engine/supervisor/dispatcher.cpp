@@ -197,8 +197,8 @@ void Dispatcher::explain_wait(Run& run, const std::string& reason, const std::st
   supervisor_.runs.publish(run, "progress");
 }
 
-bool Dispatcher::grow(const Run& run, Footprint need) {
-  const auto resizes = scheduler::grow(snapshot(), run.record.id, need);
+bool Dispatcher::grow(const Run& run, Footprint need, Footprint wanted) {
+  const auto resizes = scheduler::grow(snapshot(), run.record.id, need, wanted);
   if (!resizes) return false;
   for (const auto& resize : *resizes)
     supervisor_.runs.active().at(resize.run)->attempt->reservation().resize(resize.reserved);

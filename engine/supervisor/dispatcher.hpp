@@ -16,8 +16,8 @@ class Dispatcher {
   /// Once the handler that is running has finished, however often it is called.
   void plan_soon();
 
-  /// Raises a running run's reservation to cover `need`, if there is room.
-  bool grow(const Run& run, Footprint need);
+  /// Raises a running run's reservation to cover `need`, and towards `wanted`, if there is room.
+  bool grow(const Run& run, Footprint need, Footprint wanted);
 
   /// The devices that a run may use, by index. Throws a UsageError if there are none.
   const std::vector<size_t>& options_of(Run& run) const;

@@ -79,7 +79,10 @@ bool Reservation::cover(Footprint need) {
   // A figure in the experiment is a promise in both directions.
   if (run_->resources.memory && need.device > reserved.device) return false;
   if (run_->resources.host_memory && need.host > reserved.host) return false;
-  return larger_of(reserved, need) == reserved || supervisor_.dispatcher.grow(*run_, need);
+  Footprint wanted = scheduler::with_margin(need, on_gpu());
+  if (need.device <= reserved.device) wanted.device = {};
+  if (need.host <= reserved.host) wanted.host = {};
+  return wanted == Footprint{} || supervisor_.dispatcher.grow(*run_, need, wanted);
 }
 
 void Reservation::on_grow(Bytes bytes, const Sample& sample) {
@@ -96,7 +99,7 @@ void Reservation::settle_at(Footprint peak) {
   if (run_->resources.host_memory) wanted.host = memory().reserved.host;
   if (!on_gpu()) wanted.host = {};
   resize(smaller_of(wanted, memory().reserved));
-  if (!cover(wanted)) cover(peak);
+  if (wanted != memory().reserved) supervisor_.dispatcher.grow(*run_, smaller_of(peak, wanted), wanted);
 }
 
 void Reservation::on_measured(const wire::Measured& measured, const Sample& sample) {

@@ -19,7 +19,10 @@ shows engine run goal/experiment.toml "completed (good_enough)"
 build_new model net
 engine plugins --test net/build/net.so
 engine run net/experiment.toml --detach --set fit.epochs=8
-for _ in $(seq 600); do shows engine metrics net --json val_accuracy && break || sleep 0.1; done
+for _ in $(seq 600); do
+  if shows engine metrics net --json val_accuracy; then break; fi
+  sleep 0.1
+done
 shows engine stop net "stopped (user)"
 engine resume net
 engine wait net

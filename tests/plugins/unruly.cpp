@@ -44,6 +44,8 @@ class Unruly {
       std::printf("[%s]\n", value != nullptr ? value : "unset");
     }
     leak(size_of("holds"));
+    // In MiB: memory that no key accounts for.
+    if (const char* extra = std::getenv("UNRULY_EXTRA")) leak(std::stoul(extra) << 20U);
     if (settings_["grandchild"].boolean()) start_grandchild();
   }
 

@@ -69,6 +69,14 @@ TEST_CASE("a footprint is remembered, and neutral keys do not change it") {
   CHECK(box.json({"check", "a.toml", "--set", "fit.batch_size=5"}).at(0)["memory"].is_null());
 }
 
+TEST_CASE("a run that peaks a little over its record gets one margin, and not two") {
+  Sandbox box;
+  box.run(unruly("holds = '20MiB'"));
+  box.environment["UNRULY_EXTRA"] = "2";
+  const Json memory = box.run(unruly("holds = '20MiB'"))["memory"];
+  CHECK(memory["reserved"].number() == memory["measured"].number() + (16 * mib));
+}
+
 TEST_CASE("a run that can never fit fails once, with both figures", "[torch]") {
   Sandbox box(cpu_with(64 * mib));
   const Json run = box.run(network(mlp_layers(30000), "") + "[resources]\nretries = 3", {}, 1);

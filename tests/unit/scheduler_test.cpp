@@ -121,13 +121,14 @@ TEST_CASE("growth takes free memory, then what a measurement can spare, and noth
   Snapshot now = cards({10});
   running(now, 1, 0, 4);
   running(now, 2, 0, 3);
-  CHECK(grow(now, RunId{1}, {gibibytes(7), {}}).value_or(std::vector<Resize>{}).at(0).reserved.device == gibibytes(7));
-  CHECK(!grow(now, RunId{1}, {gibibytes(8), {}}));
+  CHECK(grow(now, RunId{1}, {gibibytes(7), {}}, {}).value_or(std::vector<Resize>{}).at(0).reserved.device ==
+        gibibytes(7));
+  CHECK(!grow(now, RunId{1}, {gibibytes(8), {}}, {}));
   now.holdings[1].measuring = Footprint{gibibytes(2), {}};
-  const auto resizes = grow(now, RunId{1}, {gibibytes(8), {}}).value_or(std::vector<Resize>{});
+  const auto resizes = grow(now, RunId{1}, {gibibytes(8), {}}, {}).value_or(std::vector<Resize>{});
   REQUIRE(resizes.size() == 2);
   CHECK(resizes[0].reserved.device == gibibytes(2));
-  CHECK(!grow(now, RunId{1}, {gibibytes(9), {}}));
+  CHECK(!grow(now, RunId{1}, {gibibytes(9), {}}, {}));
 }
 
 }  // namespace
