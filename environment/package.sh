@@ -52,7 +52,7 @@ build:
     binary_relocation: false
 requirements:
   run:
-$(runtime_packages | sed -E 's/^([a-z]+)=([0-9.]+)=(.*)/\1 \2 \3/; s/^([a-z]+)=(.*)/\1 \2.*/; s/>=/ >=/; s/^/    - /')
+$(runtime_packages | sed -E 's/^([a-z]+)=([0-9.]+)=(.*)/\1 ==\2 \3/; s/^([a-z]+)=(.*)/\1 \2.*/; s/>=/ >=/; s/^/    - /')
 about:
   summary: Runs deep-learning experiments on the devices you have, packed by their measured memory
 TEXT

@@ -1,6 +1,7 @@
 #include "cli/describe.hpp"
 
 #include <cmath>
+#include <set>
 
 #include "cli/output.hpp"
 #include "cli/verb.hpp"

@@ -124,7 +124,9 @@ Task<> Sweeps::advance(SweepPtr sweep) {
 
 Task<> Sweeps::make_trial(SweepPtr sweep) {
   SweepRecord& record = sweep->record;
-  const Grid::Point point = sweep->grid.value().point(record.trials_made);
+  const auto& grid = sweep->grid;
+  if (!grid) throw std::logic_error("it has not been resumed");
+  const Grid::Point point = grid->point(record.trials_made);
   RunSpec spec = make_spec(point.document, sweep->spec.plugins, sweep->descriptions, sweep->spec.data_shapes,
                            sweep->spec.submitter);
   const RunPtr trial = co_await create_run(supervisor_, std::move(spec), sweep->environment, record.submission);

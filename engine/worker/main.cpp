@@ -55,6 +55,7 @@ wire::Ended carry_out(const wire::Job& job, Link& link) {
   Chain chain(job, host, link);
   if (job.kind == wire::JobKind::fit) {
     std::vector<std::string> devices;
+    devices.reserve(job.devices.size());
     for (const auto& device : job.devices) devices.push_back(device.name);
     Host::log(fmt("Attempt {} at run {}, on {}.", job.attempt, label(job.run), join(devices, ", ")));
   }

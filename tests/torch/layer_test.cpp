@@ -64,7 +64,7 @@ TEST_CASE("both paths of every optimizer follow Keras's formulas") {
                         0,
                         0,
                         clipvalue};
-  std::mt19937 random(1);
+  std::mt19937 random(GENERATE(1U, 2U));
   const auto draw = [&] {
     std::vector<float> values(37);
     for (float& value : values) value = std::normal_distribution<float>()(random);
@@ -72,6 +72,7 @@ TEST_CASE("both paths of every optimizer follow Keras's formulas") {
   };
   const auto start = draw();
   std::vector<Reference> expected;
+  expected.reserve(start.size());
   for (const float value : start) expected.push_back({value});
   const at::Tensor weights = at::tensor(start);
   const at::Tensor unused = at::tensor(start);
@@ -105,7 +106,7 @@ TEST_CASE("norms are clipped for each weight, or over them all") {
 
 TEST_CASE("the arena never hands out the same bytes twice, and merges what is released") {
   Arena arena([](uint64_t bytes) { return bytes; });
-  std::mt19937 random(2);
+  std::mt19937 random(GENERATE(1U, 2U));
   std::vector<std::span<char>> blocks;
   for (int round = 0; round < 3000 || !blocks.empty(); ++round) {
     if (round < 3000 && (blocks.empty() || random() % 2 == 0)) {

@@ -60,7 +60,8 @@ Simulated simulate(unsigned seed, int slots, bool one_submission) {
     std::array<std::pair<Bytes, int>, card_count> loads{};
     for (const Holding& holding : now.holdings) {
       auto& [reserved, runs] = loads.at(holding.devices.front());
-      if ((reserved += holding.reserved.device) > card_size || ++runs > slots) FAIL("a card is overcommitted");
+      reserved += holding.reserved.device;
+      if (reserved > card_size || ++runs > slots) FAIL("a card is overcommitted");
     }
     REQUIRE(!endings.empty());
     const auto ended = endings.extract(endings.begin());
