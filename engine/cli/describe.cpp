@@ -85,6 +85,12 @@ std::string joined(const json::value& array) {
   return join(parts, ",");
 }
 
+bool has_known_length(const json::value& run) { return integer_at(run, "epochs") < 1'000'000; }
+
+std::string epoch_text(int64_t epoch, const json::value& run) {
+  return has_known_length(run) ? fmt("{}/{}", epoch, integer_at(run, "epochs")) : std::to_string(epoch);
+}
+
 std::string run_title(const json::value& run) {
   const json::value& id = member(run, "id");
   return fmt("{} {}", id.is_string() ? text_of(id) : dump_json(id), printable(text_at(run, "name")));
@@ -111,12 +117,12 @@ void print_runs(const json::array& runs) {
   for (const auto& run : runs) {
     const std::string state = text_at(run, "state");
     const std::string message = state == "queued" || state == "failed" ? text_at(run, "message") : "";
-    rows.push_back(
-        {dump_json(member(run, "id")), cut_to_width(printable(text_at(run, "name")), 30), text_at(run, "sweep"),
-         state_text(run), joined(member(run, "devices")),
-         fmt("{}/{}", integer_at(run, "epoch"), integer_at(run, "epochs")), best_text(run), latest_text(run),
-         memory_text(run), integer_at(run, "attempts") > 0 ? human(Seconds(number_of(member(run, "seconds")))) : "",
-         params_text(member(run, "params")), cut_to_width(printable(message.substr(0, message.find('\n'))), 100)});
+    rows.push_back({dump_json(member(run, "id")), cut_to_width(printable(text_at(run, "name")), 30),
+                    text_at(run, "sweep"), state_text(run), joined(member(run, "devices")),
+                    epoch_text(integer_at(run, "epoch"), run), best_text(run), latest_text(run), memory_text(run),
+                    integer_at(run, "attempts") > 0 ? human(Seconds(number_of(member(run, "seconds")))) : "",
+                    params_text(member(run, "params")),
+                    cut_to_width(printable(message.substr(0, message.find('\n'))), 100)});
   }
   print_table({"ID", "NAME", "SWEEP", "STATE", "DEVICE", "EPOCH", "BEST", "LAST", "MEMORY", "TIME", "PARAMS", "NOTE"},
               rows);

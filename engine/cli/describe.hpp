@@ -20,6 +20,11 @@ std::string bytes_text(const json::value& bytes);
 std::string params_text(const json::value& params);
 std::string joined(const json::value& array);
 
+/// Whether it says how long it will train. A script that decides for itself is given a million epochs.
+bool has_known_length(const json::value& run);
+/// "3/10", or "3".
+std::string epoch_text(int64_t epoch, const json::value& run);
+
 /// "12 mlp", with a trial's sweep.
 std::string run_title(const json::value& run);
 /// "completed (early_stopping)".

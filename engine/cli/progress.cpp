@@ -71,8 +71,7 @@ void Progress::on_state(Watched& watched) {
 }
 
 void Progress::show_heading(Watched& watched, int64_t epoch) {
-  if (std::exchange(watched.heading_shown, epoch) != epoch)
-    say(fmt("Epoch {}/{}", epoch, integer_at(watched.run, "epochs")));
+  if (std::exchange(watched.heading_shown, epoch) != epoch) say("Epoch " + epoch_text(epoch, watched.run));
 }
 
 void Progress::on_epoch(Watched& watched, const json::value& epoch) {
@@ -81,8 +80,8 @@ void Progress::on_epoch(Watched& watched, const json::value& epoch) {
   watched.metrics = json::object();
   watched.validating = false;
   if (style_ == Style::plain) {
-    say(fmt("{}: epoch {}/{} - {}{}", run_title(run), integer_at(epoch, "epoch"), integer_at(run, "epochs"),
-            human(taken), metrics_text(epoch)));
+    say(fmt("{}: epoch {} - {}{}", run_title(run), epoch_text(integer_at(epoch, "epoch"), run), human(taken),
+            metrics_text(epoch)));
   } else if (style_ == Style::keras) {
     const int64_t steps = integer_at(run, "steps_per_epoch");
     show_heading(watched, integer_at(epoch, "epoch"));
@@ -106,8 +105,8 @@ std::string Progress::live_line(const Watched& watched, size_t title_width) cons
   }
   const int64_t epochs = integer_at(run, "epochs");
   const int64_t done = (integer_at(run, "epoch") * steps) + batch;
-  const std::string epoch = fmt("{}/{}", std::min(integer_at(run, "epoch") + 1, epochs), epochs);
-  const std::string left = done > 0 && steps > 0
+  const std::string epoch = epoch_text(std::min(integer_at(run, "epoch") + 1, epochs), run);
+  const std::string left = done > 0 && steps > 0 && has_known_length(run)
                                ? human(Seconds(std::ceil(number_of(member(run, "seconds")) / static_cast<double>(done) *
                                                          static_cast<double>((epochs * steps) - done))))
                                : "";

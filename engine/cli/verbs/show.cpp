@@ -51,8 +51,8 @@ void show_run(const json::value& run) {
   const std::map<std::string, std::string> enforcement{
       {"allocator", "a hard cap in the allocator, and sampling"}, {"sampling", "sampling only"}, {"", ""}};
   std::vector<Row> rows{
-      {"progress", fmt("epoch {}/{}, step {}, {}, {}", integer_at(run, "epoch"), integer_at(run, "epochs"),
-                       integer_at(run, "step"), human(Seconds(number_of(member(run, "seconds")))),
+      {"progress", fmt("epoch {}, step {}, {}, {}", epoch_text(integer_at(run, "epoch"), run), integer_at(run, "step"),
+                       human(Seconds(number_of(member(run, "seconds")))),
                        count_of(static_cast<size_t>(integer_at(run, "attempts")), "attempt"))},
       {"sweep", text_at(run, "sweep")},
       {"params", params_text(member(run, "params"))},
