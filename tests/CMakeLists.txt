@@ -50,10 +50,13 @@ add_library(fake_driver MODULE fake_gpu/nvml.cpp)
 target_include_directories(fake_driver SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
 set_target_properties(fake_driver PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${here}/fake_driver)
 
+add_executable(ask-tell bench/ask_tell.cpp)
+target_link_libraries(ask-tell PRIVATE sweep)
+
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp unit/*.cpp program/*.cpp gpu/*.cpp compat/*.cpp)
 add_executable(engine-tests ${sources})
 target_include_directories(engine-tests PRIVATE .)
-target_link_libraries(engine-tests PRIVATE Catch2::Catch2WithMain checkpoint experiment scheduler)
+target_link_libraries(engine-tests PRIVATE Catch2::Catch2WithMain checkpoint scheduler sweep)
 target_precompile_headers(engine-tests PRIVATE <algorithm> <filesystem> <format> <functional> <map> <random> <set>
   <boost/json/value.hpp> <catch2/catch_test_macros.hpp> <catch2/generators/catch_generators.hpp>)
 add_dependencies(engine-tests product test_plugins fake_driver)

@@ -73,10 +73,18 @@ std::string params_text(const json::value& params) {
   for (const auto& [key, value] : params.as_object()) ++endings[ending(key)];
   std::vector<std::string> parts;
   for (const auto& [key, value] : params.as_object()) {
-    parts.push_back(fmt("{}={}", endings[ending(key)] == 1 ? ending(key) : std::string(key),
-                        value.is_string() ? text_of(value) : inline_toml(value)));
+    std::string text = value.is_string() ? text_of(value) : inline_toml(value);
+    // A sampled number has seventeen digits.
+    if (value.is_double() && text.size() > 10) text = fmt("{:.4g}", value.get_double());
+    parts.push_back(fmt("{}={}", endings[ending(key)] == 1 ? ending(key) : std::string(key), text));
   }
   return join(parts, " ");
+}
+
+std::string trial_text(const json::value& run) {
+  json::object params = member(run, "params").as_object();
+  if (!member(run, "seed").is_null()) params["seed"] = member(run, "seed");
+  return params_text(params);
 }
 
 std::string joined(const json::value& array) {
@@ -89,6 +97,13 @@ bool has_known_length(const json::value& run) { return integer_at(run, "epochs")
 
 std::string epoch_text(int64_t epoch, const json::value& run) {
   return has_known_length(run) ? fmt("{}/{}", epoch, integer_at(run, "epochs")) : std::to_string(epoch);
+}
+
+std::string trials_text(const json::value& sweep) {
+  const json::value& trials = member(sweep, "trials");
+  const auto made = static_cast<size_t>(integer_at(trials, "made"));
+  const auto planned = static_cast<size_t>(integer_at(trials, "planned"));
+  return planned > made ? fmt("{} of {}", made, count_of(planned, "trial")) : count_of(made, "trial");
 }
 
 std::string run_title(const json::value& run) {
@@ -121,8 +136,7 @@ void print_runs(const json::array& runs) {
                     text_at(run, "sweep"), state_text(run), joined(member(run, "devices")),
                     epoch_text(integer_at(run, "epoch"), run), best_text(run), latest_text(run), memory_text(run),
                     integer_at(run, "attempts") > 0 ? human(Seconds(number_of(member(run, "seconds")))) : "",
-                    params_text(member(run, "params")),
-                    cut_to_width(printable(message.substr(0, message.find('\n'))), 100)});
+                    trial_text(run), cut_to_width(printable(message.substr(0, message.find('\n'))), 100)});
   }
   print_table({"ID", "NAME", "SWEEP", "STATE", "DEVICE", "EPOCH", "BEST", "LAST", "MEMORY", "TIME", "PARAMS", "NOTE"},
               rows);
@@ -160,7 +174,7 @@ int status_of(const json::value& report) {
     const auto sweep = has_feasible_point.find(text_at(run, "sweep"));
     if (sweep == has_feasible_point.end()) {
       count(run);
-    } else if (text_at(run, "state") != "failed" || !is_infeasible(text_at(run, "reason"))) {
+    } else if (text_at(run, "state") != "failed" || !is_the_points_fault(text_at(run, "reason"))) {
       sweep->second = true;
       failed = failed || text_at(run, "state") == "failed";
     }

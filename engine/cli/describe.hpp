@@ -18,12 +18,17 @@ std::vector<std::string> metric_names(const json::value& metrics);
 /// "" for null.
 std::string bytes_text(const json::value& bytes);
 std::string params_text(const json::value& params);
+/// The same for a run, with its seed if its point is repeated.
+std::string trial_text(const json::value& run);
 std::string joined(const json::value& array);
 
 /// Whether it says how long it will train. A script that decides for itself is given a million epochs.
 bool has_known_length(const json::value& run);
 /// "3/10", or "3".
 std::string epoch_text(int64_t epoch, const json::value& run);
+
+/// "7 of 20 trials", or "7 trials", of a sweep.
+std::string trials_text(const json::value& sweep);
 
 /// "12 mlp", with a trial's sweep.
 std::string run_title(const json::value& run);

@@ -66,7 +66,7 @@ void Progress::on_state(Watched& watched) {
   if (is_routine || (state == "running" && style_ == Style::line_a_run)) return;
   const std::string said = fmt("{} {}", state, integer_at(run, "attempts"));
   if (std::exchange(watched.last_said, said) == said) return;
-  const std::string params = state == "running" ? params_text(member(run, "params")) : "";
+  const std::string params = state == "running" ? trial_text(run) : "";
   say(std::string(trim(run_sentence(run) + " " + params)));
 }
 
@@ -139,10 +139,7 @@ void Progress::redraw() {
     }
   }
   for (const auto& [id, sweep] : sweeps_) {
-    const json::value& trials = member(sweep, "trials");
-    if (text_at(sweep, "state") == "running")
-      lines.push_back(
-          fmt("{}: trial {} of {}", run_title(sweep), integer_at(trials, "made"), integer_at(trials, "planned")));
+    if (text_at(sweep, "state") == "running") lines.push_back(fmt("{}: {}", run_title(sweep), trials_text(sweep)));
   }
   std::erase(lines, "");
 

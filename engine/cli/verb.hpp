@@ -58,6 +58,7 @@ Verb wait_verb();
 Verb ls_verb();
 Verb show_verb();
 Verb metrics_verb();
+Verb best_verb();
 Verb logs_verb();
 Verb rm_verb();
 Verb devices_verb();

@@ -124,17 +124,4 @@ std::vector<Key> callback_keys(const PluginDescription& callback) {
   return keys;
 }
 
-Key sweep_key() {
-  return {.name = "sweep",
-          .type = table,
-          .children = {
-              {"method", string, "How points are chosen", "'grid'", "", {"grid"}},
-              {"monitor", string, "The metric that ranks trials"},
-              mode_key(),
-              {"trials", integer, "At most this many points", "", positive},
-              {"max_parallel", integer, "At most this many trials at once", "", positive},
-              {.name = "parameters", .type = map, .help = "A list of values for each key path", .required = true},
-          }};
-}
-
 }  // namespace engine

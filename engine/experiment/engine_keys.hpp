@@ -13,6 +13,4 @@ std::vector<Key> experiment_keys(const PluginDescription& model);
 /// One [[callbacks]] table.
 std::vector<Key> callback_keys(const PluginDescription& callback);
 
-Key sweep_key();
-
 }  // namespace engine

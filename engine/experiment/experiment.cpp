@@ -72,10 +72,14 @@ void choose_monitor(json::object& tree, const Document& document) {
     if (mode == "min" || mode == "max") fit["mode"] = mode;
     return true;
   };
-  if (adopt(member(document.tree, "sweep")) || fit.contains("monitor")) return;
+  const json::value& sweep = member(document.tree, "sweep");
+  const bool was_another = fit.contains("monitor") && member(fit, "monitor") != member(sweep, "monitor");
+  if (member(sweep, "monitor").is_string() && was_another) fit["mode"] = "auto";
+  if (adopt(sweep)) return;
   for (const auto& callback : tree.at("callbacks").as_array()) {
-    if (is_enabled(callback) && adopt(callback)) return;
+    if (!fit.contains("monitor") && is_enabled(callback)) adopt(callback);
   }
+  if (member(sweep, "mode") == "min" || member(sweep, "mode") == "max") fit["mode"] = member(sweep, "mode");
 }
 
 }  // namespace

@@ -45,6 +45,8 @@ json::object to_public(const RunRecord& run) {
           {"step_time", run.step_time.count()},
           {"attempts", run.attempts},
           {"params", run.params},
+          {"point", run.sweep ? json::value(run.trial.point) : json::value()},
+          {"seed", encode(run.trial.seed)},
           {"metrics", run.metrics},
           {"monitor", or_null(run.monitor)},
           {"best", best},
@@ -64,7 +66,8 @@ json::object to_public(const SweepRecord& sweep) {
           {"reason", sweep.reason},
           {"message", sweep.message},
           {"settings", sweep.settings},
-          {"trials", {{"planned", sweep.trials_planned}, {"made", sweep.trials_made}}},
+          {"trials", {{"planned", encode(sweep.points_planned)}, {"made", sweep.points_made}}},
+          {"seconds", sweep.seconds.count()},
           {"submitted_at", sweep.submitted_at},
           {"ended_at", encode(sweep.ended_at)}};
 }

@@ -46,10 +46,11 @@ struct Job {
   Bytes limit;
   std::vector<std::string> live_keys;
   std::vector<Change> changes;
+  bool is_judged = false;  ///< by a pruner, at each epoch's end
 };
 BOOST_DESCRIBE_STRUCT(Job, (),
                       (protocol, kind, environment, directory, umask, log, plugin_files, experiment, grace, standalone,
-                       run, run_dir, token, attempt, extensions, devices, limit, live_keys, changes))
+                       run, run_dir, token, attempt, extensions, devices, limit, live_keys, changes, is_judged))
 
 /// For the callback chain.
 struct Command {
@@ -69,7 +70,13 @@ struct Limit {
 };
 BOOST_DESCRIBE_STRUCT(Limit, (), (bytes, is_answer))
 
-using ToWorker = std::variant<Job, Command, Limit>;
+/// Answers EpochEnded in a judged run. If the run is pruned, that command has come first.
+struct Judged {
+  static constexpr const char* tag = "judged";
+};
+BOOST_DESCRIBE_STRUCT(Judged, (), ())
+
+using ToWorker = std::variant<Job, Command, Limit, Judged>;
 
 struct Described {
   static constexpr const char* tag = "described";
@@ -123,8 +130,9 @@ struct EpochEnded {
   EpochRecord record;
   std::string monitor;
   bool is_best = false;
+  bool is_last = false;
 };
-BOOST_DESCRIBE_STRUCT(EpochEnded, (), (record, monitor, is_best))
+BOOST_DESCRIBE_STRUCT(EpochEnded, (), (record, monitor, is_best, is_last))
 
 /// The first steps are over. On a GPU the worker then stands still until it is answered with a Limit.
 struct Measured {

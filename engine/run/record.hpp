@@ -89,6 +89,14 @@ struct ProcessRecord {
 };
 BOOST_DESCRIBE_STRUCT(ProcessRecord, (), (pid, birth))
 
+/// A run's place in its sweep.
+struct TrialRecord {
+  int64_t point = 0;  ///< from 1
+  std::vector<double> coordinates;
+  std::optional<int64_t> seed;  ///< where the point is repeated
+};
+BOOST_DESCRIBE_STRUCT(TrialRecord, (), (point, coordinates, seed))
+
 /// How a run stands.
 struct RunRecord {
   RunId id{};
@@ -96,6 +104,7 @@ struct RunRecord {
   std::string name;
   std::vector<std::string> tags;
   std::optional<SweepId> sweep;
+  TrialRecord trial;
   int64_t submission = 0;
   std::string fingerprint;  ///< equal for runs that would do the same work
   std::string dir;
@@ -131,7 +140,7 @@ struct RunRecord {
   std::optional<double> ended_at;
 };
 BOOST_DESCRIBE_STRUCT(RunRecord, (),
-                      (id, kind, name, tags, sweep, submission, fingerprint, dir, token, state, reason, message,
+                      (id, kind, name, tags, sweep, trial, submission, fingerprint, dir, token, state, reason, message,
                        process, devices, attempts, retries_used, extensions, early_stop_requested, changes, epoch,
                        epochs, step, batch, steps_per_epoch, step_time, seconds, params, metrics, monitor, best,
                        weights_epoch, memory, submitted_at, started_at, ended_at))
@@ -141,8 +150,9 @@ struct SweepSpec {
   std::map<std::string, PluginBuild> plugins;
   json::value data_shapes;
   Submitter submitter;
+  std::map<std::string, bool> integer_keys;  ///< whether each range's key takes integers, where a plugin declares it
 };
-BOOST_DESCRIBE_STRUCT(SweepSpec, (), (document, plugins, data_shapes, submitter))
+BOOST_DESCRIBE_STRUCT(SweepSpec, (), (document, plugins, data_shapes, submitter, integer_keys))
 
 struct SweepRecord {
   SweepId id{};
@@ -153,15 +163,20 @@ struct SweepRecord {
   std::string reason;
   std::string message;
   json::object settings;  ///< its [sweep] table, resolved
-  int64_t trials_planned = 0;
-  int64_t trials_made = 0;
+  std::optional<int64_t> points_planned;
+  int64_t points_made = 0;
+  std::vector<double> last_point;
+  int64_t repeats_made = 0;  ///< of the last point
+  Seconds seconds{};         ///< spent, against sweep.time
+  std::string closing;       ///< why it makes no more trials, and will complete when those under way have
   int failures_in_a_row = 0;
   std::vector<RunId> suspended;  ///< trials that stopped with the sweep, and resume with it
   double submitted_at = 0;
   std::optional<double> ended_at;
 };
 BOOST_DESCRIBE_STRUCT(SweepRecord, (),
-                      (id, name, submission, fingerprint, state, reason, message, settings, trials_planned, trials_made,
-                       failures_in_a_row, suspended, submitted_at, ended_at))
+                      (id, name, submission, fingerprint, state, reason, message, settings, points_planned, points_made,
+                       last_point, repeats_made, seconds, closing, failures_in_a_row, suspended, submitted_at,
+                       ended_at))
 
 }  // namespace engine

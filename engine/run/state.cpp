@@ -21,6 +21,7 @@ constexpr std::array rules{
     Rule{queued,    pause,    paused},
     Rule{queued,    stop,     stopped},
     Rule{queued,    fail,     failed},     // no device could ever hold it
+    Rule{queued,    prune,    pruned},     // with another repeat of its point
     Rule{running,   requeue,  queued},     // pre-empted, crowded out, or retried
     Rule{running,   pause,    paused},
     Rule{running,   stop,     stopped},

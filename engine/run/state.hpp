@@ -22,5 +22,7 @@ inline bool has_ended(State state) { return !is_active(state) && state != State:
 
 /// A sweep's trial that fails for one of these is a point that cannot be run, not a fault.
 inline bool is_infeasible(const std::string& reason) { return reason == "invalid" || reason == "out_of_memory"; }
+/// Nor is divergence a fault: a range of learning rates that is wide enough has some.
+inline bool is_the_points_fault(const std::string& reason) { return is_infeasible(reason) || reason == "nan"; }
 
 }  // namespace engine

@@ -33,7 +33,8 @@ Attempt::Attempt(Supervisor& supervisor, const RunPtr& run, const scheduler::Pla
       run_(run),
       reservation_(supervisor, run, placement, [this](const wire::ToWorker& message) { send(message); }),
       grace_(supervisor.loop),
-      answered_(supervisor.loop) {}
+      answered_(supervisor.loop),
+      is_judged_(supervisor.sweeps.is_judged(*run)) {}
 
 void Attempt::start(Supervisor& supervisor, const RunPtr& run, const scheduler::Placement& placement) {
   const auto self = run->attempt = std::make_shared<Attempt>(supervisor, run, placement);
@@ -63,6 +64,13 @@ void Attempt::start(Supervisor& supervisor, const RunPtr& run, const scheduler::
   if (record.early_stop_requested) self->tell("early-stop", {});
 }
 
+void Attempt::finish_early(Supervisor& supervisor, const RunPtr& run, const std::string& message) {
+  run->record.early_stop_requested = true;
+  if (run->attempt) run->attempt->tell("early-stop", {{"message", message}});
+  supervisor.runs.note(*run, "early-stop", "Asked to finish at the end of the epoch.");
+  supervisor.runs.save(run);
+}
+
 wire::Job Attempt::job(const scheduler::Placement& placement) const {
   const RunRecord& record = run_->record;
   wire::Job job = job_for(supervisor_, run_->spec, *run_->environment);
@@ -76,6 +84,7 @@ wire::Job Attempt::job(const scheduler::Placement& placement) const {
   job.limit = reservation_.limit();
   job.live_keys = run_->spec.live_keys;
   job.changes = record.changes;
+  job.is_judged = is_judged_;
   // By UUID, since CUDA numbers cards differently from NVML.
   std::vector<std::string> uuids;
   for (const size_t index : placement.devices) {
@@ -180,6 +189,8 @@ void Attempt::on(const wire::EpochEnded& epoch) {
     database.put(record.id, finished);
     database.put(record);
   });
+  supervisor_.sweeps.on_epoch(*run_, epoch.is_last);
+  if (is_judged_) send(wire::Judged{});
   if (!supervisor_.server.has_subscribers()) return;
   supervisor_.server.publish(
       {{"event", "epoch"}, {"run", control::to_public(record)}, {"epoch", control::to_public(epoch.record)}});

@@ -11,6 +11,9 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   static void start(Supervisor& supervisor, const RunPtr& run, const scheduler::Placement& placement);
   Attempt(Supervisor& supervisor, const RunPtr& run, const scheduler::Placement& placement);
 
+  /// Has a run finish at its epoch's end, in this attempt or a later one. `message` may be empty.
+  static void finish_early(Supervisor& supervisor, const RunPtr& run, const std::string& message);
+
   /// Tells it to save and leave, and kills it if it outlasts its grace period.
   void dismiss(const Dismissal& dismissal);
   /// For holding more memory than it can be given.
@@ -56,6 +59,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   std::map<int64_t, std::string> answers_;
   int64_t last_ticket_ = 0;
   int events_noted_ = 0;
+  bool is_judged_ = false;
   bool exited_ = false;
 };
 

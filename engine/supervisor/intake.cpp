@@ -2,6 +2,7 @@
 
 #include "run/error.hpp"
 #include "supervisor/supervisor.hpp"
+#include "sweep/probes.hpp"
 #include "text/format.hpp"
 #include "text/sha256.hpp"
 
@@ -9,7 +10,7 @@ namespace engine {
 namespace {
 
 // A sweep may hold points that its model refuses. It is refused itself only if this many in a row are.
-constexpr int64_t points_tried = 16;
+constexpr int64_t points_tried = 32;
 
 Task<> gather_plugins(Supervisor& supervisor, const Document& document, const control::Caller& caller,
                       CheckedFile& checked) {
@@ -47,12 +48,50 @@ std::string fingerprint_of(const CheckedFile& checked) {
   json::object work = checked.spec.experiment;
   // Where and how soon it runs does not change its result.
   work.erase("resources");
-  json::array parts{work, checked.data_shapes, checked.grid ? checked.grid->settings() : json::object()};
+  json::array parts{work, checked.data_shapes, checked.sweep ? checked.sweep->table() : json::object()};
   for (const auto& [reference, build] : checked.plugins) parts.emplace_back(build.hash);
   return sha256(dump_json(parts));
 }
 
+/// Gathers a document's plugins, checks its keys and devices, and gives the resolved experiment.
+Task<json::object> check_keys(Supervisor& supervisor, Document document, const control::Caller& caller,
+                              CheckedFile& checked) {
+  co_await gather_plugins(supervisor, document, caller, checked);
+  RunSpec spec = make_spec(document, checked.plugins, checked.descriptions, {}, submitter_of(caller));
+  checked.devices = devices_for(supervisor, document, spec);
+  co_return std::move(spec.experiment);
+}
+
+/// The same for every value of a sweep. Gives what kind of number each range's key turned out to take.
+Task<NumberKinds> check_values(Supervisor& supervisor, std::shared_ptr<const Design> design,
+                               const control::Caller& caller, CheckedFile& checked) {
+  NumberKinds kinds;
+  Probes probes(*design);
+  while (const auto point = probes.next()) {
+    try {
+      std::map<std::string, std::string> paths;
+      Document document = design->experiment_at(*point, 0, &paths);
+      const json::object resolved = co_await check_keys(supervisor, std::move(document), caller, checked);
+      for (const Axis& axis : design->axes()) {
+        if (!axis.values.empty() || !paths.contains(axis.key)) continue;
+        const json::value& value = value_at(resolved, paths.at(axis.key));
+        if (value.is_number()) kinds[axis.key] = value.is_int64();
+      }
+      probes.passed(*point);
+    } catch (const UsageError&) {
+      probes.failed(std::current_exception());
+    }
+  }
+  co_return kinds;
+}
+
 }  // namespace
+
+std::optional<int64_t> CheckedFile::runs() const {
+  if (!sweep) return 1;
+  const auto points = sweep->planned();
+  return points ? std::optional(*points * sweep->settings().repeats) : std::nullopt;
+}
 
 Submitter submitter_of(const control::Caller& caller) {
   const auto visible = caller.environment.find("CUDA_VISIBLE_DEVICES");
@@ -66,8 +105,8 @@ const PluginBuild& model_build(const RunSpec& spec) {
 
 RunSpec make_spec(const Document& document, const std::map<std::string, PluginBuild>& plugins,
                   const Descriptions& descriptions, const json::value& data_shapes, const Submitter& submitter) {
-  Experiment experiment = resolve(document, descriptions);
   const auto uses = plugin_uses(document);
+  Experiment experiment = resolve(document, descriptions);
   const PluginDescription& model = descriptions.at(uses.front().reference);
   RunSpec spec{.experiment = std::move(experiment.tree),
                .abilities = model.abilities,
@@ -121,25 +160,39 @@ Task<Descriptions> describe_all(Supervisor& supervisor, std::map<std::string, Pl
 Task<CheckedFile> check_file(Supervisor& supervisor, Document document, control::Caller caller, Notify notify) {
   add_default_callbacks(document);
   CheckedFile checked{.file = document.file};
-  if (document.tree.contains("sweep")) checked.grid.emplace(document);
-  const Submitter submitter = submitter_of(caller);
+  if (document.tree.contains("sweep")) {
+    // A dropout rate from 0 to 1 is a real number, however its ends are written.
+    NumberKinds kinds = co_await check_values(supervisor, std::make_shared<Design>(document), caller, checked);
+    checked.sweep = std::make_shared<Design>(document, std::move(kinds));
+    checked.sweep->check_budget();
+  } else {
+    co_await check_keys(supervisor, document, caller, checked);
+  }
   const auto spec_of = [&](const Document& point) {
-    return make_spec(point, checked.plugins, checked.descriptions, checked.data_shapes, submitter);
+    return make_spec(point, checked.plugins, checked.descriptions, checked.data_shapes, submitter_of(caller));
   };
 
-  const auto samples = checked.grid ? checked.grid->every_value_once() : std::vector{document};
-  for (const Document& sample : samples) {
-    co_await gather_plugins(supervisor, sample, caller, checked);
-    checked.devices = devices_for(supervisor, sample, spec_of(sample));
-  }
-
+  const Design* sweep = checked.sweep.get();
+  const int64_t tries = sweep != nullptr ? std::min(points_tried, sweep->size().value_or(points_tried)) : 1;
+  std::set<search::Point> tried;
+  const auto experiment_number = [&](int64_t number) {
+    if (sweep == nullptr) return document;
+    const auto method = number == 0 && sweep->space().is_finite() ? search::Method::grid : search::Method::sobol;
+    return sweep->experiment_at(
+        *tried.insert(search::suggest(method, {sweep->space(), 0, number, {}, {}, tried})).first);
+  };
   std::exception_ptr first_refusal;
-  for (int64_t index = 0; index < (checked.grid ? std::min(points_tried, checked.grid->size()) : 1); ++index) {
-    const Document point = checked.grid ? checked.grid->point(index).document : document;
+  for (int64_t number = 0; number < tries; ++number) {
     try {
+      const Document point = experiment_number(number);
       const RunSpec unshaped = spec_of(point);
       checked.data_shapes = co_await check_with_plugins(supervisor, point, unshaped, caller.environment, notify);
       checked.spec = spec_of(point);
+      if (sweep != nullptr) {
+        // The sweep must rank as its trials do, which may have taken their direction from [fit] or a callback.
+        document.tree.at("sweep").as_object()["mode"] = value_at(checked.spec.experiment, "fit.mode");
+        checked.sweep = std::make_shared<Design>(document, sweep->number_kinds());
+      }
       checked.fingerprint = fingerprint_of(checked);
       co_return checked;
     } catch (const UsageError&) {

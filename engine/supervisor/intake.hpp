@@ -3,7 +3,7 @@
 #include "protocol/control.hpp"
 #include "supervisor/errand.hpp"
 #include "supervisor/runs.hpp"
-#include "sweep/grid.hpp"
+#include "sweep/design.hpp"
 
 // From a document to a run that is ready to queue.
 namespace engine {
@@ -13,13 +13,14 @@ struct CheckedFile {
   std::string file;
   RunSpec spec;  ///< of a sweep's first sound point
   std::vector<size_t> devices;
-  std::optional<Grid> grid;
+  std::shared_ptr<const Design> sweep;  ///< null for a single run
   std::map<std::string, PluginBuild> plugins;
   Descriptions descriptions;
   json::value data_shapes;
   std::string fingerprint;
 
-  int64_t runs() const { return grid ? grid->size() : 1; }
+  /// Nothing if only a time or a target ends them.
+  std::optional<int64_t> runs() const;
   std::string name() const { return text_of(member(spec.experiment, "name")); }
 };
 

@@ -2,6 +2,7 @@
 #include "supervisor/requests.hpp"
 #include "supervisor/run_folder.hpp"
 #include "supervisor/supervisor.hpp"
+#include "supervisor/sweep_requests.hpp"
 #include "supervisor/targets.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
@@ -67,12 +68,7 @@ Task<json::value> list(Request& request) {
 Task<json::value> show(Request& request) {
   Supervisor& supervisor = request.supervisor;
   const Targets targets = co_await find_targets(supervisor, request.strings("targets"), Naming::newest);
-  if (targets.runs.empty()) {
-    json::value found = co_await report(supervisor, targets);
-    json::object sweep = found.at("sweeps").at(0).as_object();
-    sweep["runs"] = std::move(found.at("runs"));
-    co_return sweep;
-  }
+  if (targets.runs.empty()) co_return co_await show_sweep(request, targets.sweeps.front());
   const Run& run = *targets.runs.front();
   const RunId id = run.record.id;
   json::object shown = control::to_public(run.record);

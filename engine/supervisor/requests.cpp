@@ -22,7 +22,7 @@ struct Operation {
   bool awaits_commit;
 };
 
-constexpr std::array<Operation, 17> operations{{
+constexpr std::array<Operation, 18> operations{{
     {"check", check, true, false},
     {"submit", submit, true, true},
     {"stop", stop, false, true},
@@ -36,6 +36,7 @@ constexpr std::array<Operation, 17> operations{{
     {"ls", list, false, false},
     {"show", show, false, false},
     {"metrics", metrics, false, false},
+    {"best", best, false, false},
     {"rm", remove, false, true},
     {"devices", devices, true, true},
     {"plugins", plugins, false, false},

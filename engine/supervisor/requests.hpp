@@ -38,6 +38,9 @@ Task<json::value> resume(Request& request);
 Task<json::value> set(Request& request);
 Task<json::value> send_command(Request& request);
 
+// sweep_requests.cpp
+Task<json::value> best(Request& request);
+
 // queries.cpp
 Task<json::value> list(Request& request);
 Task<json::value> show(Request& request);

@@ -63,6 +63,7 @@ void Runs::remove(const RunPtr& run) {
   in_use_.erase(id);
   supervisor_.store->write([id](Database& database) { database.remove(id); });
   publish(*run, "removed");
+  supervisor_.sweeps.on_trial_removed(*run);
   run->removed = true;
 }
 

@@ -5,6 +5,7 @@
 #include "supervisor/requests.hpp"
 #include "supervisor/run_folder.hpp"
 #include "supervisor/supervisor.hpp"
+#include "supervisor/sweep_requests.hpp"
 #include "supervisor/targets.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
@@ -132,34 +133,6 @@ Task<Targets> everything_paused(Supervisor& supervisor) {
   co_return co_await find_targets(supervisor, ids, Naming::only);
 }
 
-/// Gets a sweep ready to make trials again, and adds those that left with it to `runs`.
-Task<> wake(Supervisor& supervisor, SweepPtr sweep, const control::Caller& caller, std::vector<RunPtr>& runs) {
-  const auto is_leaving = [&](RunId id) {
-    const auto& attempt = supervisor.runs.active().at(id)->attempt;
-    return attempt && attempt->is_leaving();
-  };
-  while (sweep->record.state != State::running && std::ranges::any_of(sweep->active_trials, is_leaving))
-    co_await supervisor.changed.wait();
-  const size_t others = runs.size();
-  if (!sweep->grid) {
-    const auto document = decoded<Document>(sweep->spec.document);
-    sweep->descriptions =
-        co_await describe_all(supervisor, sweep->spec.plugins, model_of(document.tree), caller.environment);
-    sweep->grid.emplace(document);
-  }
-  const auto trials = co_await trials_of(supervisor, sweep->record.id);
-  for (const RunRecord& trial : trials) {
-    const bool left_with_it =
-        trial.state == State::stopped && std::ranges::count(sweep->record.suspended, trial.id) > 0;
-    if (trial.state != State::paused && !left_with_it) continue;
-    const RunPtr run = co_await supervisor.runs.load(trial.id);
-    if (run && (run->spec.abilities.saves || trial.state == State::paused || trial.step == 0)) runs.push_back(run);
-  }
-  if (sweep->record.state == State::completed && runs.size() == others) {
-    throw std::runtime_error(fmt("{} is completed. Its trials can be resumed by their ids.", label(sweep->record.id)));
-  }
-}
-
 RunPtr only_run(const Targets& targets) {
   if (targets.runs.size() != 1 || !targets.sweeps.empty())
     throw UsageError("this takes one run, not a sweep. `engine show` lists a sweep's trials.");
@@ -178,15 +151,26 @@ Task<json::value> resume(Request& request) {
   } else {
     targets = co_await find_targets(supervisor, request.strings("targets"), Naming::one_live);
   }
-  if (!assignments.empty() && !targets.sweeps.empty()) throw UsageError("--set takes runs, not a sweep.");
+  if (!assignments.empty() && !targets.sweeps.empty() && !targets.runs.empty())
+    throw UsageError("--set takes runs or sweeps, but not both at once.");
+  const bool amends_runs = !assignments.empty() && targets.sweeps.empty();
   std::vector<RunPtr> runs = targets.runs;
-  for (const SweepPtr& sweep : targets.sweeps) co_await wake(supervisor, sweep, caller, runs);
+  std::map<SweepPtr, std::shared_ptr<const Design>> designs;
+  for (const SweepPtr& sweep : targets.sweeps) {
+    designs[sweep] = amended_design(request, *sweep);
+    const std::vector<RunPtr> trials = co_await wake(request, sweep, designs.at(sweep));
+    runs.insert(runs.end(), trials.begin(), trials.end());
+  }
 
   std::map<RunPtr, Amendment> amendments;
   for (const RunPtr& run : runs) {
     // A stop that is under way ends first, or it would undo this.
     while (run->attempt && run->attempt->is_leaving()) co_await supervisor.changed.wait();
-    if (!assignments.empty()) amendments[run] = co_await amend(request, run, true);
+    if (run->spec.experiment.empty())
+      throw std::runtime_error(fmt("run {} cannot be run: {}", label(run->record.id), run->record.message));
+    // Its pruner has to hear of its epochs.
+    if (const auto sweep = run->record.sweep) co_await supervisor.sweeps.load(*sweep);
+    if (amends_runs) amendments[run] = co_await amend(request, run, true);
   }
   if (supervisor.shutting_down) throw std::runtime_error("the supervisor is shutting down. Try again.");
 
@@ -204,11 +188,11 @@ Task<json::value> resume(Request& request) {
       if (std::ranges::count(passed_over, json::value(error.what())) == 0) passed_over.emplace_back(error.what());
       continue;
     }
-    if (!transition && !assignments.empty())
+    if (!transition && amends_runs)
       throw std::runtime_error(
           fmt("run {} is {}. Use `engine set`, or pause it first.", label(record.id), label(record.state)));
     if (transition == Transition::extend &&
-        (assignments.empty() || decoded<int64_t>(value_at(experiment, "fit.epochs")) <= record.epoch)) {
+        (!amends_runs || decoded<int64_t>(value_at(experiment, "fit.epochs")) <= record.epoch)) {
       throw std::runtime_error(
           fmt("run {} is {}, after {}. To train it further, add --set fit.epochs=N with a larger N.", label(record.id),
               label(record.state), count_of(static_cast<size_t>(record.epoch), "epoch")));
@@ -234,6 +218,8 @@ Task<json::value> resume(Request& request) {
     sweep->environment = environment;
     sweep->spec.submitter = resumed_by(sweep->spec.submitter, caller);
     sweep->record.suspended.clear();
+    if (!assignments.empty() || sweep->record.state == State::completed)
+      supervisor.sweeps.rebudget(sweep, designs.at(sweep));
     supervisor.sweeps.move(sweep, State::running, "", "");
   }
   for (const auto& [run, amendment] : amendments) co_await rewrite_file(supervisor, run);
@@ -245,7 +231,17 @@ Task<json::value> resume(Request& request) {
 Task<json::value> set(Request& request) {
   Supervisor& supervisor = request.supervisor;
   const Targets targets = co_await find_targets(supervisor, request.strings("targets"), Naming::one_live);
+  if (targets.runs.empty() && targets.sweeps.size() == 1) {
+    const SweepPtr sweep = targets.sweeps.front();
+    if (sweep->record.state != State::running)
+      throw std::runtime_error(fmt("{0} is {1}. `engine resume {0} --set KEY=VALUE` changes it and goes on.",
+                                   label(sweep->record.id), label(sweep->record.state)));
+    supervisor.sweeps.rebudget(sweep, amended_design(request, *sweep));
+    supervisor.sweeps.move(sweep, State::running, "", "");
+    co_return co_await report(supervisor, targets);
+  }
   const RunPtr run = only_run(targets);
+  if (run->spec.experiment.empty()) throw std::runtime_error(fmt("run {} was never valid.", label(run->record.id)));
   const Amendment amendment = co_await amend(request, run, false);
   while (run->attempt && run->attempt->is_leaving()) co_await supervisor.changed.wait();
   RunRecord& record = run->record;
@@ -278,6 +274,7 @@ Task<json::value> send_command(Request& request) {
   const std::string name = text_of(request["command"]);
   if (name == "stop" || name == "pause" || name == "early-stop" || name == "set")
     throw UsageError(fmt("that is the engine's own: use `engine {}`.", name));
+  if (name == "prune") throw UsageError("that is a pruner's. `engine early-stop` or `engine stop` ends a run by hand.");
   if (!run->attempt)
     throw std::runtime_error(fmt("run {} is {}, and only a running one takes commands.", id, label(run->record.state)));
   const json::object arguments = request["arguments"].is_null() ? json::object() : request["arguments"].as_object();

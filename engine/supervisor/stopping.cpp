@@ -60,7 +60,7 @@ Task<json::value> stop(Request& request) {
         sweep->record.suspended.push_back(run->record.id);
     }
     if (has_ended(sweep->record.state)) {
-      supervisor.sweeps.save(*sweep);
+      supervisor.sweeps.save(sweep);
     } else {
       supervisor.sweeps.move(sweep, State::stopped, "user", "");
     }
@@ -105,22 +105,11 @@ Task<json::value> early_stop(Request& request) {
               record.state == State::queued ? "`engine stop` takes it off the queue." : "Resume it first."));
     }
   }
-  std::vector<RunPtr> runs = targets.runs;
   for (const SweepPtr& sweep : targets.sweeps) {
-    if (sweep->record.state != State::running) continue;
-    // It makes no more trials, and completes when those under way have.
-    sweep->record.trials_planned = sweep->record.trials_made;
-    supervisor.sweeps.move(sweep, State::running, "", "");
-    for (const RunId id : sweep->active_trials) runs.push_back(supervisor.runs.active().at(id));
+    if (sweep->record.state == State::running) supervisor.sweeps.close(sweep, "early_stopping");
   }
-  for (const RunPtr& run : runs) {
-    if (run->record.attempts == 0)
-      dismiss(supervisor, run, {Dismissal::Kind::stop, "user", "Its sweep ended before it started."});
-    if (!is_active(run->record.state)) continue;
-    run->record.early_stop_requested = true;
-    if (run->attempt) run->attempt->tell("early-stop", {});
-    supervisor.runs.note(*run, "early-stop", "Asked to finish at the end of the epoch.");
-    supervisor.runs.save(run);
+  for (const RunPtr& run : targets.runs) {
+    if (is_active(run->record.state)) Attempt::finish_early(supervisor, run, "");
   }
   co_return co_await report_when_settled(request, targets);
 }

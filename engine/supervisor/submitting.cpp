@@ -29,18 +29,17 @@ Task<std::vector<CheckedFile>> check_all(Request& request) {
   co_return files;
 }
 
-SweepPtr make_sweep(Supervisor& supervisor, CheckedFile& file, const Grid& grid, int64_t submission) {
-  auto sweep = std::make_shared<Sweep>();
-  sweep->record = {.id = SweepId{++supervisor.sweeps.last_id},
-                   .name = text_of(member(grid.document().tree, "name")),
-                   .submission = submission,
-                   .fingerprint = file.fingerprint,
-                   .settings = grid.settings(),
-                   .trials_planned = grid.size(),
-                   .submitted_at = unix_time()};
-  sweep->spec = {encode(grid.document()), file.plugins, file.data_shapes, file.spec.submitter};
+SweepPtr make_sweep(Supervisor& supervisor, CheckedFile& file, int64_t submission) {
+  const Document& document = file.sweep->document();
+  auto sweep = std::make_shared<Sweep>(
+      supervisor.loop,
+      SweepRecord{.id = SweepId{++supervisor.sweeps.last_id},
+                  .name = text_of(member(document.tree, "name")),
+                  .submission = submission,
+                  .fingerprint = file.fingerprint,
+                  .submitted_at = unix_time()},
+      SweepSpec{encode(document), file.plugins, file.data_shapes, file.spec.submitter, file.sweep->number_kinds()});
   sweep->descriptions = std::move(file.descriptions);
-  sweep->grid = grid;
   return sweep;
 }
 
@@ -66,7 +65,7 @@ Task<std::vector<RunPtr>> create_runs(Request& request, const std::vector<Checke
   std::exception_ptr failure;
   try {
     for (const CheckedFile& file : files) {
-      if (file.grid) continue;
+      if (file.sweep) continue;
       runs.push_back(co_await create_run(request.supervisor, file.spec, environment, submission));
       runs.back()->record.fingerprint = file.fingerprint;
     }
@@ -97,8 +96,8 @@ Task<json::value> check(Request& request) {
     }
     summaries.push_back({{"file", file.file},
                          {"name", file.name()},
-                         {"kind", file.grid ? "sweep" : "run"},
-                         {"runs", file.runs()},
+                         {"kind", file.sweep ? "sweep" : "run"},
+                         {"runs", encode(file.runs())},
                          {"devices", devices},
                          {"memory", memory},
                          {"data", file.data_shapes},
@@ -133,8 +132,8 @@ Task<json::value> submit(Request& request) {
     run_ids.push_back(number(run->record.id));
   }
   for (CheckedFile& file : files) {
-    if (!file.grid) continue;
-    const SweepPtr sweep = make_sweep(supervisor, file, *file.grid, submission);
+    if (!file.sweep) continue;
+    const SweepPtr sweep = make_sweep(supervisor, file, submission);
     sweep->environment = environment;
     supervisor.sweeps.add(sweep);
     sweep_ids.emplace_back(label(sweep->record.id));

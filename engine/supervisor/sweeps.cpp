@@ -1,8 +1,12 @@
 #include "supervisor/sweeps.hpp"
 
+#include "run/error.hpp"
+#include "supervisor/attempt.hpp"
 #include "supervisor/intake.hpp"
 #include "supervisor/run_folder.hpp"
 #include "supervisor/supervisor.hpp"
+#include "sweep/budget.hpp"
+#include "text/codec.hpp"
 #include "text/format.hpp"
 
 namespace engine {
@@ -10,7 +14,39 @@ namespace {
 
 constexpr int failures_that_halt = 5;
 
+/// What is wrong with a trial that would be wrong with the next one too, or "".
+std::string fault_of(const RunRecord& run, const SweepSettings& settings) {
+  if (run.state == State::completed && !settings.monitor.empty() && !run.metrics.contains(settings.monitor)) {
+    std::vector<std::string> names;
+    for (const auto& metric : run.metrics) names.emplace_back(metric.key());
+    return fmt("It does not report sweep.monitor, '{}'. Its metrics are: {}.", settings.monitor, join(names, ", "));
+  }
+  if (run.state != State::failed || is_the_points_fault(run.reason)) return "";
+  return run.message.empty() ? run.reason : run.message;
+}
+
+/// For a point whose keys do not go together. It has no folder, and is never started.
+RunPtr invalid_run(Supervisor& supervisor, const SweepRecord& sweep, const std::string& message) {
+  auto run = std::make_shared<Run>();
+  run->record = {.id = RunId{++supervisor.runs.last_id},
+                 .name = sweep.name,
+                 .submission = sweep.submission,
+                 .state = State::failed,
+                 .reason = "invalid",
+                 .message = message,
+                 .submitted_at = unix_time(),
+                 .ended_at = unix_time()};
+  return run;
+}
+
 }  // namespace
+
+Sweep::Sweep(Loop& loop, SweepRecord its_record, SweepSpec its_spec)
+    : record(std::move(its_record)),
+      spec(std::move(its_spec)),
+      design(std::make_shared<Design>(decoded<Document>(spec.document), spec.integer_keys)),
+      study(*design),
+      deadline(loop) {}
 
 SweepPtr Sweeps::find(SweepId id) const {
   const auto found = sweeps_.find(id);
@@ -22,28 +58,65 @@ bool Sweeps::any_running() const {
 }
 
 Task<SweepPtr> Sweeps::load(SweepId id) {
-  if (SweepPtr known = find(id)) co_return known;
-  SweepPtr sweep;
-  co_await supervisor_.read([&](Database& database) {
-    if (auto record = database.sweep(id)) sweep = std::make_shared<Sweep>(std::move(*record), database.spec(id));
-  });
-  if (!sweep || sweeps_.contains(id)) co_return find(id);
+  std::optional<SweepRecord> record;
+  SweepSpec spec;
+  if (!sweeps_.contains(id)) {
+    co_await supervisor_.read([&](Database& database) {
+      record = database.sweep(id);
+      if (record) spec = database.spec(id);
+    });
+  }
+  if (!record || sweeps_.contains(id)) {
+    while (find(id) && find(id)->is_loading) co_await supervisor_.changed.wait();
+    co_return find(id);
+  }
+  // Known before its trials are read, so that it hears of any that moves meanwhile.
+  const SweepPtr sweep = sweeps_[id] = std::make_shared<Sweep>(supervisor_.loop, std::move(*record), std::move(spec));
+  sweep->is_loading = true;
   for (const auto& [run_id, run] : supervisor_.runs.active()) {
     if (run->record.sweep == id && is_active(run->record.state)) sweep->active_trials.insert(run_id);
   }
-  co_return sweeps_[id] = sweep;
+  std::vector<std::pair<RunRecord, std::vector<EpochRecord>>> trials;
+  std::exception_ptr failure;
+  try {
+    co_await supervisor_.read([&, has_pruner = sweep->design->settings().pruner.has_value()](Database& database) {
+      for (RunRecord& trial : database.trials(id)) {
+        auto curve = has_pruner ? database.epochs(trial.id) : std::vector<EpochRecord>{};
+        trials.emplace_back(std::move(trial), std::move(curve));
+      }
+    });
+    for (const auto& [trial, curve] : trials) sweep->study.recall(trial, curve);
+  } catch (...) {
+    failure = std::current_exception();
+    sweeps_.erase(id);
+  }
+  sweep->is_loading = false;
+  supervisor_.changed.notify();
+  if (failure) std::rethrow_exception(failure);
+  co_return sweep;
 }
 
 void Sweeps::add(const SweepPtr& sweep) {
   const Store::Together together(*supervisor_.store);
   sweeps_[sweep->record.id] = sweep;
-  supervisor_.store->write([id = sweep->record.id, spec = sweep->spec](Database& database) { database.put(id, spec); });
+  rebudget(sweep, sweep->design);
   move(sweep, State::running, "", "");
 }
 
 void Sweeps::remove(SweepId id) {
   sweeps_.erase(id);
   supervisor_.store->write([id](Database& database) { database.remove(id); });
+}
+
+void Sweeps::rebudget(const SweepPtr& sweep, std::shared_ptr<const Design> design) {
+  sweep->design = std::move(design);
+  sweep->spec.document = encode(sweep->design->document());
+  sweep->record.settings = sweep->design->table();
+  sweep->record.points_planned = sweep->design->planned();
+  sweep->record.closing.clear();
+  const Store::Together together(*supervisor_.store);
+  supervisor_.store->write([id = sweep->record.id, spec = sweep->spec](Database& database) { database.put(id, spec); });
+  save(sweep);
 }
 
 void Sweeps::move(const SweepPtr& sweep, State state, const std::string& reason, const std::string& message) {
@@ -56,19 +129,45 @@ void Sweeps::move(const SweepPtr& sweep, State state, const std::string& reason,
     record.failures_in_a_row = 0;
     supervisor_.loop.spawn(advance(sweep));
   }
-  save(*sweep);
+  save(sweep);
 }
 
-void Sweeps::save(const Sweep& sweep) {
-  supervisor_.store->write([record = sweep.record](Database& database) { database.put(record); });
-  supervisor_.server.publish({{"event", "sweep"}, {"sweep", control::to_public(sweep.record)}});
+void Sweeps::save(const SweepPtr& sweep) {
+  SweepRecord& record = sweep->record;
+  const auto now = Clock::now();
+  if (auto& timed_until = sweep->timed_until) record.seconds += now - std::exchange(*timed_until, now);
+  if (record.state != State::running) sweep->timed_until.reset();
+  sweep->deadline.cancel();
+  if (const auto time = sweep->design->settings().time; time && sweep->timed_until && record.closing.empty()) {
+    sweep->deadline.set(*time - record.seconds, [this, id = record.id] { close(find(id), "time_limit"); });
+  }
+  supervisor_.store->write([record](Database& database) { database.put(record); });
+  if (supervisor_.server.has_subscribers())
+    supervisor_.server.publish({{"event", "sweep"}, {"sweep", control::to_public(record)}});
   supervisor_.changed.notify();
+}
+
+void Sweeps::close(const SweepPtr& sweep, const std::string& reason) {
+  SweepRecord& record = sweep->record;
+  record.closing = reason;
+  const std::string message = completion_of(record, *sweep->design).message;
+  for (const RunId id : std::set(sweep->active_trials)) {
+    const RunPtr run = supervisor_.runs.active().at(id);
+    if (run->record.attempts == 0) {
+      supervisor_.runs.move(run, Transition::stop, "sweep_ended", message + " This had not started.");
+    } else {
+      Attempt::finish_early(supervisor_, run, message);
+    }
+  }
+  save(sweep);
+  supervisor_.loop.spawn(advance(sweep));
 }
 
 void Sweeps::on_trial_moved(const Run& trial) {
   const RunRecord& run = trial.record;
-  const SweepPtr sweep = run.sweep ? find(*run.sweep) : nullptr;
+  const SweepPtr sweep = sweep_of(trial);
   if (!sweep) return;
+  sweep->study.note(run);
   if (is_active(run.state)) {
     sweep->active_trials.insert(run.id);
   } else {
@@ -78,45 +177,87 @@ void Sweeps::on_trial_moved(const Run& trial) {
   const bool stopped_itself = run.state == State::stopped && run.reason != "user";
   if (stopped_itself) {
     record.suspended.push_back(run.id);
-    save(*sweep);
+    save(sweep);
   }
   if (record.state != State::running) return;
+  if (run.state == State::running && !sweep->timed_until) {
+    sweep->timed_until = Clock::now();
+    save(sweep);
+  }
   // What stops a trial before its first step, as a stop file does, would stop every other.
-  if (stopped_itself && run.step == 0) {
+  if (stopped_itself && run.step == 0 && record.closing.empty()) {
     move(sweep, State::stopped, run.reason, run.message);
     return;
   }
-  if (run.state == State::completed) record.failures_in_a_row = 0;
-  // Divergence is a property of the point too, and neighbouring points in a grid often share it.
-  if (run.state == State::failed && !is_infeasible(run.reason) && run.reason != "nan" &&
-      ++record.failures_in_a_row >= failures_that_halt) {
-    move(sweep, State::failed, "failures",
-         fmt("{} trials in a row failed. The last, run {}: {}", failures_that_halt, label(run.id), run.message));
-    return;
-  }
+  count_failures(sweep, run);
   supervisor_.loop.spawn(advance(sweep));
+}
+
+void Sweeps::count_failures(const SweepPtr& sweep, const RunRecord& run) {
+  int& failures = sweep->record.failures_in_a_row;
+  const std::string fault = fault_of(run, sweep->design->settings());
+  if (fault.empty()) {
+    if (run.state == State::completed || run.state == State::pruned) failures = 0;
+  } else if (++failures >= failures_that_halt) {
+    move(sweep, State::failed, "failures",
+         fmt("{} trials in a row failed. The last, run {}: {}", failures_that_halt, label(run.id), fault));
+  }
+}
+
+void Sweeps::on_trial_removed(const Run& trial) const {
+  if (const SweepPtr sweep = sweep_of(trial)) sweep->study.forget(trial.record);
+}
+
+bool Sweeps::is_judged(const Run& trial) const {
+  const SweepPtr sweep = sweep_of(trial);
+  // A person who gives a trial more epochs wants to see them.
+  return sweep && sweep->design->settings().pruner && trial.record.extensions == 0;
+}
+
+void Sweeps::on_epoch(const Run& trial, bool is_last) {
+  const SweepPtr sweep = sweep_of(trial);
+  if (!sweep) return;
+  sweep->study.note(trial.record);
+  const std::string verdict = is_judged(trial) && !sweep->is_loading ? sweep->study.judge(trial.record, is_last) : "";
+  if (verdict.empty()) return;
+  for (const RunId id : std::set(sweep->active_trials)) {
+    const RunPtr run = supervisor_.runs.active().at(id);
+    if (run->record.trial.point != trial.record.trial.point || !is_judged(*run)) continue;
+    if (run->attempt) {
+      run->attempt->tell("prune", {{"message", verdict}});
+    } else {
+      supervisor_.runs.move(run, Transition::prune, "pruned", verdict);
+    }
+  }
 }
 
 bool Sweeps::wants_a_trial(const Sweep& sweep) const {
   const SweepRecord& record = sweep.record;
-  if (record.state != State::running || record.trials_made >= record.trials_planned) return false;
-  const auto* most = member(record.settings, "max_parallel").if_int64();
-  if (most != nullptr && std::ssize(sweep.active_trials) >= *most) return false;
+  if (record.state != State::running || !record.closing.empty() || !has_runs_left(record, *sweep.design, sweep.study))
+    return false;
+  const auto most = sweep.design->settings().max_parallel;
+  if (most && std::ssize(sweep.active_trials) >= *most) return false;
   return std::ranges::none_of(
       sweep.active_trials, [&](RunId id) { return supervisor_.runs.active().at(id)->record.state == State::queued; });
 }
 
 Task<> Sweeps::advance(SweepPtr sweep) {
   if (std::exchange(sweep->making_a_trial, true)) co_return;
+  const SweepRecord& record = sweep->record;
   try {
-    while (wants_a_trial(*sweep)) co_await make_trial(sweep);
+    while (record.state == State::running && record.closing.empty()) {
+      if (const std::string spent = budget_spent(record, *sweep->design, sweep->study); !spent.empty())
+        close(sweep, spent);
+      if (!wants_a_trial(*sweep)) break;
+      co_await make_trial(sweep);
+    }
   } catch (const std::exception& error) {
     move(sweep, State::failed, "error", fmt("Its next trial could not be made: {}", error.what()));
   }
   sweep->making_a_trial = false;
-  const SweepRecord& record = sweep->record;
-  if (record.state == State::running && record.trials_made >= record.trials_planned && sweep->active_trials.empty()) {
-    move(sweep, State::completed, "finished", "");
+  if (record.state == State::running && sweep->active_trials.empty()) {
+    const Completion completion = completion_of(record, *sweep->design);
+    move(sweep, State::completed, completion.reason, completion.message);
   }
   supervisor_.changed.notify();
   supervisor_.dispatcher.plan_soon();
@@ -124,24 +265,50 @@ Task<> Sweeps::advance(SweepPtr sweep) {
 
 Task<> Sweeps::make_trial(SweepPtr sweep) {
   SweepRecord& record = sweep->record;
-  const auto& grid = sweep->grid;
-  if (!grid) throw std::logic_error("it has not been resumed");
-  const Grid::Point point = grid->point(record.trials_made);
-  RunSpec spec = make_spec(point.document, sweep->spec.plugins, sweep->descriptions, sweep->spec.data_shapes,
-                           sweep->spec.submitter);
-  const RunPtr trial = co_await create_run(supervisor_, std::move(spec), sweep->environment, record.submission);
-  if (record.state != State::running) {
+  const auto design = sweep->design;
+  const bool is_repeat = owes_a_repeat(record, *design, sweep->study);
+  search::Point point = record.last_point;
+  if (!is_repeat) {
+    const auto choose = sweep->study.chooser(record.points_made, record.last_point);
+    if (search::learns(design->settings().method)) {
+      co_await supervisor_.loop.offload([&] { point = choose(); });
+    } else {
+      point = choose();
+    }
+  }
+  const int64_t repeat = is_repeat ? record.repeats_made : 0;
+  RunSpec spec;
+  RunPtr trial;
+  try {
+    spec = make_spec(design->experiment_at(point, repeat), sweep->spec.plugins, sweep->descriptions,
+                     sweep->spec.data_shapes, sweep->spec.submitter);
+  } catch (const UsageError& error) {
+    trial = invalid_run(supervisor_, record, error.what());
+  }
+  if (!trial) trial = co_await create_run(supervisor_, std::move(spec), sweep->environment, record.submission);
+  if (!wants_a_trial(*sweep) || is_repeat != owes_a_repeat(record, *design, sweep->study)) {
     co_await supervisor_.loop.offload([&] { remove_folder(trial->record); });
     co_return;
   }
-  trial->record.sweep = record.id;
-  trial->record.params = point.params;
-  ++record.trials_made;
-  sweep->active_trials.insert(trial->record.id);
-  // In one commit, or a crash between the two would run a point twice or never.
-  const Store::Together together(*supervisor_.store);
-  supervisor_.runs.add(trial);
-  save(*sweep);
+  record.points_made += is_repeat ? 0 : 1;
+  record.repeats_made = repeat + 1;
+  record.last_point = point;
+  RunRecord& run = trial->record;
+  run.sweep = record.id;
+  run.params = design->params_of(point);
+  run.trial = {record.points_made, point};
+  if (design->settings().repeats > 1) decode(member(trial->spec.experiment, "seed"), run.trial.seed);
+  sweep->study.mark_tried(point);
+  sweep->study.note(run);
+  if (is_active(run.state)) sweep->active_trials.insert(run.id);
+  {
+    // In one commit, or a crash between the two would run a point twice or never.
+    const Store::Together together(*supervisor_.store);
+    supervisor_.runs.add(trial);
+    save(sweep);
+  }
+  // A long stretch of invalid points must not keep commands waiting.
+  if (!is_active(run.state)) co_await supervisor_.loop.sleep(Seconds(0));
 }
 
 }  // namespace engine

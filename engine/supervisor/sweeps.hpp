@@ -3,28 +3,35 @@
 #include <set>
 
 #include "supervisor/runs.hpp"
-#include "sweep/grid.hpp"
+#include "sweep/study.hpp"
 
 namespace engine {
 
 struct Sweep {
+  Sweep(Loop& loop, SweepRecord its_record, SweepSpec its_spec);
+
   SweepRecord record;
   SweepSpec spec;
-  // These three are there while it runs.
-  std::optional<Grid> grid;
+  std::shared_ptr<const Design> design;
+  Study study;
+  // These two are there while it runs.
   Descriptions descriptions;
   std::shared_ptr<const Environment> environment;
 
   std::set<RunId> active_trials;
   /// The largest footprint among its trials, by model of device.
   std::map<std::string, KnownFootprint> largest;
+  bool is_loading = false;
   bool making_a_trial = false;
+  /// When `record.seconds` was last brought up to date. The clock starts when a trial does.
+  std::optional<Clock::time_point> timed_until;
+  Alarm deadline;
 
   bool is_settled() const { return record.state != State::running && active_trials.empty() && !making_a_trial; }
 };
 using SweepPtr = std::shared_ptr<Sweep>;
 
-/// Makes each sweep's trials, one ahead of the scheduler, and ends the sweep when they are done.
+/// Makes each sweep's trials, one ahead of the scheduler, prunes them, and ends the sweep when they are done.
 class Sweeps {
  public:
   explicit Sweeps(Supervisor& supervisor) : supervisor_(supervisor) {}
@@ -40,13 +47,23 @@ class Sweeps {
   void remove(SweepId id);
   /// Trials are left to the caller.
   void move(const SweepPtr& sweep, State state, const std::string& reason, const std::string& message);
-  void save(const Sweep& sweep);
+  void save(const SweepPtr& sweep);
+  /// Takes up a design that differs in its budgets.
+  void rebudget(const SweepPtr& sweep, std::shared_ptr<const Design> design);
+  /// It makes no more trials. Those under way finish their epochs, and then it completes.
+  void close(const SweepPtr& sweep, const std::string& reason);
 
   void on_trial_moved(const Run& trial);
+  void on_trial_removed(const Run& trial) const;
+  /// Prunes the run's point if the epoch that it has just finished calls for that.
+  void on_epoch(const Run& trial, bool is_last);
+  bool is_judged(const Run& trial) const;
 
   int64_t last_id = 0;
 
  private:
+  SweepPtr sweep_of(const Run& trial) const { return trial.record.sweep ? find(*trial.record.sweep) : nullptr; }
+  void count_failures(const SweepPtr& sweep, const RunRecord& run);
   Task<> advance(SweepPtr sweep);
   Task<> make_trial(SweepPtr sweep);
   bool wants_a_trial(const Sweep& sweep) const;

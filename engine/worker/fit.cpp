@@ -225,7 +225,13 @@ void Fit::end_epoch() {
   state_.stage = Stage::between_epochs;
   tick();
   Host::log(epoch_line(record));
-  link_.send(wire::EpochEnded{record, monitor(), state_.best && state_.best->epoch == record.epoch});
+  const bool is_last = is_exhausted() || (due_stop() != nullptr && due_stop()->outcome != Outcome::suspend);
+  const wire::EpochEnded ended{record, monitor(), state_.best && state_.best->epoch == record.epoch, is_last};
+  if (job_.is_judged) {
+    link_.ask(ended);
+  } else {
+    link_.send(ended);
+  }
 }
 
 std::string Fit::monitor() const {
@@ -239,7 +245,7 @@ void Fit::update_best(const EpochRecord& record) {
   const std::string mode = text_of(member(settings_, "mode"));
   const double sign = mode == "max" || (mode == "auto" && engine_sdk::higher_is_better(name)) ? -1 : 1;
   const double value = number_of(member(record.metrics, name));
-  if (std::isnan(value) || (state_.best && sign * value >= sign * number_of(member(state_.best->metrics, name))))
+  if (!std::isfinite(value) || (state_.best && sign * value >= sign * number_of(member(state_.best->metrics, name))))
     return;
   if (model_.saves()) {
     if (!may_save()) return;

@@ -79,13 +79,14 @@ void Link::listen() {
 void Link::deliver_buffered() {
   for (wire::ToWorker message; wire::take_frame(buffer_, message);) {
     if (auto* command = std::get_if<wire::Command>(&message)) push(std::move(*command));
-    if (const auto* limit = std::get_if<wire::Limit>(&message)) {
-      const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(mutex_);
+    const auto* limit = std::get_if<wire::Limit>(&message);
+    if (limit != nullptr) {
       limit_ = limit->bytes;
       has_news_ = true;
-      if (limit->is_answer) awaiting_answer_ = false;
-      answered_.notify_all();
     }
+    if (limit != nullptr ? limit->is_answer : std::holds_alternative<wire::Judged>(message)) awaiting_answer_ = false;
+    answered_.notify_all();
   }
 }
 

@@ -21,7 +21,7 @@ class Link {
 
   /// Any thread. A closed stream is not an error: the worker is then saving on its own.
   void send(const wire::FromWorker& message);
-  /// Any thread. Sends, and waits for the Limit that answers.
+  /// Any thread. Sends, and waits for the answer.
   void ask(const wire::FromWorker& question);
 
   bool has_news() const { return has_news_.load(std::memory_order_acquire); }

@@ -13,7 +13,11 @@ class Control {
     if (name == "stop" || name == "pause") {
       host_.request_stop(ENGINE_SUSPEND, ENGINE_AT_BATCH, arguments["reason"].string(), arguments["message"].string());
     } else if (name == "early-stop") {
-      host_.request_stop(ENGINE_FINISH, ENGINE_AT_EPOCH_END, "early_stopping", "Stopped early by hand.");
+      const std::string message = arguments["message"].string();
+      host_.request_stop(ENGINE_FINISH, ENGINE_AT_EPOCH_END, "early_stopping",
+                         message.empty() ? "Stopped early by hand." : message);
+    } else if (name == "prune") {
+      host_.request_stop(ENGINE_FINISH, ENGINE_AT_BATCH, "pruned", arguments["message"].string());
     } else if (name == "set") {
       const std::string key = arguments["key"].string();
       if (!host_.set_hyperparameter(key, arguments["value"].number()))
@@ -30,4 +34,4 @@ class Control {
 
 }  // namespace
 
-ENGINE_CALLBACK(Control, "control", "Carries out stop, pause, early-stop and set. It is always there")
+ENGINE_CALLBACK(Control, "control", "Carries out stop, pause, early-stop, prune and set. It is always there")

@@ -47,6 +47,7 @@ int logs(const Arguments& arguments) {
   Client client;
   const json::value run = client.call("show", {{"targets", arguments.list("RUN")}});
   if (member(run, "id").is_string()) throw UsageError("a sweep has no log of its own. `engine show` lists its trials.");
+  if (text_at(run, "dir").empty()) throw std::runtime_error("it was never started: " + text_at(run, "message"));
   const fs::path path = fs::path(text_at(run, "dir")) / folder::log;
   if (!fs::exists(path.parent_path()))
     throw std::runtime_error(fmt("its folder {} has been deleted.", path.parent_path().string()));

@@ -31,7 +31,8 @@ Verb resume_verb() {
           "Continue paused, stopped or failed runs from their checkpoints, in the background",
           {runs,
            {"--all", "Every paused run and sweep"},
-           {"--set", "Change a key first. fit.epochs=N trains a finished run further", Option::many, "KEY=VALUE"}},
+           {"--set", "Change a key first. fit.epochs=N takes a finished run further, and sweep.trials=N a sweep",
+            Option::many, "KEY=VALUE"}},
           resume};
 }
 

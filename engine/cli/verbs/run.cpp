@@ -3,6 +3,7 @@
 #include "cli/client.hpp"
 #include "cli/describe.hpp"
 #include "cli/experiments.hpp"
+#include "cli/leaderboard.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
 #include "cli/verb.hpp"
@@ -53,6 +54,22 @@ json::value follow(Client& client, Progress& progress, const json::array& target
   }
 }
 
+void print_results(Client& client, const json::value& report) {
+  json::array single_runs;
+  for (const auto& one : report.at("runs").as_array()) {
+    if (member(one, "sweep").is_null()) single_runs.push_back(one);
+  }
+  if (!single_runs.empty()) {
+    print_line("");
+    print_runs(single_runs);
+  }
+  client.on_event = nullptr;
+  for (const auto& sweep : report.at("sweeps").as_array()) {
+    print_line("");
+    print_sweep(client.call("show", {{"targets", json::array{sweep.at("id")}}, {"top", 10}}));
+  }
+}
+
 int run(const Arguments& arguments) {
   json::object request = read_experiments(arguments);
   const bool detaches = arguments.has("--detach");
@@ -87,8 +104,7 @@ int run(const Arguments& arguments) {
   if (arguments.wants_json()) {
     print_json(report.at("runs"));
   } else {
-    print_line("");
-    print_runs(report.at("runs").as_array());
+    print_results(client, report);
   }
   return status_of(report);
 }

@@ -1,9 +1,8 @@
-#include <cmath>
 #include <ctime>
-#include <engine_sdk/monitor.hpp>
 
 #include "cli/client.hpp"
 #include "cli/describe.hpp"
+#include "cli/leaderboard.hpp"
 #include "cli/output.hpp"
 #include "cli/verb.hpp"
 #include "text/format.hpp"
@@ -55,7 +54,7 @@ void show_run(const json::value& run) {
                        human(Seconds(number_of(member(run, "seconds")))),
                        count_of(static_cast<size_t>(integer_at(run, "attempts")), "attempt"))},
       {"sweep", text_at(run, "sweep")},
-      {"params", params_text(member(run, "params"))},
+      {"params", trial_text(run)},
       {"tags", joined(member(run, "tags"))},
       {"last", without_lead(metrics_text(member(run, "metrics")))},
       {"best", best.is_null() ? ""
@@ -83,29 +82,14 @@ void show_run(const json::value& run) {
   print_table({}, rows, "  ");
 }
 
-void show_sweep(const json::value& sweep) {
-  const json::value& trials = member(sweep, "trials");
-  print_line(fmt("{}\n{} of {} made, best first.\n", run_sentence(sweep), integer_at(trials, "made"),
-                 count_of(static_cast<size_t>(integer_at(trials, "planned")), "trial")));
-  const std::string mode = text_at(member(sweep, "settings"), "mode");
-  const auto rank = [&](const json::value& run) {
-    const std::string monitor = text_at(run, "monitor");
-    const double score = number_of(member(member(member(run, "best"), "metrics"), monitor));
-    const bool maximize = mode == "max" || (mode == "auto" && engine_sdk::higher_is_better(monitor));
-    if (std::isnan(score)) return HUGE_VAL;
-    return maximize ? -score : score;
-  };
-  json::array runs = member(sweep, "runs").as_array();
-  std::ranges::stable_sort(runs, {}, rank);
-  print_runs(runs);
-}
-
 int show(const Arguments& arguments) {
-  const json::value found = Client().call("show", {{"targets", arguments.list("RUN")}});
+  json::object request{{"targets", arguments.list("RUN")}};
+  if (!arguments.wants_json()) request["top"] = arguments.has("--all") ? INT64_MAX : 20;
+  const json::value found = Client().call("show", std::move(request));
   if (arguments.wants_json()) {
     print_json(found);
   } else if (member(found, "id").is_string()) {
-    show_sweep(found);
+    print_sweep(found);
   } else {
     show_run(found);
   }
@@ -115,7 +99,10 @@ int show(const Arguments& arguments) {
 }  // namespace
 
 Verb show_verb() {
-  return {"show", "Show a run and what happened to it, or a sweep and its trials", {one_run()}, show};
+  return {"show",
+          "Show a run and what happened to it, or a sweep's leaderboard",
+          {one_run(), {"--all", "Every point of a sweep, and not only the best 20"}},
+          show};
 }
 
 }  // namespace engine::cli

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "text/json.hpp"
+
+namespace engine::cli {
+
+/// A point's mean, with its spread if it has several runs.
+std::string score_text(const json::value& point);
+
+/// A sweep as `show` gives it: how it stands, its best points, and which parameters mattered.
+void print_sweep(const json::value& sweep);
+
+}  // namespace engine::cli

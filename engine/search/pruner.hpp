@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <variant>
+#include <vector>
+
+namespace engine::search {
+
+/// Prunes a point that is worse than the median of those that came as far.
+struct MedianRule {
+  int64_t min_epochs = 1;
+  int64_t startup_trials = 5;
+};
+
+/// Asynchronous successive halving (Li et al., 2020): only the best part of those that reach a rung go on. Rungs are
+/// at min_epochs times each power of reduction_factor. Each of Hyperband's further brackets leaves out one more.
+struct HalvingRule {
+  int64_t min_epochs = 1;
+  int64_t reduction_factor = 3;
+  int64_t brackets = 1;
+};
+
+class Pruner {
+ public:
+  using Rule = std::variant<MedianRule, HalvingRule>;
+  explicit Pruner(Rule rule) : rule_(rule) {}
+
+  /// How a point that should stop compares with the others.
+  struct Verdict {
+    int64_t better = 0;
+    int64_t rivals = 0;
+  };
+  /// Takes a point's lowest loss up to `epoch`, once for each epoch. A NaN is worse than any rival, and is never one.
+  std::optional<Verdict> report(int64_t point, int64_t epoch, double loss);
+
+ private:
+  Rule rule_;
+  /// Sorted, by bracket and epoch.
+  std::map<std::pair<int64_t, int64_t>, std::vector<double>> losses_;
+};
+
+}  // namespace engine::search

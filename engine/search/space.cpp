@@ -1,0 +1,117 @@
+#include "search/space.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include "text/format.hpp"
+
+namespace engine::search {
+namespace {
+
+double scaled(const Dimension& dimension, double value) {
+  // Half a step below the lowest value may be zero or less.
+  return dimension.log ? std::log(std::max(value, dimension.low / 2)) : value;
+}
+
+/// Each end has half a step beyond it, so that the end values are as likely as their neighbours.
+std::pair<double, double> scaled_ends(const Dimension& dimension) {
+  const double last = dimension.step > 0
+                          ? dimension.low + (static_cast<double>(dimension.levels() - 1) * dimension.step)
+                          : dimension.high;
+  return {scaled(dimension, dimension.low - (dimension.step / 2)), scaled(dimension, last + (dimension.step / 2))};
+}
+
+}  // namespace
+
+double uniform(Random& random) { return static_cast<double>(random() >> 11U) * 0x1p-53; }
+
+Dimension Dimension::list(size_t size, bool is_ordered) {
+  return {.high = static_cast<double>(size - 1), .step = 1, .is_ordered = is_ordered};
+}
+
+int64_t Dimension::levels() const { return step > 0 ? static_cast<int64_t>(((high - low) / step) + 1e-9) + 1 : 0; }
+
+double Dimension::at_level(int64_t level) const {
+  const double value = low + (static_cast<double>(level) * step);
+  if (value == std::floor(value)) return value;
+  // Three steps of 0.1 should read 0.3.
+  const int decimals = std::max(0, 10 - static_cast<int>(std::floor(std::log10(step))));
+  return std::strtod(fmt("{:.{}f}", value, decimals).c_str(), nullptr) + 0.0;
+}
+
+int64_t Dimension::level_of(double value) const {
+  return std::clamp<int64_t>(std::llround((value - low) / step), 0, levels() - 1);
+}
+
+double Dimension::to_unit(double value) const {
+  const auto [from, to] = scaled_ends(*this);
+  return (scaled(*this, value) - from) / (to - from);
+}
+
+double Dimension::from_unit(double unit) const {
+  const auto [from, to] = scaled_ends(*this);
+  const double position = std::lerp(from, to, std::clamp(unit, 0.0, 1.0));
+  const double value = log ? std::exp(position) : position;
+  // Never the very ends of a real range: a dropout rate from 0 to 1 must not be 1.
+  return step > 0 ? at_level(level_of(value))
+                  : std::min(std::max(value, std::lerp(low, high, log ? 0 : 1e-9)), std::lerp(low, high, 1 - 1e-9));
+}
+
+double Dimension::unit_width(double value) const { return to_unit(value + (step / 2)) - to_unit(value - (step / 2)); }
+
+bool Dimension::applies_in(const Point& point) const {
+  return std::ranges::all_of(conditions, [&](const Condition& condition) {
+    const double parent = point[condition.parent];
+    return parent != absent && condition.allows[static_cast<size_t>(parent)];
+  });
+}
+
+Point Space::random_point(Random& random) const {
+  return point_of([&](size_t index) { return dimensions_[index].from_unit(uniform(random)); });
+}
+
+bool Space::is_finite() const {
+  return std::ranges::all_of(dimensions_, [](const Dimension& dimension) { return dimension.step > 0; });
+}
+
+int64_t Space::size(int64_t cap) const {
+  Point start;
+  return is_finite() ? completions(start, cap) : cap;
+}
+
+int64_t Space::completions(Point& start, int64_t cap) const {
+  const size_t index = start.size();
+  if (index == rank()) return 1;
+  const Dimension& dimension = dimensions_[index];
+  const bool applies = dimension.applies_in(start);
+  const bool is_parent = std::ranges::any_of(dimensions_, [&](const Dimension& other) {
+    return std::ranges::count(other.conditions, index, &Condition::parent) > 0;
+  });
+  const int64_t levels = applies ? std::min(dimension.levels(), cap) : 1;
+  int64_t total = 0;
+  for (int64_t level = 0; level < (is_parent ? levels : 1) && total < cap; ++level) {
+    start.push_back(applies ? dimension.at_level(level) : absent);
+    total += completions(start, cap) * (is_parent ? 1 : levels);
+    start.pop_back();
+  }
+  return std::min(total, cap);
+}
+
+Point Space::first() const {
+  return point_of([&](size_t index) { return dimensions_[index].at_level(0); });
+}
+
+Point Space::after(const Point& point) const {
+  for (size_t turning = rank(); turning-- > 0;) {
+    if (point[turning] == absent) continue;
+    const int64_t next = dimensions_[turning].level_of(point[turning]) + 1;
+    if (next == dimensions_[turning].levels()) continue;
+    return point_of([&](size_t index) {
+      return index < turning ? point[index] : dimensions_[index].at_level(index == turning ? next : 0);
+    });
+  }
+  return first();
+}
+
+}  // namespace engine::search

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "sweep/study.hpp"
+
+// Whether a sweep goes on.
+namespace engine {
+
+/// Whether the last point is still owed a run.
+bool owes_a_repeat(const SweepRecord& sweep, const Design& design, const Study& study);
+/// Whether there is a run left to make, going by the space and sweep.trials.
+bool has_runs_left(const SweepRecord& sweep, const Design& design, const Study& study);
+
+/// "time_limit" or "target_reached", or "" if neither holds.
+std::string budget_spent(const SweepRecord& sweep, const Design& design, const Study& study);
+
+struct Completion {
+  std::string reason;
+  std::string message;
+};
+/// For a sweep that is closing or has no runs left.
+Completion completion_of(const SweepRecord& sweep, const Design& design);
+
+}  // namespace engine

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cmath>
+
+#include "run/record.hpp"
+#include "search/space.hpp"
+
+namespace engine {
+
+/// What a sweep remembers of one of its runs.
+struct Trial {
+  State state = State::queued;
+  bool is_infeasible = false;
+  bool diverged = false;
+  double loss = NAN;  ///< the monitored metric at the best epoch, negated if it should rise
+  int64_t best_epoch = 0;
+  int64_t epochs = 0;
+};
+
+/// In the order of the leaderboard. Only the first two can win.
+enum class Standing {
+  completed,
+  partial,  ///< some of its repeats completed, and the others were stopped or crashed
+  running,
+  pruned,
+  stopped,
+  failed,
+  diverged,
+  infeasible
+};
+BOOST_DESCRIBE_ENUM(Standing, completed, partial, running, pruned, stopped, failed, diverged, infeasible)
+
+/// A point, and its runs.
+struct Entry {
+  search::Point point;
+  std::map<RunId, Trial> trials;
+  std::string pruned_because;
+  int64_t epochs_judged = 0;
+
+  // Worked out from those by `assess`.
+  Standing standing = Standing::running;
+  std::vector<RunId> counted;  ///< the runs whose losses make the mean
+  double mean = NAN;
+  double deviation = 0;
+
+  void assess(int64_t repeats);
+  bool can_win() const { return standing <= Standing::partial; }
+  /// Its remaining repeats would tell nothing more.
+  bool is_hopeless() const { return standing == Standing::pruned || standing >= Standing::diverged; }
+};
+
+}  // namespace engine

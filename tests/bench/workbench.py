@@ -1,0 +1,47 @@
+"""What the benchmarks share."""
+
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = SOURCE / "build"
+
+
+def toml_value(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {toml_value(item)}" for key, item in value.items()) + " }"
+    return json.dumps(value)
+
+
+class Workbench:
+    """The real program, in a folder and an ENGINE_HOME of its own."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def engine(self, *words: str) -> Any:
+        command = [BUILD / "bin/engine", *words, "--json"]
+        environment = {**os.environ, "ENGINE_HOME": str(self.folder / "home")}
+        return json.loads(subprocess.check_output(command, cwd=self.folder, env=environment))
+
+    def submit(self, experiment: str, *words: str) -> str:
+        """Gives the id of the run or the sweep."""
+        (self.folder / "experiment.toml").write_text(experiment)
+        submitted = self.engine("run", "experiment.toml", "--detach", *words)
+        return str((submitted["sweeps"] + submitted["runs"])[0])
+
+
+@contextmanager
+def workbench() -> Iterator[Workbench]:
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Workbench(Path(folder))
+        try:
+            yield bench
+        finally:
+            bench.engine("shutdown")

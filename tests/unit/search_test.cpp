@@ -1,0 +1,159 @@
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <cmath>
+#include <functional>
+
+#include "search/importance.hpp"
+#include "search/pruner.hpp"
+
+namespace engine::search {
+namespace {
+
+using Loss = std::function<double(const Point&)>;
+
+/// A NaN loss is a failure.
+std::vector<Observation> optimise(Method method, const Space& space, uint64_t seed, int trials, const Loss& loss) {
+  std::set<Point> tried;
+  Question question{space, seed, 0, {}, {}, tried};
+  for (; question.number < trials; ++question.number) {
+    const Point point = question.previous = suggest(method, question);
+    tried.insert(point);
+    const double value = loss(point);
+    question.history.push_back(std::isnan(value) ? Observation{point, Observation::Kind::failed}
+                                                 : Observation{point, Observation::Kind::scored, value});
+  }
+  return question.history;
+}
+
+double lowest(const std::vector<Observation>& history) {
+  return std::ranges::min(history, {}, [](const Observation& one) { return std::pair(one.kind, one.loss); }).loss;
+}
+
+Space square() { return Space({{0, 1}, {0, 1}}); }
+double bowl(const Point& point) { return std::pow(point[0] - 0.3, 2) + std::pow(point[1] - 0.6, 2); }
+
+/// Lists and stepped ranges, some under conditions.
+Space random_finite_space(Random& random) {
+  std::vector<Dimension> dimensions{Dimension::list(3, false)};
+  for (int more = 0; more < 3; ++more) {
+    Dimension dimension =
+        random() % 2 == 0 ? Dimension::list(1 + (random() % 3), true) : Dimension{0.1, 0.35, 0.1, true};
+    if (random() % 2 == 0) dimension.conditions.push_back({0, {true, random() % 2 == 0, false}});
+    dimensions.push_back(dimension);
+  }
+  return Space(dimensions);
+}
+
+TEST_CASE("every method visits each point of a finite space exactly once") {
+  const Method method = GENERATE(Method::grid, Method::random, Method::sobol, Method::tpe, Method::gp);
+  const uint64_t seed = GENERATE(1, 2, 3, 4);
+  Random random(seed);
+  const Space space = random_finite_space(random);
+  std::set<Point> drawn;
+  for (int draw = 0; draw < 5000; ++draw) drawn.insert(space.random_point(random));
+  REQUIRE(space.size(1000) == std::ssize(drawn));
+  std::set<Point> visited;
+  for (const auto& one :
+       optimise(method, space, seed, static_cast<int>(drawn.size()), [](const Point& at) { return at[0]; }))
+    visited.insert(one.point);
+  CHECK(visited == drawn);
+}
+
+TEST_CASE("steps land on the numbers that a person would write") {
+  const Dimension range{-0.3, 0.7, 0.1};
+  CHECK(range.levels() == 11);
+  CHECK(range.at_level(3) == 0);
+  CHECK(range.at_level(6) == 0.3);
+  CHECK(range.from_unit(1) == 0.7);
+  CHECK(Dimension{1e-6, 5e-6, 1e-6}.at_level(2) == 3e-6);
+}
+
+TEST_CASE("sixteen Sobol points put one in each cell of a four by four grid") {
+  std::set<std::pair<int, int>> cells;
+  for (const auto& one : optimise(Method::sobol, square(), GENERATE(0, 7), 16, bowl))
+    cells.emplace(static_cast<int>(4 * one.point[0]), static_cast<int>(4 * one.point[1]));
+  CHECK(cells.size() == 16);
+}
+
+TEST_CASE("a seed decides the points") {
+  const Method method = GENERATE(Method::random, Method::sobol, Method::tpe, Method::gp);
+  const Point last = optimise(method, square(), 5, 14, bowl).back().point;
+  CHECK(optimise(method, square(), 5, 14, bowl).back().point == last);
+  CHECK(optimise(method, square(), 6, 14, bowl).back().point != last);
+}
+
+TEST_CASE("TPE and the Gaussian process close in on a minimum beside failures and a blow-up") {
+  const Method method = GENERATE(Method::tpe, Method::gp);
+  const auto history = optimise(method, square(), GENERATE(1, 2, 3), 60, [](const Point& point) -> double {
+    if (point[0] > 0.6) return std::nan("");
+    return point[1] < 0.2 ? 1e30 : bowl(point);
+  });
+  // Chance would give about 4e-3, and 20 failures.
+  CHECK(lowest(history) < 1e-3);
+  CHECK(std::ranges::count(history.begin() + 10, history.end(), Observation::Kind::failed, &Observation::kind) < 10);
+}
+
+TEST_CASE("samplers keep away from points that are running") {
+  const Method method = GENERATE(Method::tpe, Method::gp);
+  const Space space({{0, 1}});
+  const std::set<Point> tried;
+  // Two valleys, equally deep, and whichever is crowded with running points should lose.
+  const double crowded = GENERATE(0.25, 0.75);
+  Question question{space, 1, 12, {}, {}, tried};
+  for (const double x : {0.0, 0.1, 0.2, 0.4, 0.5, 0.6, 0.8, 0.9, 1.0})
+    question.history.push_back({{x}, Observation::Kind::scored, std::abs(std::abs(x - 0.5) - 0.25)});
+  for (int offset = -4; offset <= 4; ++offset)
+    question.history.push_back({{crowded + (0.02 * offset)}, Observation::Kind::pending});
+  CHECK(std::abs(suggest(method, question)[0] - crowded) > 0.1);
+}
+
+TEST_CASE("importance finds the parameters that matter, also when they only act together") {
+  const Space space({{0, 1}, {0, 1}, Dimension::list(3, false), {0, 1}});
+  const auto shares_for = [&](const Loss& loss) {
+    return importance(space, optimise(Method::random, space, 1, 80, loss), 1);
+  };
+  const auto plain = shares_for([](const Point& point) { return (3 * point[1]) + (point[2] == 1 ? 0.5 : 0); });
+  CHECK(plain.at(1) > 0.8);
+  CHECK(plain.at(2) > 0.03);
+  CHECK(plain.at(0) + plain.at(3) < 0.02);
+  const auto joint = shares_for([](const Point& point) { return (point[0] - 0.5) * (point[3] - 0.5); });
+  CHECK(joint.at(0) > 0.4);
+  CHECK(joint.at(3) > 0.4);
+  CHECK(shares_for([](const Point&) { return 1; }).empty());
+}
+
+TEST_CASE("the median rule waits for its epoch and its rivals, and never counts a NaN") {
+  Pruner pruner(MedianRule{.min_epochs = 2, .startup_trials = 3});
+  for (const double loss : {1.0, 2.0, std::nan(""), std::nan(""), 9.0}) {
+    CHECK(!pruner.report(1, 1, loss));
+    CHECK(!pruner.report(1, 2, loss));
+  }
+  CHECK(!pruner.report(1, 2, 2));
+  CHECK(pruner.report(1, 2, 2.1));
+  CHECK(pruner.report(1, 2, std::nan("")));
+}
+
+TEST_CASE("ASHA passes a third at each rung, and Hyperband's later brackets start later") {
+  Random random(GENERATE(1, 2));
+  const auto count_last_epochs = [&](int64_t brackets) {
+    Pruner pruner(HalvingRule{.brackets = brackets});
+    std::map<int64_t, int> counts;
+    for (int64_t point = 1; point <= 2700; ++point) {
+      const double loss = uniform(random);
+      int64_t epoch = 1;
+      while (epoch < 27 && !pruner.report(point, epoch, loss)) ++epoch;
+      ++counts[epoch];
+    }
+    return counts;
+  };
+  auto plain = count_last_epochs(1);
+  CHECK(plain.size() == 4);
+  for (const auto& [epoch, expected] : {std::pair{1, 1800}, {3, 600}, {9, 200}, {27, 100}})
+    CHECK(std::abs(plain[epoch] - expected) < 25 + (expected / 15));
+  auto hyperband = count_last_epochs(3);
+  CHECK(hyperband[1] < 1100);
+  CHECK(hyperband[27] > 2 * plain[27]);
+}
+
+}  // namespace
+}  // namespace engine::search
