@@ -69,7 +69,13 @@ std::string bytes_text(const json::value& bytes) {
 
 std::string params_text(const json::value& params) {
   std::map<std::string, int> endings;
-  const auto ending = [](std::string_view key) { return std::string(key.substr(key.rfind('.') + 1)); };
+  const auto ending = [](std::string_view key) {
+    auto parts = split(key, '.');
+    // These say nothing by themselves.
+    const bool is_vague =
+        parts.size() > 1 && (parts.back() == "type" || parts.back() == "enabled" || parts.back() == "rate");
+    return is_vague ? parts[parts.size() - 2] + "." + parts.back() : parts.back();
+  };
   for (const auto& [key, value] : params.as_object()) ++endings[ending(key)];
   std::vector<std::string> parts;
   for (const auto& [key, value] : params.as_object()) {
@@ -113,7 +119,8 @@ std::string run_title(const json::value& run) {
 
 std::string state_text(const json::value& run) {
   const std::string reason = text_at(run, "reason");
-  return reason.empty() || reason == "finished" ? text_at(run, "state") : fmt("{} ({})", text_at(run, "state"), reason);
+  return reason.empty() || reason == "finished" || reason == "pruned" ? text_at(run, "state")
+                                                                      : fmt("{} ({})", text_at(run, "state"), reason);
 }
 
 std::string run_sentence(const json::value& run) {

@@ -21,23 +21,36 @@ int64_t bracket_of(const HalvingRule& rule, int64_t point) {
   return std::ranges::lower_bound(shares, place) - shares.begin();
 }
 
-bool judges_at(const MedianRule& rule, int64_t, int64_t epoch) { return epoch >= rule.min_epochs; }
+/// How many times a point of this bracket has been judged before `epoch`, or nothing if it is not judged then.
+std::optional<int64_t> round_at(const MedianRule& rule, int64_t, int64_t epoch) {
+  return epoch >= rule.min_epochs ? std::optional(epoch - rule.min_epochs) : std::nullopt;
+}
 
-bool judges_at(const HalvingRule& rule, int64_t bracket, int64_t epoch) {
+std::optional<int64_t> round_at(const HalvingRule& rule, int64_t bracket, int64_t epoch) {
   int64_t rung = 0;
   int64_t rung_epoch = rule.min_epochs;
   for (; rung_epoch < epoch; rung_epoch *= rule.reduction_factor) ++rung;
-  return rung_epoch == epoch && rung >= bracket;
+  return rung_epoch == epoch && rung >= bracket ? std::optional(rung - bracket) : std::nullopt;
 }
 
-bool falls_short(const MedianRule& rule, const std::vector<double>& rivals, double loss) {
+struct Contest {
+  const std::vector<double>& rivals;  ///< sorted
+  int64_t round = 0;
+  size_t entrants = 0;  ///< rivals in the first round
+};
+
+bool falls_short(const MedianRule& rule, const Contest& contest, double loss) {
+  const auto& rivals = contest.rivals;
   if (std::ssize(rivals) < rule.startup_trials) return false;
   return loss > std::midpoint(rivals[(rivals.size() - 1) / 2], rivals[rivals.size() / 2]);
 }
 
-bool falls_short(const HalvingRule& rule, const std::vector<double>& rivals, double loss) {
-  const int64_t places = std::max<int64_t>(1, (std::ssize(rivals) + 1) / rule.reduction_factor);
-  return !rivals.empty() && loss > rivals[places - 1];
+// The places at a rung go by the entrants, and not by those that came this far. A sampler that keeps improving gets
+// more than their share past each rung, and the excess would otherwise compound.
+bool falls_short(const HalvingRule& rule, const Contest& contest, double loss) {
+  size_t places = contest.entrants + 1;
+  for (int64_t round = 0; round <= contest.round; ++round) places = std::max<size_t>(1, places / rule.reduction_factor);
+  return contest.rivals.size() >= places && loss > contest.rivals[places - 1];
 }
 
 }  // namespace
@@ -45,12 +58,13 @@ bool falls_short(const HalvingRule& rule, const std::vector<double>& rivals, dou
 std::optional<Pruner::Verdict> Pruner::report(int64_t point, int64_t epoch, double loss) {
   const auto judge = [&](const auto& rule) -> std::optional<Verdict> {
     const int64_t bracket = bracket_of(rule, point);
-    if (!judges_at(rule, bracket, epoch)) return std::nullopt;
-    std::vector<double>& rivals = losses_[{bracket, epoch}];
+    const auto round = round_at(rule, bracket, epoch);
+    if (!round) return std::nullopt;
+    std::vector<double>& rivals = losses_[{bracket, *round}];
     const double comparable = std::isfinite(loss) ? loss : HUGE_VAL;
     const auto place = std::ranges::lower_bound(rivals, comparable);
     const Verdict verdict{place - rivals.begin(), std::ssize(rivals)};
-    const bool stops = falls_short(rule, rivals, comparable);
+    const bool stops = falls_short(rule, {rivals, *round, losses_[{bracket, 0}].size()}, comparable);
     if (std::isfinite(loss)) rivals.insert(place, loss);
     return stops ? std::optional(verdict) : std::nullopt;
   };

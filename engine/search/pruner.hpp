@@ -18,7 +18,7 @@ struct MedianRule {
 /// at min_epochs times each power of reduction_factor. Each of Hyperband's further brackets leaves out one more.
 struct HalvingRule {
   int64_t min_epochs = 1;
-  int64_t reduction_factor = 3;
+  int64_t reduction_factor = 4;
   int64_t brackets = 1;
 };
 
@@ -37,7 +37,7 @@ class Pruner {
 
  private:
   Rule rule_;
-  /// Sorted, by bracket and epoch.
+  /// Sorted, by bracket and round.
   std::map<std::pair<int64_t, int64_t>, std::vector<double>> losses_;
 };
 

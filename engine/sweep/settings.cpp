@@ -19,7 +19,7 @@ Key pruner_key() {
   const Key asha{.name = "asha",
                  .type = table,
                  .children = {min_epochs,
-                              {"reduction_factor", integer, "One in this many passes each rung", "3", "[2, 1000]"},
+                              {"reduction_factor", integer, "One in this many passes each rung", "4", "[2, 1000]"},
                               {"brackets", integer, "More than 1 makes it Hyperband", "1", "[1, 20]"}}};
   const Key name{.type = string, .choices = {"median", "asha", "none"}};
   return {.name = "pruner", .type = one_of, .children = {name, {.type = variant, .children = {median, asha}}}};

@@ -154,7 +154,7 @@ TEST_CASE("a pruner stops poor trials at their epoch's end, through the callback
           "pruner = 'asha'");
   const Json runs = box.show("s1")["runs"];
   CHECK(runs.pluck("state") == R"(["completed","pruned","pruned","completed","pruned"])");
-  CHECK(runs.pluck("step") == "[5,1,3,5,1]");
+  CHECK(runs.pluck("step") == "[5,1,4,5,1]");
   CHECK(contains(runs.at(2)["message"].text(), "1 of 1 other"));
   CHECK(box.json({"best", "s1"})["runs"] == "[4]");
   box.json({"resume", "2", "--set", "fit.epochs=4"});

@@ -136,7 +136,7 @@ TEST_CASE("the median rule waits for its epoch and its rivals, and never counts 
 TEST_CASE("ASHA passes a third at each rung, and Hyperband's later brackets start later") {
   Random random(GENERATE(1, 2));
   const auto count_last_epochs = [&](int64_t brackets) {
-    Pruner pruner(HalvingRule{.brackets = brackets});
+    Pruner pruner(HalvingRule{.reduction_factor = 3, .brackets = brackets});
     std::map<int64_t, int> counts;
     for (int64_t point = 1; point <= 2700; ++point) {
       const double loss = uniform(random);
