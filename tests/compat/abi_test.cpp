@@ -52,6 +52,7 @@ PINNED(engine_run, batch, 88, 8);
 PINNED(engine_run, steps_per_epoch, 96, 8);
 PINNED(engine_run, validation_batch, 104, 8);
 PINNED(engine_run, seconds, 112, 8);
+PINNED(engine_run, purpose, 120, 4);
 
 PINNED(engine_stop, struct_size, 0, 8);
 PINNED(engine_stop, reason, 8, 8);
@@ -143,6 +144,10 @@ PINNED(engine_memory_extension, struct_size, 0, 8);
 PINNED(engine_memory_extension, usage, 8, 8);
 PINNED(engine_memory_extension, set_limit, 16, 8);
 
+PINNED(engine_predict_extension, struct_size, 0, 8);
+PINNED(engine_predict_extension, output_name, 8, 8);
+PINNED(engine_predict_extension, predict, 16, 8);
+
 PINNED(engine_plugin, struct_size, 0, 8);
 PINNED(engine_plugin, abi_version, 8, 4);
 PINNED(engine_plugin, name, 16, 8);
@@ -197,6 +202,9 @@ static_assert(ENGINE_DTYPE_F64 == 9);
 static_assert(ENGINE_DTYPE_BOOL == 10);
 static_assert(ENGINE_STATE_WEIGHTS == 0);
 static_assert(ENGINE_STATE_TRAINING == 1);
+static_assert(ENGINE_PURPOSE_FIT == 0);
+static_assert(ENGINE_PURPOSE_EVALUATE == 1);
+static_assert(ENGINE_PURPOSE_PREDICT == 2);
 static_assert(ENGINE_AT_BATCH == 0);
 static_assert(ENGINE_AT_EPOCH_END == 1);
 static_assert(ENGINE_SUSPEND == 0);

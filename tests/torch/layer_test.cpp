@@ -6,8 +6,10 @@
 #include <cmath>
 #include <cstring>
 #include <random>
+#include <set>
 
 #include "arena.hpp"
+#include "augmentation.hpp"
 #include "optimizer.hpp"
 #include "row_order.hpp"
 
@@ -151,6 +153,30 @@ TEST_CASE("each pass takes every row once, in an order that only the seed and th
   CHECK(passes[0] != passes[1]);
   CHECK(std::ranges::is_permutation(passes[0], passes[1]));
   CHECK(std::set(passes[0].begin(), passes[0].end()).size() == 10);
+}
+
+TEST_CASE("flips and shifts move pixels without changing them, and a crop magnifies") {
+  const at::Tensor images = at::arange(1, 16, at::kFloat).reshape({1, 1, 3, 5}).repeat({64, 1, 1, 1});
+  const at::Tensor flipped = Augmentation({true, false}, 0, 1).apply(images, 1);
+  const at::Tensor is_mirrored = flipped.eq(images.flip({3})).flatten(1).all(1);
+  CHECK(is_mirrored.logical_xor(flipped.eq(images).flatten(1).all(1)).all().item<bool>());
+  CHECK(std::abs(is_mirrored.sum().item<int64_t>() - 32) < 16);
+
+  // The centre takes each of its nine neighbours' values, and zeros come in at the edges.
+  const Augmentation shift({}, 1, 1);
+  const at::Tensor shifted = shift.apply(images, 1).flatten(1);
+  std::set<float> centres;
+  for (int64_t row = 0; row < 64; ++row) centres.insert(shifted[row][7].item<float>());
+  CHECK(centres == std::set<float>{2, 3, 4, 7, 8, 9, 12, 13, 14});
+  CHECK(shifted.min().item<float>() == 0);
+  CHECK(shifted.equal(shift.apply(images, 1).flatten(1)));
+  CHECK(!shifted.equal(shift.apply(images, 1000).flatten(1)));
+
+  const at::Tensor middle = Augmentation({}, 0, 0.5).apply(images, 1).select(2, 1);
+  const at::Tensor slopes = middle.select(2, 3) - middle.select(2, 2);
+  CHECK(slopes.min().item<float>() > 0.499);
+  CHECK(slopes.min().item<float>() < 0.6);
+  CHECK(slopes.max().item<float>() < 1.001);
 }
 
 }  // namespace

@@ -40,6 +40,8 @@ at::Tensor disbelief(const at::Tensor& logits, double truth) {
 
 class AdversarialAutoencoder : public TorchModel {
  public:
+  static constexpr bool uses_target = false;
+
   static Params keys() {
     const Param width = param::integer("", "").within("[1, 1000000]");
     const auto weight = [](const char* name, const char* help, const char* value) {
@@ -58,6 +60,7 @@ class AdversarialAutoencoder : public TorchModel {
   }
 
   static std::vector<std::string> optimizers() { return {"autoencoder", "discriminator"}; }
+  static std::vector<std::string> outputs(Host /*host*/) { return {"code", "error", "reconstruction"}; }
 
   explicit AdversarialAutoencoder(Host host) : settings_(host.experiment()["model"]) {
     const engine_array& data = *host.data("train", "input");
@@ -84,8 +87,7 @@ class AdversarialAutoencoder : public TorchModel {
     const double real_weight = settings_["real_weight"].number();
     const at::Tensor rows = step.input.reshape({step.input.size(0), -1});
     const at::Tensor code = encoder_->forward(rows);
-    const at::Tensor decoded = decoder_->forward(code);
-    const at::Tensor reconstruction = at::mse_loss(squashes_ ? decoded.sigmoid() : decoded, rows);
+    const at::Tensor reconstruction = at::mse_loss(decode(code), rows);
     const at::Tensor loss = (settings_["reconstruction_weight"].number() * reconstruction) +
                             (real_weight * disbelief(discriminator_->forward(code), 1));
 
@@ -103,7 +105,19 @@ class AdversarialAutoencoder : public TorchModel {
     step.minimize((real_weight * real) + (settings_["fake_weight"].number() * fake), "discriminator");
   }
 
+  at::Tensor predict(const Batch& batch, const std::string& output) override {
+    const at::Tensor rows = batch.input.flatten(1);
+    at::Tensor code = encoder_->forward(rows);
+    if (output == "code") return code;
+    return output == "error" ? (decode(code) - rows).square().mean(1) : decode(code).reshape(batch.input.sizes());
+  }
+
  private:
+  at::Tensor decode(const at::Tensor& code) {
+    const at::Tensor decoded = decoder_->forward(code);
+    return squashes_ ? decoded.sigmoid() : decoded;
+  }
+
   Value settings_;
   bool squashes_ = false;
   std::shared_ptr<Stack> encoder_;

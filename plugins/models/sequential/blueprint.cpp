@@ -178,6 +178,37 @@ LayerPlan plan_layer(const Value& settings, const Shape& input) {
   return layer;
 }
 
+std::vector<std::string> choose_inputs(Host host, const Value& chosen) {
+  std::vector<std::string> offered = host.input_names();
+  std::string listed;
+  for (const auto& name : offered) listed += (listed.empty() ? "\"" : ", \"") + name + "\"";
+  if (chosen.size() == 0 && offered.size() > 1) {
+    chosen.reject("the data has several inputs. List those to be joined, as in inputs = [" + listed +
+                  "], or name the others in data.target or data.drop.");
+  }
+  if (chosen.size() == 0) return offered;
+  std::vector<std::string> names;
+  for (const Value& name : chosen.items()) {
+    if (std::ranges::count(offered, names.emplace_back(name.string())) == 0)
+      name.reject("the data has no such input. It has " + listed + ".");
+  }
+  return names;
+}
+
+/// Of the inputs side by side: their features, or their channels.
+Shape joined_shape(Host host, const std::vector<std::string>& inputs, const Value& where) {
+  Shape joined = row_shape(*host.data("train", inputs.front().c_str()));
+  for (size_t index = 1; index < inputs.size(); ++index) {
+    const Shape next = row_shape(*host.data("train", inputs[index].c_str()));
+    if (!std::equal(joined.begin() + 1, joined.end(), next.begin() + 1, next.end())) {
+      where.reject(inputs[index] + " is " + text(next) + ", and cannot be joined to " + text(joined) +
+                   ". Inputs of different kinds need a model of your own.");
+    }
+    joined.front() += next.front();
+  }
+  return joined;
+}
+
 void check_output(Host host, const Blueprint& blueprint, const Value& loss) {
   const auto keeps_values = [](const LayerPlan& layer) {
     return layer.activation == "linear" &&
@@ -193,6 +224,7 @@ void check_output(Host host, const Blueprint& blueprint, const Value& loss) {
                              " itself. Remove this final " + activation + ".");
   }
 
+  if (host.purpose() == ENGINE_PURPOSE_PREDICT) return;
   const Value classes = host.data_info("target")["classes"];
   const Shape target = row_shape(*host.data("train", "target"));
   const auto demand = [&](const std::string& why, int64_t units) {
@@ -210,6 +242,8 @@ void check_output(Host host, const Blueprint& blueprint, const Value& loss) {
   if (blueprint.loss == Loss::binary_cross_entropy && classes.exists() && classes.integer() > 2) {
     loss.reject("the data has " + std::to_string(classes.integer()) + R"( classes, not two. Use "cross_entropy".)");
   }
+  if (blueprint.loss != Loss::binary_cross_entropy && host.data_info("target")["class_names"].exists())
+    loss.reject(R"(the data's targets are classes, and not amounts. Use "cross_entropy".)");
   if (elements(last.output, loss) != elements(target, loss))
     demand("each target has the size " + text(target), elements(target, loss));
 }
@@ -221,6 +255,8 @@ Params declare_keys() {
   for (const auto& [name, loss] : losses()) names.push_back(name);
   return {param::choice("loss", "What training minimises; the cross-entropies take logits", names)
               .or_else("'cross_entropy'"),
+          param::array("inputs", "Which of several inputs to take; their features or channels are joined",
+                       param::string("", "")),
           param::array("layers", "The layers, in order; each works out its input's size",
                        param::variant("", "", layer_types()))
               .required()};
@@ -228,9 +264,8 @@ Params declare_keys() {
 
 Blueprint draw_up(Host host) {
   const Value model = host.experiment()["model"];
-  const engine_array& inputs = *host.data("train", "input");
-  Shape shape = row_shape(inputs);
-  Blueprint blueprint{.loss = losses().at(model["loss"].string())};
+  Blueprint blueprint{.inputs = choose_inputs(host, model["inputs"]), .loss = losses().at(model["loss"].string())};
+  Shape shape = joined_shape(host, blueprint.inputs, model["inputs"]);
   for (const Value& settings : model["layers"].items()) {
     blueprint.layers.push_back(plan_layer(settings, shape));
     shape = blueprint.layers.back().output;

@@ -34,6 +34,7 @@ struct LayerPlan {
 enum class Loss : uint8_t { cross_entropy, binary_cross_entropy, mean_squared_error, mean_absolute_error, huber };
 
 struct Blueprint {
+  std::vector<std::string> inputs;
   std::vector<LayerPlan> layers;
   Loss loss = Loss::cross_entropy;
 };

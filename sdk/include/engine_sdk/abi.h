@@ -146,6 +146,10 @@ typedef struct engine_device {
   int32_t ordinal;  /* inside this process, which sees only the GPUs it was given */
 } engine_device;
 
+/* To evaluate or predict, a model is created and given its weights, and takes no training step. Evaluating is one
+ * validation. The split "train" is then there only for its shapes, and its target may have no rows. */
+enum { ENGINE_PURPOSE_FIT = 0, ENGINE_PURPOSE_EVALUATE = 1, ENGINE_PURPOSE_PREDICT = 2 };
+
 /* The host keeps this current. Counts carry on across a resume. */
 typedef struct engine_run {
   size_t struct_size;
@@ -164,6 +168,7 @@ typedef struct engine_run {
   int64_t steps_per_epoch;  /* 0 if the model does not know */
   int64_t validation_batch; /* validation steps finished in this epoch */
   double seconds;           /* spent running, in all attempts, up to the last step */
+  uint32_t purpose;         /* a later addition: an ENGINE_PURPOSE_ */
 } engine_run;
 
 /* ---- Stopping ---- */
@@ -219,9 +224,10 @@ struct engine_host {
   const char* (*value_key_at)(const engine_value* table, size_t index);
   const engine_value* (*value_get)(const engine_value* table, const char* key);
 
-  /* For a model with ENGINE_MODEL_USES_DATA. split is "train", "validation" or "test"; the arrays are "input" and
-   * "target", a row per example, mapped read-only. Null if there is none. data_info gives a table of facts about
-   * an array: `scale` (multiply by it), `classes` (how many). */
+  /* For a model with ENGINE_MODEL_USES_DATA. split is "train", "validation", "test" or "predict"; the arrays are
+   * "input" and "target", a row per example, mapped read-only. Null if there is none. data_info gives a table of facts
+   * about an array: `scale` (multiply by it), `classes` (how many), `class_names`. Data may have several inputs:
+   * data_info("inputs") is an array of their names. An only input also answers to "input". */
   const engine_array* (*data_array)(const engine_host* host, const char* split, const char* name);
   const engine_value* (*data_info)(const engine_host* host, const char* name);
 
@@ -368,6 +374,21 @@ typedef struct engine_memory_extension {
   void (*usage)(void* self, int32_t device, engine_memory_usage* usage);
   void (*set_limit)(void* self, int32_t device, uint64_t bytes);
 } engine_memory_extension;
+
+/* A model that `engine predict` can use. */
+#define ENGINE_EXTENSION_PREDICT "predict"
+
+/* Revision 1. The engine adds the class to a table of the outputs "logits" and "probabilities", which have a number for
+ * each class, or just one for the second of two. */
+typedef struct engine_predict_extension {
+  size_t struct_size;
+  /* What it can predict, the default first; null past the last. Called where check is, and under its rules. The name
+   * lives until the next call. */
+  const char* (*output_name)(const engine_host* host, size_t index);
+  /* Writes one F32 array, with a row for each of those rows of the split "predict". Every row has the same shape. */
+  engine_status (*predict)(void* self, const char* output, int64_t first_row, int64_t rows,
+                           const engine_writer* writer);
+} engine_predict_extension;
 
 /* ---- The entry point ---- */
 

@@ -24,6 +24,11 @@ class Host {
     return path.starts_with('/') ? path : std::string(run().dir) + "/" + path;
   }
 
+  /// An ENGINE_PURPOSE_.
+  uint32_t purpose() const {
+    return ENGINE_HAS(host_->run, engine_run, purpose) ? run().purpose : uint32_t{ENGINE_PURPOSE_FIT};
+  }
+
   bool on_gpu() const { return run().devices[0] != nullptr && std::string_view(run().devices[0]->kind) == "cuda"; }
 
   void record_event(const char* kind, const std::string& message) const {
@@ -34,6 +39,12 @@ class Host {
 
   const engine_array* data(const char* split, const char* name) const { return host_->data_array(host_, split, name); }
   Value data_info(const char* name) const { return {host_, host_->data_info(host_, name), "data"}; }
+  std::vector<std::string> input_names() const {
+    const Value listed = data_info("inputs");
+    std::vector<std::string> result(listed.exists() ? listed.size() : 1, "input");
+    for (size_t index = 0; index < listed.size(); ++index) result[index] = listed.at(index).string();
+    return result;
+  }
 
   std::optional<double> metric(const std::string& name) const { return lookup(host_->get_metric, name); }
   std::vector<std::string> metric_names() const { return names(host_->metric_name); }

@@ -23,6 +23,8 @@
 //   void save(uint32_t part, const Writer&);          void load(uint32_t part, const Reader&);
 //   bool can_save();                  void end(const engine_stop& ending);
 //   MemoryUsage memory_usage(int32_t device);         void set_memory_limit(int32_t device, uint64_t bytes);
+//   static std::vector<std::string> outputs(Host);
+//   void predict(const std::string& output, int64_t first_row, int64_t rows, const Writer&);
 
 namespace engine_sdk {
 
@@ -122,6 +124,20 @@ const void* model_extension([[maybe_unused]] const char* name, [[maybe_unused]] 
                                                                     [&](T& t) { t.set_memory_limit(device, bytes); });
                                                 }};
     if (std::string_view(name) == ENGINE_EXTENSION_MEMORY && revision == 1) return &memory;
+  }
+  if constexpr (requires { &T::outputs; }) {
+    static const engine_predict_extension prediction{
+        sizeof(engine_predict_extension),
+        [](const engine_host* host, size_t index) {
+          static std::vector<std::string> names;
+          names.clear();
+          guarded(host, [&] { names = T::outputs(Host(host)); });
+          return index < names.size() ? names[index].c_str() : nullptr;
+        },
+        [](void* self, const char* output, int64_t first_row, int64_t rows, const engine_writer* writer) {
+          return Instance<T>::call(self, [&](T& t) { t.predict(output, first_row, rows, Writer(writer)); });
+        }};
+    if (std::string_view(name) == ENGINE_EXTENSION_PREDICT && revision == 1) return &prediction;
   }
   return nullptr;
 }

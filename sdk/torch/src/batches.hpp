@@ -6,31 +6,61 @@
 #include <engine_sdk/torch/model.hpp>
 
 #include "arrays.hpp"
+#include "augmentation.hpp"
 #include "row_order.hpp"
 
 namespace engine_sdk::detail {
 
-/// One split of the mapped data, as batches on the run's device.
+/// One split of the mapped data, as batches on the run's device. Only training's is shuffled and augmented.
 class Batches {
  public:
-  Batches(Host host, const char* split, bool shuffles, at::Device device)
-      : inputs_(view_of(*host.data(split, "input"))),
-        targets_(view_of(*host.data(split, "target"))),
-        scale_(host.data_info("input")["scale"].number()),
+  Batches(Host host, const std::string& split, at::Device device)
+      : inputs_(inputs_of(host, split)),
         target_type_(host.data_info("target")["classes"].exists() ? at::kLong : at::kFloat),
         device_(device),
-        order_(inputs_.size(0), host.experiment()["fit"]["batch_size"].integer(), shuffles, host.run().seed) {}
+        seed_(host.run().seed),
+        augmentation_(split == "train" ? host.experiment()["data"]["augment"] : Value(host.get(), nullptr)),
+        order_(inputs_.front().rows.size(0), host.experiment()["fit"]["batch_size"].integer(),
+               split == "train" && host.experiment()["fit"]["shuffle"].boolean(), seed_) {
+    if (const engine_array* targets = host.data(split.c_str(), "target")) targets_ = view_of(*targets);
+  }
 
   int64_t count() const { return order_.batches(); }
 
-  void fill(Step& step, int64_t index) {
-    const auto rows = order_.batch(index);
+  void fill(Batch& batch, int64_t index) {
+    fill(batch, order_.batch(index));
+    for (auto& [name, tensor] : batch.inputs) {
+      if (augmentation_.is_on() && tensor.dim() == 4)
+        tensor = augmentation_.apply(tensor, seed_for(seed_, Stream::augmentation, index));
+    }
+    batch.input = batch.inputs.at(inputs_.front().name);
+  }
+
+  void fill(Batch& batch, std::span<int64_t> rows) const {
     const at::Tensor chosen = at::from_blob(rows.data(), {std::ssize(rows)}, at::kLong);
-    step.input = gather(inputs_, chosen).to(at::kFloat).mul_(scale_);
-    step.target = gather(targets_, chosen).to(target_type_);
+    for (const Input& input : inputs_)
+      batch.inputs[input.name] = gather(input.rows, chosen).to(at::kFloat).mul_(input.scale);
+    batch.input = batch.inputs.at(inputs_.front().name);
+    if (targets_.defined()) batch.target = gather(targets_, chosen).to(target_type_);
   }
 
  private:
+  struct Input {
+    std::string name;
+    at::Tensor rows;
+    double scale = 1;
+  };
+
+  static std::vector<Input> inputs_of(Host host, const std::string& split) {
+    const auto names = host.input_names();
+    std::vector<Input> inputs(names.size());
+    std::ranges::transform(names, inputs.begin(), [&](const std::string& name) {
+      return Input{name, view_of(*host.data(split.c_str(), name.c_str())),
+                   host.data_info(name.c_str())["scale"].number()};
+    });
+    return inputs;
+  }
+
   /// From pinned memory, a copy to a GPU does not wait for the step before.
   at::Tensor gather(const at::Tensor& whole, const at::Tensor& rows) const {
     auto shape = whole.sizes().vec();
@@ -40,11 +70,12 @@ class Batches {
     return batch.to(device_, /*non_blocking=*/true);
   }
 
-  at::Tensor inputs_;
+  std::vector<Input> inputs_;
   at::Tensor targets_;
-  double scale_;
   at::ScalarType target_type_;
   at::Device device_;
+  uint64_t seed_;
+  Augmentation augmentation_;
   RowOrder order_;
 };
 

@@ -6,6 +6,40 @@
 
 // What the layer says of itself before any run starts. None of it may touch a device.
 namespace engine_sdk::detail {
+namespace {
+
+Param augment_key() {
+  const Param axes = param::choice("", "", {"horizontal", "vertical", "horizontal_and_vertical"});
+  return param::table(
+      "augment", "Random changes to each training image",
+      {param::one_of("flip", "Mirror half of them; true is horizontal", {param::boolean("", ""), axes}),
+       param::number("shift", "Move by up to this many pixels or, below 1, this share of a side").within("[0, 100000]"),
+       param::number("crop", "Keep at least this share of each side, and resize back").within("(0, 1]")});
+}
+
+void check_data(Host host, bool several_inputs, bool uses_target) {
+  const Value data = host.experiment()["data"];
+  const auto names = host.input_names();
+  const engine_array* target = host.data("train", "target");
+  if (uses_target && target == nullptr && host.purpose() != ENGINE_PURPOSE_PREDICT) {
+    data["target"].reject(
+        "the data has no targets. Name their column or array here or, for images, give each class a folder.");
+  }
+  std::string listed;
+  bool has_images = false;
+  for (const auto& name : names) {
+    listed += (listed.empty() ? "" : ", ") + name;
+    has_images = has_images || host.data("train", name.c_str())->rank == 4;
+  }
+  if (names.size() > 1 && !several_inputs)
+    data.reject("the model takes one input, and the data has several: " + listed + ". Name the others in data.drop.");
+  if (data["augment"].size() == 0) return;
+  if (!has_images) data["augment"].reject("only images can be augmented, and the data has none.");
+  if (uses_target && target != nullptr && target->rank == 4)
+    data["augment"].reject("the targets are images too, and would no longer match their inputs.");
+}
+
+}  // namespace
 
 Params Trainer::sections(Params model_keys, const std::vector<std::string>& optimizers) {
   Params named;
@@ -13,6 +47,10 @@ Params Trainer::sections(Params model_keys, const std::vector<std::string>& opti
   return {
       param::table("model", "", std::move(model_keys)),
       optimizers.front().empty() ? UpdateRule::declare("optimizer") : param::table("optimizers", "", std::move(named)),
+      param::table("data", "", {augment_key()}),
+      param::table(
+          "init", "",
+          {param::array("freeze", "Weights that training leaves alone, such as conv*", param::string("", ""))}),
       param::table("fit", "",
                    {param::boolean("shuffle", "Take the training rows in a new order in each pass")
                         .or_else("true")
@@ -22,8 +60,9 @@ Params Trainer::sections(Params model_keys, const std::vector<std::string>& opti
                         .or_else("'fp32'")})};
 }
 
-void Trainer::check(Host host, const std::vector<std::string>& optimizers) {
+void Trainer::check(Host host, const std::vector<std::string>& optimizers, bool several_inputs, bool uses_target) {
   for (const auto& name : optimizers) UpdateRule::read(UpdateRule::settings_in(host.experiment(), name));
+  check_data(host, several_inputs, uses_target);
 }
 
 #ifdef ENGINE_TORCH_CUDA

@@ -9,7 +9,7 @@
 namespace engine_sdk::detail {
 
 /// What a seed is for, so that no two uses draw the same numbers.
-enum class Stream : uint8_t { weights, order, training, validation };
+enum class Stream : uint8_t { weights, order, training, validation, augmentation };
 
 /// SplitMix64's scrambling. The standard library's shuffles and distributions differ between its versions.
 inline uint64_t scramble(uint64_t value) {

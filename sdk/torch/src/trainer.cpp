@@ -8,6 +8,7 @@
 
 #include "batches.hpp"
 #include "device_memory.hpp"
+#include "freezing.hpp"
 #include "optimizer.hpp"
 #include "running_means.hpp"
 
@@ -62,16 +63,20 @@ class Trainer::Session final : private Step {
         device_(host.on_gpu() ? at::Device(at::kCUDA, 0) : at::Device(at::kCPU)),
         in_bf16_(host.experiment()["fit"]["precision"].string() == "bf16") {
     configure_libtorch(host.run().threads, device_.type());
-    batches[ENGINE_PHASE_TRAIN].emplace(host, "train", host.experiment()["fit"]["shuffle"].boolean(), device_);
-    if (host.data("validation", "input") != nullptr)
-      batches[ENGINE_PHASE_VALIDATE].emplace(host, "validation", false, device_);
+    const bool fits = host.purpose() == ENGINE_PURPOSE_FIT;
+    const auto has = [&](const char* split) { return host.data(split, host.input_names().front().c_str()) != nullptr; };
+    if (fits) batches[ENGINE_PHASE_TRAIN].emplace(host, "train", device_);
+    if (has("validation")) batches[ENGINE_PHASE_VALIDATE].emplace(host, "validation", device_);
+    if (has("predict")) to_predict_.emplace(host, "predict", device_);
     // On the CPU, so that a seed gives the same first weights on any device.
     seed_generator(at::kCPU, seed_for(host.run().seed, Stream::weights, 0));
     model_ = make(host);
+    if (fits) frozen_modules_ = freeze(*model_, host.experiment()["init"]["freeze"]);
+    set_mode(fits);
     growing_as_needed([&] {
       model_->to(device_);
-      optimizers.clear();
-      for (const auto& name : optimizer_names) optimizers.emplace(name, make_optimizer(name));
+      if (!fits) return;
+      make_optimizers(optimizer_names);
       buffers_before_.clear();
       buffers_ = device_.is_cuda() ? model_->buffers() : std::vector<at::Tensor>{};
       for (const at::Tensor& buffer : buffers_) buffers_before_.push_back(buffer.clone());
@@ -80,8 +85,7 @@ class Trainer::Session final : private Step {
 
   /// Gives each metric's mean for the batch to `into`, if there is one.
   void run_batch(uint32_t phase, int64_t index, RunningMeans* into) {
-    training = phase == ENGINE_PHASE_TRAIN;
-    if (model_->is_training() != training) model_->train(training);
+    if (training != (phase == ENGINE_PHASE_TRAIN)) set_mode(!training);
     const c10::AutoGradMode gradients(training);
     const bool keeps_buffers = training && !buffers_.empty();
     if (keeps_buffers) copy_all(buffers_before_, buffers_);
@@ -90,9 +94,7 @@ class Trainer::Session final : private Step {
     growing_as_needed([&] {
       if (tries++ > 0 && keeps_buffers) copy_all(buffers_, buffers_before_);
       recorded_.clear();
-      const uint64_t seed = seed_for(host_.run().seed, training ? Stream::training : Stream::validation, index);
-      seed_generator(at::kCPU, seed);
-      if (device_.is_cuda()) seed_generator(device_, seed);
+      seed_generators(index);
       batches.at(phase)->fill(*this, index);
       const Autocast autocast(device_.type(), in_bf16_);
       model_->step(*this);
@@ -101,7 +103,23 @@ class Trainer::Session final : private Step {
       if (into != nullptr) into->add(name, mean, input.size(0));
     }
     recorded_.clear();
-    input = target = at::Tensor();
+    static_cast<Batch&>(*this) = {};
+  }
+
+  at::Tensor predict(const std::string& output, int64_t first_row, int64_t count) {
+    if (!to_predict_) throw Error("there is nothing to predict");
+    std::vector<int64_t> rows(static_cast<size_t>(count));
+    std::iota(rows.begin(), rows.end(), first_row);
+    const c10::NoGradGuard no_grad;
+    at::Tensor result;
+    growing_as_needed([&] {
+      seed_generators(first_row);
+      Batch batch;
+      to_predict_->fill(batch, rows);
+      const Autocast autocast(device_.type(), in_bf16_);
+      result = model_->predict(batch, output).to(at::kFloat);
+    });
+    return result;
   }
 
   NamedTensors weights() const {
@@ -122,6 +140,18 @@ class Trainer::Session final : private Step {
     at::_foreach_copy_(to, from);
   }
 
+  void set_mode(bool trains) {
+    training = trains;
+    model_->train(trains);
+    for (const auto& module : frozen_modules_) module->eval();
+  }
+
+  void seed_generators(int64_t index) const {
+    const uint64_t seed = seed_for(host_.run().seed, training ? Stream::training : Stream::validation, index);
+    seed_generator(at::kCPU, seed);
+    if (device_.is_cuda()) seed_generator(device_, seed);
+  }
+
   template <class Work>
   void growing_as_needed(const Work& work) {
     for (;;) {
@@ -137,6 +167,15 @@ class Trainer::Session final : private Step {
     }
   }
 
+  void make_optimizers(const std::vector<std::string>& names) {
+    optimizers.clear();
+    for (const auto& name : names) optimizers.emplace(name, make_optimizer(name));
+    if (std::ranges::any_of(optimizers, [](const auto& entry) { return !entry.second.weights().empty(); })) return;
+    if (const Value frozen = host_.experiment()["init"]["freeze"]; frozen.size() > 0)
+      frozen.reject("it leaves no weights to train. To score weights as they are, use `engine evaluate`.");
+    throw Error("the model has no weights to train.", ENGINE_INVALID, "model");
+  }
+
   Optimizer make_optimizer(const std::string& name) const {
     const auto chosen = model_->parameters_for(name);
     NamedTensors trained;
@@ -146,7 +185,6 @@ class Trainer::Session final : private Step {
       if (item.value().requires_grad() && std::ranges::any_of(chosen, is_it) && !is_tied)
         trained.emplace_back(item.key(), item.value());
     }
-    if (trained.empty()) throw Error("the model has no weights to train.", ENGINE_INVALID, "model");
     return {UpdateRule::read(UpdateRule::settings_in(host_.experiment(), name)), trained};
   }
 
@@ -156,11 +194,12 @@ class Trainer::Session final : private Step {
   }
 
   void minimize(const at::Tensor& loss, const std::string& name) override {
+    if (name.empty()) record("loss", loss);
+    if (!training) return;
     const auto optimizer = optimizers.find(name);
     if (optimizer == optimizers.end())
       throw Error("minimize was given the optimizer '" + name + "', which optimizers() does not list");
-    if (name.empty()) record("loss", loss);
-    if (!training) return;
+    if (optimizer->second.weights().empty()) return;
     const Autocast full_precision(device_.type(), false);
     // Gradients are returned and not accumulated, so there are none to clear or keep between steps.
     auto update =
@@ -173,6 +212,8 @@ class Trainer::Session final : private Step {
   at::Device device_;
   bool in_bf16_;
   std::shared_ptr<TorchModel> model_;
+  std::vector<std::shared_ptr<torch::nn::Module>> frozen_modules_;
+  std::optional<Batches> to_predict_;
   // On a GPU, a step that runs out of memory is undone and repeated, and its forward pass may have moved these.
   std::vector<at::Tensor> buffers_;
   std::vector<at::Tensor> buffers_before_;
@@ -201,6 +242,10 @@ uint32_t Trainer::step(uint32_t phase) {
 void Trainer::rehearse() {
   if (session_->batches[ENGINE_PHASE_VALIDATE])
     translated([&] { session_->run_batch(ENGINE_PHASE_VALIDATE, 0, nullptr); });
+}
+
+void Trainer::predict(const std::string& output, int64_t first_row, int64_t rows, const Writer& writer) {
+  translated([&] { save_tensor(writer, output, session_->predict(output, first_row, rows)); });
 }
 
 void Trainer::metrics(uint32_t phase, const MetricSink& sink) {

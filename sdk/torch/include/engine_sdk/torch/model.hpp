@@ -3,6 +3,7 @@
 #include <torch/nn/module.h>
 
 #include <engine_sdk/torch/plugin.hpp>
+#include <map>
 
 // A model on the libtorch layer is a module and a loss. Devices, batches, optimizers, saved state and memory
 // accounting come with it.
@@ -12,6 +13,7 @@
 //     static engine_sdk::Params keys();                      // those of [model]
 //     static void check(engine_sdk::Host);                   // optional
 //     static std::vector<std::string> optimizers();          // optional: the names of several
+//     static std::vector<std::string> outputs(engine_sdk::Host);  // optional: what `predict` can give
 //     explicit Net(engine_sdk::Host);                        // builds on the CPU, and is then moved
 //     void step(engine_sdk::Step& step) override { step.minimize(loss(forward(step.input), step.target)); }
 //   };
@@ -19,13 +21,17 @@
 
 namespace engine_sdk {
 
+struct Batch {
+  std::map<std::string, at::Tensor> inputs;  ///< by name: float, scaled, and on the run's device
+  at::Tensor input;                          ///< the only one, or the first
+  at::Tensor target;  ///< int64 if the data has classes, and otherwise float; undefined if it has no targets
+};
+
 /// One batch, of training or of validation.
-class Step {
+class Step : public Batch {
  public:
   virtual ~Step() = default;
 
-  at::Tensor input;   ///< float, scaled, and on the run's device
-  at::Tensor target;  ///< int64 if the data has classes, and otherwise float
   bool training = false;
 
   /// Reports this batch's mean of something. The metric is its mean over the epoch.
@@ -39,9 +45,18 @@ class Step {
 
 class TorchModel : public torch::nn::Module {
  public:
+  /// A model declares its own to differ. Data that does not suit them is refused before a run starts.
+  static constexpr bool takes_several_inputs = false;
+  static constexpr bool uses_target = true;
+
   /// Whatever is random in it is seeded from the run's seed and step. All that it changes must be a registered
   /// parameter or buffer: a step may be undone and taken again when it needs more memory.
   virtual void step(Step& step) = 0;
+
+  /// One of outputs(), with a row for each of the batch's. It is called in evaluation mode, without gradients.
+  virtual at::Tensor predict(const Batch& /*batch*/, const std::string& output) {
+    throw Error("it lists the output '" + output + "', and does not override predict");
+  }
 
   /// What the optimizer of that name trains.
   virtual std::vector<at::Tensor> parameters_for(const std::string& /*optimizer*/) { return parameters(); }
@@ -59,8 +74,13 @@ class TorchPlugin : public Trainer {
   static Params sections() { return Trainer::sections(T::keys(), optimizer_names()); }
 
   static void check(Host host) {
-    Trainer::check(host, optimizer_names());
+    Trainer::check(host, optimizer_names(), T::takes_several_inputs, T::uses_target);
     if constexpr (requires { &T::check; }) T::check(host);
+  }
+
+  static std::vector<std::string> outputs([[maybe_unused]] Host host) {
+    if constexpr (requires { &T::outputs; }) return T::outputs(host);
+    return {};
   }
 
  private:

@@ -17,7 +17,7 @@ class Trainer {
   using Factory = std::shared_ptr<TorchModel> (*)(Host);
 
   static Params sections(Params model_keys, const std::vector<std::string>& optimizers);
-  static void check(Host host, const std::vector<std::string>& optimizers);
+  static void check(Host host, const std::vector<std::string>& optimizers, bool several_inputs, bool uses_target);
   static uint64_t flags();
   static const char* runtime();
 
@@ -31,6 +31,7 @@ class Trainer {
   uint32_t step(uint32_t phase);
   void metrics(uint32_t phase, const MetricSink& sink);
   void rehearse();
+  void predict(const std::string& output, int64_t first_row, int64_t rows, const Writer& writer);
   void set_hyperparameter(const std::string& key, double value);
   void save(uint32_t part, const Writer& writer);
   void load(uint32_t part, const Reader& reader);
