@@ -44,7 +44,7 @@ TEST_CASE("a wrong key or value is refused with its line and the nearest choice"
           {"bad.toml:5", "{epoch:02d}"});
   refused("[sweep.parameters]\n'fit.epoch' = [1, 2]", {"bad.toml:4", "Did you mean 'epochs'?"});
   refused("[sweep.parameters]\n'fit.epochs' = [\n1,\n'two']", {"bad.toml:6", "expected an integer"});
-  refused("[sweep.parameters]\nseed = 3", {"bad.toml:4", "a list of values"});
+  refused("[sweep.parameters]\nseed = 3", {"bad.toml:4", "expected a list"});
   check_refusal(box, "[modle]\nplugin = 'replay'", {"bad.toml:1", "Did you mean 'model'?"});
   check_refusal(box, model, {"--set fit.epoch=3", "Did you mean 'epochs'?"}, {"--set", "fit.epoch=3"});
   check_refusal(box, model, {"has no element 'early'"}, {"--set", "callbacks.early.patience=3"});
