@@ -1,5 +1,7 @@
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(PNG REQUIRED)
+find_package(JPEG REQUIRED)
 find_package(CURL 7.85 REQUIRED)
 find_package(SQLite3 REQUIRED)
 # Header-only, all of them. Boost's own CMake files come only with its compiled libraries.
@@ -44,7 +46,7 @@ target_include_directories(search SYSTEM PRIVATE ${EIGEN_INCLUDE_DIR})
 room(sweep experiment search engine::sdk)
 room(protocol run)
 room(checkpoint os engine::sdk ZLIB::ZLIB)
-room(data run os engine::sdk ZLIB::ZLIB CURL::libcurl)
+room(data run os engine::sdk ZLIB::ZLIB CURL::libcurl PNG::PNG JPEG::JPEG)
 room(plugin protocol os engine::sdk ${CMAKE_DL_LIBS})
 room(worker plugin data checkpoint protocol)
 room(home experiment os)
@@ -61,6 +63,9 @@ target_precompile_headers(text PRIVATE ${common_headers})
 target_precompile_headers(loop PRIVATE ${common_headers} <boost/asio/awaitable.hpp> <boost/asio/io_context.hpp>
   <boost/asio/posix/stream_descriptor.hpp> <boost/asio/steady_timer.hpp> <boost/asio/thread_pool.hpp>)
 set_source_files_properties(loop/asio.cpp text/boost_json.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+# Another false alarm, at decoding an optional that holds a string or a vector.
+set_source_files_properties(data/cache.cpp data/recipe.cpp protocol/worker_messages.cpp cli/verbs/debug.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 add_executable(engine-worker worker/main.cpp)
 target_link_libraries(engine-worker PRIVATE worker)

@@ -114,6 +114,8 @@ void SafetensorsReader::parse() {
   const std::string_view bytes = file_.bytes();
   uint64_t length = 0;
   if (bytes.size() >= sizeof length) std::memcpy(&length, bytes.data(), sizeof length);
+  if (bytes.starts_with("PK\3\4") || bytes.starts_with("\x89HDF"))
+    throw std::runtime_error("it is not safetensors, but what torch.save or Keras writes. Save it with safetensors");
   if (length == 0 || length > largest_header || length > bytes.size() - sizeof length)
     throw std::runtime_error("its header is cut short");
   const std::string_view data = bytes.substr(sizeof length + length);

@@ -23,7 +23,7 @@ std::string best_text(const json::value& run) {
 /// One figure besides the best, chosen as a person would.
 std::string latest_text(const json::value& run) {
   const json::value& metrics = member(run, "metrics");
-  for (const char* name : {"val_accuracy", "accuracy", "val_loss", "loss"}) {
+  for (const char* name : {"test_accuracy", "test_loss", "val_accuracy", "accuracy", "val_loss", "loss"}) {
     if (metrics.as_object().contains(name) && name != text_at(run, "monitor"))
       return fmt("{} {}", name, metric_text(member(metrics, name)));
   }
@@ -127,7 +127,10 @@ std::string run_sentence(const json::value& run) {
   std::string sentence = fmt("{}: {}", run_title(run), state_text(run));
   const std::string state = text_at(run, "state");
   if (state == "running" && !member(run, "devices").is_null()) sentence += " on " + joined(member(run, "devices"));
-  if (state != "running" && state != "queued" && integer_at(run, "step") > 0) {
+  const bool trains = text_at(run, "kind") == "fit";
+  if (!trains && (state == "stopped" || state == "paused") && integer_at(run, "step") > 0)
+    sentence += fmt(" after {} of {} batches", integer_at(run, "step"), integer_at(run, "steps_per_epoch"));
+  if (trains && state != "running" && state != "queued" && integer_at(run, "step") > 0) {
     sentence += fmt(" after {} and {}", count_of(static_cast<size_t>(integer_at(run, "epoch")), "epoch"),
                     count_of(static_cast<size_t>(integer_at(run, "step")), "step"));
   }

@@ -71,6 +71,7 @@ void Progress::on_state(Watched& watched) {
 }
 
 void Progress::show_heading(Watched& watched, int64_t epoch) {
+  if (text_at(watched.run, "kind") != "fit") return;
   if (std::exchange(watched.heading_shown, epoch) != epoch) say("Epoch " + epoch_text(epoch, watched.run));
 }
 
@@ -79,7 +80,9 @@ void Progress::on_epoch(Watched& watched, const json::value& epoch) {
   const Seconds taken(number_of(member(epoch, "seconds")));
   watched.metrics = json::object();
   watched.validating = false;
-  if (style_ == Style::plain) {
+  if (style_ != Style::keras && text_at(run, "kind") != "fit") {
+    if (text_at(run, "kind") == "evaluate") say(fmt("{}: {}{}", run_title(run), human(taken), metrics_text(epoch)));
+  } else if (style_ == Style::plain) {
     say(fmt("{}: epoch {} - {}{}", run_title(run), epoch_text(integer_at(epoch, "epoch"), run), human(taken),
             metrics_text(epoch)));
   } else if (style_ == Style::keras) {

@@ -48,6 +48,8 @@ std::vector<Verb> all_verbs();
 
 Verb run_verb();
 Verb check_verb();
+Verb evaluate_verb();
+Verb predict_verb();
 Verb stop_verb();
 Verb early_stop_verb();
 Verb pause_verb();

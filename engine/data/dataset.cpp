@@ -1,11 +1,9 @@
 #include "data/dataset.hpp"
 
-#include <fcntl.h>
+#include <set>
 
-#include <cmath>
-
-#include "os/process.hpp"
-#include "run/error.hpp"
+#include "data/error.hpp"
+#include "data/names.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
 #include "text/sha256.hpp"
@@ -13,101 +11,271 @@
 namespace engine {
 namespace {
 
-fs::path cache_directory() {
-  const Environment environment = current_environment();
-  if (const fs::path cache = variable(environment, "XDG_CACHE_HOME"); cache.is_absolute()) return cache / "engine";
-  const fs::path home = variable(environment, "HOME");
-  if (home.empty()) throw std::runtime_error("there is nowhere to cache data: set HOME or XDG_CACHE_HOME.");
-  return home / ".cache" / "engine";
+/// Lays a reader's complaint at `key_path`, unless it names a key of its own.
+template <class Work>
+auto blaming(const std::string& key_path, const Work& work) {
+  try {
+    return work();
+  } catch (const DataError&) {
+    throw;
+  } catch (const UsageError& error) {
+    throw DataError(key_path, error.what());
+  }
 }
 
-/// Nothing if the cache is missing, out of date or damaged.
-std::optional<Manifest> cached_manifest(const fs::path& directory, const std::string& stamp) {
-  try {
-    auto manifest = decoded<Manifest>(parse_json(read_file(directory / "manifest.json")));
-    const auto is_whole = [&](const DecodedArray& array) {
-      return fs::file_size(directory / array.file()) == array.bytes;
-    };
-    if (manifest.stamp == stamp && std::ranges::all_of(manifest.arrays, is_whole)) return manifest;
-  } catch (const std::exception&) {
-    return std::nullopt;
+std::set<int64_t> classes_in(const engine_array& targets) {
+  std::set<int64_t> classes;
+  for (int64_t row = 0; row < targets.shape[0]; ++row) {
+    classes.insert(targets.dtype == ENGINE_DTYPE_U8 ? static_cast<const uint8_t*>(targets.data)[row]
+                                                    : static_cast<const int64_t*>(targets.data)[row]);
   }
-  return std::nullopt;
+  return classes;
 }
 
 }  // namespace
 
-Dataset::Dataset(const json::value& settings, const Notify& notify) {
-  const fs::path cache = cache_directory();
-  const std::string source = text_of(member(settings, "source"));
-  open(source.starts_with('/') ? fs::path(source) : locate_known_set(source, cache, notify), cache, notify);
+Dataset::Dataset(const json::value& experiment, Notify notify)
+    : settings_(data_settings(experiment)), notify_(std::move(notify)) {}
 
-  const double held_out = number_of(member(settings, "validation_split"));
-  for (size_t index = 0; index < manifest_.arrays.size(); ++index) {
-    const DecodedArray& whole = manifest_.arrays[index];
-    const int64_t rows = whole.shape.front();
-    const bool is_split = whole.split == "train" && held_out > 0;
-    const int64_t boundary =
-        is_split ? static_cast<int64_t>(std::floor(static_cast<double>(rows) * (1 - held_out))) : rows;
-    if (is_split && (boundary == 0 || boundary == rows)) {
-      throw UsageError(fmt("a validation_split of {} leaves none of the {} rows for {}.", held_out, rows,
-                           boundary == 0 ? "training" : "validation"));
-    }
-    add_view(whole.split, whole, files_[index].bytes(), 0, boundary);
-    if (is_split) add_view("validation", whole, files_[index].bytes(), boundary, rows);
-  }
-}
-
-void Dataset::open(const fs::path& source, const fs::path& cache, const Notify& notify) {
-  const IdxFolder reader(source);
-  const fs::path directory = cache / "decoded" / sha256(fs::weakly_canonical(source).native()).substr(0, 16);
-  make_directories(directory);
-  // Held until the files are mapped, so that they all come from one decoding.
-  const Fd guard = open_file(directory / "lock", O_RDWR | O_CREAT);
-  lock(guard);
-  if (auto cached = cached_manifest(directory, reader.stamp())) {
-    manifest_ = std::move(*cached);
+void Dataset::open_to_train(const std::optional<KeptRecipe>& kept, const std::optional<KeptRecipe>& origin) {
+  const Opened main = open_main();
+  if (kept) {
+    learnt_ = *kept;
   } else {
-    notify("Decoding " + source.string());
-    remove_partial_files(directory);
-    fs::remove(directory / "manifest.json");
-    manifest_ = reader.decode_into(directory);
-    std::string hashes;
-    for (const DecodedArray& array : manifest_.arrays) hashes += sha256(MappedFile(directory / array.file()).bytes());
-    manifest_.sha256 = sha256(hashes);
-    write_atomically(directory / "manifest.json", dump_json(encode(manifest_)));
+    learn(main);
+    if (origin) inherit_columns(origin->recipe);
   }
-  for (const DecodedArray& array : manifest_.arrays) files_.emplace_back(directory / array.file());
+  const CacheEntry& whole = decode(main, Part::train);
+  if (!kept) learnt_.source_hash = whole.manifest.sha256;
+  if (learnt_.source_hash != whole.manifest.sha256)
+    warnings_.push_back(fmt("{} has changed since this run began. It goes on with the new rows.", main.path));
+
+  const auto [training_end, validation_end] = settings_.partition.boundaries(whole.rows());
+  const CacheEntry& rows = arranged(main, whole);
+  add_split("train", rows, 0, training_end);
+  const auto add_held_out = [&](const char* split, Part part, const std::string& path, int64_t first, int64_t end) {
+    if (!path.empty()) {
+      add_whole(split, open(path, fmt("data.{}", split)), part);
+    } else if (first < end) {
+      add_split(split, rows, first, end);
+      warn_of_unseen_classes(split);
+    } else if (main.source->has(part)) {
+      add_whole(split, main, part);
+    }
+  };
+  add_held_out("validation", Part::validation, settings_.validation, training_end, validation_end);
+  add_held_out("test", Part::test, settings_.test, validation_end, whole.rows());
+  describe();
 }
 
-void Dataset::add_view(const std::string& split, const DecodedArray& whole, std::string_view bytes, int64_t first_row,
-                       int64_t end_row) {
-  const uint64_t row_size = whole.bytes / static_cast<uint64_t>(whole.shape.front());
-  View& view = views_.emplace_back(split, whole.shape);
-  view.shape.front() = end_row - first_row;
+void Dataset::open_to_evaluate(const std::optional<KeptRecipe>& kept, const std::string& path) {
+  if (kept) {
+    learnt_ = *kept;
+  } else {
+    learn(open_main());
+  }
+  if (!path.empty() || !settings_.test.empty()) {
+    add_whole("validation", path.empty() ? open(settings_.test, "data.test") : open(path, "data"), Part::test);
+  } else if (const Opened main = open_main(); settings_.partition.test_split > 0) {
+    const CacheEntry& whole = decode(main, Part::train);
+    if (kept && kept->source_hash != whole.manifest.sha256) {
+      throw DataError("data.test_split", fmt("{} has changed since the weights were trained, so its test rows may "
+                                             "have been trained on. Give others with --data.",
+                                             main.path));
+    }
+    add_split("validation", arranged(main, whole), settings_.partition.boundaries(whole.rows()).second, whole.rows());
+  } else if (main.source->has(Part::test)) {
+    add_whole("validation", main, Part::test);
+  } else {
+    throw DataError("data", "there is no test data. Give --data PATH, or train with data.test or data.test_split.");
+  }
+  stand_in_for_training("validation");
+}
+
+void Dataset::open_to_predict(const std::optional<KeptRecipe>& kept, const std::string& path) {
+  if (kept) {
+    learnt_ = *kept;
+  } else {
+    learn(open_main());
+  }
+  add_whole("predict", open(path, "data"), Part::test, true);
+  stand_in_for_training("predict");
+}
+
+Dataset::Opened Dataset::open(const std::string& path, const std::string& key_path) const {
+  return {path, key_path,
+          blaming(key_path, [&] { return open_source(path, settings_.reading, key_path == "data.source", notify_); })};
+}
+
+Dataset::Opened Dataset::open_main() {
+  Opened main = open(settings_.source, "data.source");
+  settings_.partition.shuffle = settings_.partition.shuffle.value_or(main.source->is_sorted());
+  return main;
+}
+
+void Dataset::learn(const Opened& main) {
+  const json::array key{"recipe", main.path, encode(settings_.reading),
+                        main.source->learns_from_rows() ? encode(settings_.partition) : json::value()};
+  const CacheEntry entry = blaming(main.key_path, [&] {
+    return cached(key, main.source->stamp(), "Reading " + main.path, notify_, [&](Decoding& decoding) {
+      decoding.manifest.recipe = main.source->learn(settings_.partition, decoding);
+    });
+  });
+  learnt_.recipe = entry.manifest.recipe;
+  warnings_ = entry.manifest.warnings;
+}
+
+/// Weights that were trained on a table expect its features in their order and on their scale.
+void Dataset::inherit_columns(const Recipe& origin) {
+  Recipe& recipe = learnt_.recipe;
+  if (origin.columns.empty() || recipe.columns.empty()) return;
+  const auto names_of = [](const Recipe& from) {
+    std::set<std::string> names;
+    for (const Column& column : from.columns) names.insert(Names::loosely(column.name));
+    return names;
+  };
+  if (names_of(origin) != names_of(recipe)) {
+    warnings_.emplace_back(
+        "the weights in [init] were trained on other columns than these, so scaling is learnt anew.");
+    return;
+  }
+  recipe.columns = origin.columns;
+  recipe.inputs.front() = origin.inputs.front();
+}
+
+const CacheEntry& Dataset::decode(const Opened& opened, Part part, bool to_predict) {
+  const json::array key{"rows",
+                        opened.path,
+                        encode(settings_.reading),
+                        encode(part),
+                        to_predict,
+                        opened.key_path == "data.source",
+                        encode(learnt_.recipe)};
+  const CacheEntry& entry = entries_.emplace_back(blaming(opened.key_path, [&] {
+    return cached(key, opened.source->stamp(), "Decoding " + opened.path, notify_,
+                  [&](Decoding& decoding) { opened.source->decode(part, learnt_.recipe, to_predict, decoding); });
+  }));
+  hashes_[opened.path] = text_of(member(hashes_, opened.path)).empty()
+                             ? entry.manifest.sha256
+                             : sha256(text_of(hashes_.at(opened.path)) + entry.manifest.sha256);
+  warnings_.insert(warnings_.end(), entry.manifest.warnings.begin(), entry.manifest.warnings.end());
+  return entry;
+}
+
+const CacheEntry& Dataset::arranged(const Opened& main, const CacheEntry& whole) {
+  const Partition& partition = settings_.partition;
+  if (!partition.shuffle.value_or(false)) return whole;
+  const json::array key{"shuffled", whole.manifest.sha256, encode(whole.manifest.arrays), partition.split_seed};
+  return entries_.emplace_back(cached(key, "", "Shuffling " + main.path, notify_, [&](Decoding& decoding) {
+    const auto order = partition.order(whole.rows());
+    for (size_t index = 0; index < whole.files.size(); ++index) {
+      const Field& field = whole.manifest.arrays[index].field;
+      ArrayWriter& writer = decoding.add(field);
+      for (size_t done = 0; done < order.size(); ++done) {
+        writer.write(whole.files[index].bytes().substr(order[done] * field.row_bytes(), field.row_bytes()));
+        decoding.progress(done, order.size());
+      }
+    }
+  }));
+}
+
+void Dataset::add_whole(const std::string& split, const Opened& opened, Part preferred, bool to_predict) {
+  const CacheEntry& entry = decode(opened, opened.source->has(preferred) ? preferred : Part::train, to_predict);
+  add_split(split, entry, 0, entry.rows());
+}
+
+void Dataset::add_split(const std::string& split, const CacheEntry& entry, int64_t first_row, int64_t end_row) {
+  for (size_t index = 0; index < entry.files.size(); ++index) {
+    const auto& [field, all_rows] = entry.manifest.arrays[index];
+    add_view(split, field, field.name == keys_array ? all_rows : end_row - first_row,
+             entry.files[index].bytes().data() + (first_row * field.row_bytes()));
+  }
+}
+
+void Dataset::add_view(const std::string& split, const Field& field, int64_t rows, const char* data) {
+  View& view = views_.emplace_back(split, field.name, field.shape);
+  view.shape.insert(view.shape.begin(), rows);
   view.array = {sizeof(engine_array),
-                whole.name.c_str(),
-                whole.dtype,
+                view.name.c_str(),
+                field.dtype,
                 static_cast<uint32_t>(view.shape.size()),
                 view.shape.data(),
-                bytes.data() + (static_cast<uint64_t>(first_row) * row_size),
-                static_cast<uint64_t>(view.shape.front()) * row_size};
+                data,
+                rows * field.row_bytes()};
+}
+
+/// Models take their shapes from the training split, whose source may be long gone.
+void Dataset::stand_in_for_training(const std::string& split) {
+  const Recipe& recipe = learnt_.recipe;
+  std::vector<Field> fields = recipe.inputs;
+  if (recipe.target) fields.push_back(*recipe.target);
+  for (const Field& field : fields) {
+    const engine_array* real = array(split, field.name);
+    add_view("train", field, real != nullptr ? real->shape[0] : 0,
+             real != nullptr ? static_cast<const char*>(real->data) : nullptr);
+  }
+  describe();
+}
+
+void Dataset::describe() {
+  const Recipe& recipe = learnt_.recipe;
+  json::array names;
+  for (const Field& field : recipe.inputs) {
+    names.emplace_back(field.name);
+    info_[field.name] = json::object{{"scale", field.scale}};
+  }
+  if (names.size() == 1) info_["input"] = json::object{{"scale", recipe.inputs.front().scale}};
+  info_["inputs"] = std::move(names);
+  if (recipe.classes == 0) return;
+  json::object target{{"classes", recipe.classes}};
+  if (!recipe.class_names.empty()) target["class_names"] = encode(recipe.class_names);
+  info_["target"] = std::move(target);
+}
+
+void Dataset::warn_of_unseen_classes(const char* split) {
+  const Recipe& recipe = learnt_.recipe;
+  if (recipe.classes == 0) return;
+  const auto trained = classes_in(*array("train", "target"));
+  const auto held_out = classes_in(*array(split, "target"));
+  std::vector<std::string> unseen;
+  for (const int64_t number : held_out) {
+    if (!trained.contains(number))
+      unseen.push_back(recipe.class_names.empty() ? std::to_string(number) : recipe.class_names[number]);
+  }
+  const bool shuffles = settings_.partition.shuffle.value_or(false);
+  const char* remedy = shuffles ? "They have too few rows for data.shuffle to share out."
+                                : "If the rows are sorted by class, set data.shuffle = true.";
+  if (!unseen.empty()) {
+    warnings_.push_back(
+        fmt("the {} rows hold classes that no training row has: {}. {}", split, some_of(unseen), remedy));
+  } else if (!shuffles && held_out.size() == 1 && trained.size() > 1 && rows(split) >= 10) {
+    warnings_.push_back(fmt("the {} rows are all of one class. {}", split, remedy));
+  }
 }
 
 const engine_array* Dataset::array(std::string_view split, std::string_view name) const {
+  const auto& inputs = learnt_.recipe.inputs;
+  if (name == "input" && inputs.size() == 1) name = inputs.front().name;
   const auto found =
-      std::ranges::find_if(views_, [&](const View& view) { return view.split == split && view.array.name == name; });
+      std::ranges::find_if(views_, [&](const View& view) { return view.split == split && view.name == name; });
   return found == views_.end() ? nullptr : &found->array;
 }
 
+int64_t Dataset::rows(std::string_view split) const {
+  const engine_array* first = array(split, learnt_.recipe.inputs.front().name);
+  return first != nullptr ? first->shape[0] : 0;
+}
+
 const json::value* Dataset::info(const std::string& name) const {
-  const auto found = manifest_.info.find(name);
-  return found == manifest_.info.end() ? nullptr : &found->second;
+  const auto found = info_.find(name);
+  return found == info_.end() ? nullptr : &found->second;
 }
 
 json::object Dataset::shapes() const {
   json::object shapes;
-  for (const View& view : views_) shapes[view.split + "." + view.array.name] = encode(view.shape);
+  for (const View& view : views_) {
+    if (view.name != keys_array) shapes[view.split + "." + view.name] = encode(view.shape);
+  }
   return shapes;
 }
 

@@ -3,42 +3,77 @@
 #include <engine_sdk/abi.h>
 
 #include <deque>
+#include <map>
 
-#include "data/idx_folder.hpp"
-#include "os/files.hpp"
+#include "data/source.hpp"
 
 namespace engine {
 
 /// An experiment's [data]: decoded once into the cache, and mapped by every run that uses it.
+/// It throws a DataError for what cannot be read as data.
 class Dataset {
  public:
-  /// Throws a UsageError if the source cannot be read as data.
-  Dataset(const json::value& settings, const Notify& notify);
+  Dataset(const json::value& experiment, Notify notify);
   Dataset(const Dataset&) = delete;
   Dataset& operator=(const Dataset&) = delete;
   ~Dataset() = default;
 
+  /// One of these three. `kept` is what the run learnt in an earlier attempt, and `origin` what the run that its first
+  /// weights come from did.
+  void open_to_train(const std::optional<KeptRecipe>& kept, const std::optional<KeptRecipe>& origin);
+  /// `path`, or else the test split, becomes the split "validation". Without `kept`, data.source is learnt from.
+  void open_to_evaluate(const std::optional<KeptRecipe>& kept, const std::string& path);
+  /// `path` becomes the split "predict".
+  void open_to_predict(const std::optional<KeptRecipe>& kept, const std::string& path);
+
   const engine_array* array(std::string_view split, std::string_view name) const;
   const json::value* info(const std::string& name) const;
+  int64_t rows(std::string_view split) const;
 
+  const KeptRecipe& learnt() const { return learnt_; }
   /// The shape of each array, by "split.name".
   json::object shapes() const;
-  const std::string& hash() const { return manifest_.sha256; }
+  /// Of each source's decoded arrays, by its path.
+  const json::object& hashes() const { return hashes_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+  /// Names the cells of `keys_array`.
+  const std::vector<std::string>& key_columns() const { return entries_.back().manifest.key_columns; }
 
  private:
   struct View {
     std::string split;
-    std::vector<int64_t> shape;
+    std::string name;
+    Shape shape;
     engine_array array{};
   };
+  struct Opened {
+    std::string path;
+    std::string key_path;
+    std::unique_ptr<Source> source;
+  };
 
-  void open(const fs::path& source, const fs::path& cache, const Notify& notify);
-  void add_view(const std::string& split, const DecodedArray& whole, std::string_view bytes, int64_t first_row,
-                int64_t end_row);
+  Opened open(const std::string& path, const std::string& key_path) const;
+  Opened open_main();
+  void learn(const Opened& main);
+  void inherit_columns(const Recipe& origin);
+  const CacheEntry& decode(const Opened& opened, Part part, bool to_predict = false);
+  /// `whole`, in the order in which its rows are shared out.
+  const CacheEntry& arranged(const Opened& main, const CacheEntry& whole);
+  void add_split(const std::string& split, const CacheEntry& entry, int64_t first_row, int64_t end_row);
+  void add_whole(const std::string& split, const Opened& opened, Part preferred, bool to_predict = false);
+  void add_view(const std::string& split, const Field& field, int64_t rows, const char* data);
+  void stand_in_for_training(const std::string& split);
+  void describe();
+  void warn_of_unseen_classes(const char* split);
 
-  Manifest manifest_;
-  std::vector<MappedFile> files_;
+  DataSettings settings_;
+  Notify notify_;
+  KeptRecipe learnt_;
+  std::deque<CacheEntry> entries_;
   std::deque<View> views_;
+  std::map<std::string, json::value> info_;
+  json::object hashes_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace engine

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "data/idx.hpp"
+#include "data/arrays/idx.hpp"
+#include "data/gzip.hpp"
 #include "os/files.hpp"
 #include "os/process.hpp"
 #include "run/error.hpp"
@@ -71,8 +72,9 @@ std::string download(const std::string& address) {
 void fetch(const std::string& address, std::string_view checksum, const fs::path& target) {
   AtomicFile file(target);
   file.write(download(address));
-  if (sha256(read_unzipped(fmt("/proc/self/fd/{}", file.fd()))) != checksum)
-    throw std::runtime_error("its checksum is not the published one");
+  std::string unzipped;
+  Unzipper(fmt("/proc/self/fd/{}", file.fd())).read_rest([&](std::string_view chunk) { unzipped += chunk; });
+  if (sha256(unzipped) != checksum) throw std::runtime_error("its checksum is not the published one");
   file.commit();
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "experiment/data_keys.hpp"
+
 namespace engine {
 namespace {
 
@@ -45,20 +47,6 @@ Key fit_key() {
       }};
 }
 
-Key data_key() {
-  return {.name = "data",
-          .type = table,
-          .children = {
-              {.name = "source",
-               .type = path,
-               .help = "A folder of IDX files, fashion-mnist or mnist",
-               .choices = {"fashion-mnist", "mnist"},
-               .required = true,
-               .must_exist = true},
-              {"validation_split", number, "The share of rows, from the end, held out for validation", "0.0", "[0, 1)"},
-          }};
-}
-
 Key resources_key() {
   return {.name = "resources",
           .type = table,
@@ -92,6 +80,7 @@ std::vector<Key> experiment_keys(const PluginDescription& model) {
       {.name = "model", .type = table, .children = {neutral({"plugin", string, "A plugin's name or path"})}},
   };
   if (model.abilities.uses_data) keys.push_back(data_key());
+  if (model.abilities.saves) keys.push_back(init_key());
   keys.push_back(fit_key());
   keys.push_back(resources_key());
 

@@ -82,6 +82,28 @@ void choose_monitor(json::object& tree, const Document& document) {
   if (member(sweep, "mode") == "min" || member(sweep, "mode") == "max") fit["mode"] = member(sweep, "mode");
 }
 
+/// A test score that picked the epoch or the winner would no longer be one.
+void refuse_test_monitors(KeyChecker& checker, const Document& document) {
+  std::vector<std::string> watchers{"fit", "sweep"};
+  for (size_t index = 0; !value_at(document.tree, fmt("callbacks.{}", index)).is_null(); ++index)
+    watchers.push_back(fmt("callbacks.{}", index));
+  for (const auto& watcher : watchers) {
+    const std::string name = text_of(value_at(document.tree, watcher + ".monitor"));
+    if (name.starts_with("test_")) {
+      checker.complain(watcher + ".monitor",
+                       fmt("test_ metrics come from `engine evaluate`, after training, and cannot "
+                           "be monitored. Use val_{}.",
+                           name.substr(5)));
+    }
+  }
+}
+
+/// Checking makes every declared table, and these two say nothing when they are empty.
+void drop_empty_tables(json::object& tree) {
+  if (member(tree, "init") == json::object()) tree.stable_erase("init");
+  if (value_at(tree, "data.augment") == json::object()) tree.at("data").as_object().stable_erase("augment");
+}
+
 }  // namespace
 
 void add_default_callbacks(Document& document) {
@@ -127,7 +149,11 @@ Experiment resolve(const Document& document, const Descriptions& plugins) {
   const auto live_keys = checker.live_keys();
   tree["callbacks"] = resolve_callbacks(checker, document, uses, plugins);
   if (tree.contains("extends")) checker.complain("extends", "it can only be given in a file.");
+  if (model.abilities.uses_data) refuse_test_monitors(checker, document);
+  if (!value_at(tree, "init.skip").is_null() && value_at(tree, "init.weights").is_null())
+    checker.complain("init.weights", "this key is needed, for init.skip to leave some of them out.");
   checker.throw_problems();
+  drop_empty_tables(tree);
 
   if (resources_of(tree).replicas > 1 && !model.abilities.replicates) {
     throw UsageError(

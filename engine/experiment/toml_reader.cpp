@@ -91,6 +91,7 @@ std::string advice_for(std::string_view problem, std::string_view line) {
   if (line.find("\u201C") != std::string_view::npos || line.find("\u2018") != std::string_view::npos)
     return " Use plain quotes, not typographic ones.";
   if (line.find("\u00A0") != std::string_view::npos) return " The line holds a no-break space; type a plain one.";
+  if (mentions(R"(after '\r')")) return " Its lines end in a lone CR: save it with Unix or Windows line ends.";
   if (mentions("inline table"))
     return " In TOML 1.0 a { } table stays on one line, with no comma at its end; a long one can be a [section].";
   if (mentions("escape sequence")) return " Put a backslash inside 'single quotes'.";

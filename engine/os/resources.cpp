@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <fstream>
 #include <optional>
 
 #include "os/files.hpp"
@@ -72,6 +73,8 @@ uint64_t memory_below_peak() {
   const uint64_t resident = kilobyte_field(status, "VmRSS").value_or(0);
   return std::max(kilobyte_field(status, "VmHWM").value_or(0), resident) - resident;
 }
+
+void forget_memory_peak() { std::ofstream("/proc/self/clear_refs") << 5; }
 
 HostMemory host_memory() {
   static const std::vector<fs::path> cgroups = cgroup_directories("memory");

@@ -11,6 +11,8 @@ uint64_t private_memory_of_tree(pid_t pid);
 
 /// How far this process's resident size is below its peak: what it has allocated and given back.
 uint64_t memory_below_peak();
+/// Starts that peak again from now.
+void forget_memory_peak();
 
 struct HostMemory {
   uint64_t total = 0;  ///< within this process's cgroup, if that has a limit

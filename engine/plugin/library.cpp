@@ -76,6 +76,9 @@ Library Library::load(const std::string& file) {
     const auto memory =
         copy_known_part(static_cast<const engine_memory_extension*>(plugin.extension(ENGINE_EXTENSION_MEMORY, 1)));
     if (memory.usage != nullptr && memory.set_limit != nullptr) library.memory = memory;
+    const auto prediction =
+        copy_known_part(static_cast<const engine_predict_extension*>(plugin.extension(ENGINE_EXTENSION_PREDICT, 1)));
+    if (prediction.output_name != nullptr && prediction.predict != nullptr) library.prediction = prediction;
   }
   return library;
 }

@@ -24,6 +24,7 @@ struct Library {
   engine_model model{};
   engine_callback callback{};
   engine_memory_extension memory{};
+  engine_predict_extension prediction{};
 
   /// Throws a UsageError if the file is no plugin that this engine can run.
   static Library load(const std::string& file);

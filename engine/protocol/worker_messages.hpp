@@ -14,6 +14,7 @@ namespace engine::wire {
 /// The two programs are installed together, so this only catches an upgrade under a running supervisor.
 inline constexpr int worker_protocol = 1;
 
+/// With Job::inference, `fit` evaluates or predicts instead, and `check` checks that.
 enum class JobKind { describe, check, fit };
 BOOST_DESCRIBE_ENUM(JobKind, describe, check, fit)
 
@@ -34,6 +35,7 @@ struct Job {
   std::string log;
   std::map<std::string, std::string> plugin_files;  ///< by the reference that the experiment uses
   json::object experiment;
+  std::optional<Inference> inference;
   Seconds grace{10};
   bool standalone = false;  ///< no supervisor is listening, and `environment` only adds to the worker's own
 
@@ -50,7 +52,8 @@ struct Job {
 };
 BOOST_DESCRIBE_STRUCT(Job, (),
                       (protocol, kind, environment, directory, umask, log, plugin_files, experiment, grace, standalone,
-                       run, run_dir, token, attempt, extensions, devices, limit, live_keys, changes, is_judged))
+                       run, run_dir, token, attempt, extensions, devices, limit, live_keys, changes, is_judged,
+                       inference))
 
 /// For the callback chain.
 struct Command {

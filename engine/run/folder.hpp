@@ -7,6 +7,8 @@ inline constexpr const char* experiment = "experiment.toml";
 inline constexpr const char* log = "output.log";
 inline constexpr const char* weights = "weights.safetensors";
 inline constexpr const char* best = "best.safetensors";
+inline constexpr const char* recipe = "data-recipe.json";
+inline constexpr const char* bookmark = "bookmark.json";
 inline constexpr const char* checkpoints = "checkpoints";
 /// Holds the run's token, and is locked by its worker.
 inline constexpr const char* lock = ".lock";

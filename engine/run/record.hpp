@@ -60,6 +60,19 @@ struct Submitter {
 };
 BOOST_DESCRIBE_STRUCT(Submitter, (), (directory, umask, visible_devices))
 
+/// What makes a run one of `engine evaluate` or `engine predict`. Its weights are its experiment's init.weights.
+struct Inference {
+  std::string data;              ///< "" for the experiment's test data
+  std::string out;               ///< "" to evaluate
+  std::string output;            ///< "" for the model's default
+  std::optional<RunId> subject;  ///< the run that the weights are from
+  int64_t subject_step = 0;      ///< how far that had trained
+
+  bool predicts() const { return !out.empty(); }
+  const char* kind() const { return predicts() ? "predict" : "evaluate"; }
+};
+BOOST_DESCRIBE_STRUCT(Inference, (), (data, out, output, subject, subject_step))
+
 /// What a run is to do.
 struct RunSpec {
   json::object experiment;                     ///< resolved
@@ -69,8 +82,10 @@ struct RunSpec {
   std::string footprint_key;
   Submitter submitter;
   json::object provenance;  ///< what made it, as `engine show` gives it
+  std::optional<Inference> inference;
 };
-BOOST_DESCRIBE_STRUCT(RunSpec, (), (experiment, plugins, abilities, live_keys, footprint_key, submitter, provenance))
+BOOST_DESCRIBE_STRUCT(RunSpec, (),
+                      (experiment, plugins, abilities, live_keys, footprint_key, submitter, provenance, inference))
 
 struct MemoryRecord {
   std::optional<Footprint> measured;

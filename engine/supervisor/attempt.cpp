@@ -3,6 +3,7 @@
 #include "os/files.hpp"
 #include "run/error.hpp"
 #include "run/folder.hpp"
+#include "supervisor/inferring.hpp"
 #include "supervisor/intake.hpp"
 #include "supervisor/supervisor.hpp"
 #include "text/format.hpp"
@@ -263,6 +264,8 @@ Task<> Attempt::conclude(std::shared_ptr<Attempt> self, Exit exit) {
         [&] { evidence.death = describe_death(exit, exit.status ? last_words(log) : ""); });
   }
   self->grace_.cancel();
+  if (run->spec.inference && judge(evidence).transition == Transition::complete)
+    co_await pass_on_scores(supervisor, run);
   record.process.reset();
   // A stranger may have moved in since the last sample, and be the whole cause.
   if (judge(evidence).ran_out) co_await supervisor.memory.sample_all();

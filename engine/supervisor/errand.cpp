@@ -33,7 +33,7 @@ Task<ErrandResult> run_errand(Supervisor& supervisor, Preload preload, wire::Job
     if (const auto* happened = std::get_if<wire::Happened>(&message)) {
       // Fetching and decoding take as long as they take.
       if (happened->kind == "data") timeout.cancel();
-      if (notify) notify(happened->message);
+      if (notify) notify((happened->kind == "warning" ? "warning: " : "") + happened->message);
     }
   };
   co_await supervisor.loop.until_done([&](const Loop::Done& done) {

@@ -1,6 +1,7 @@
 #include "supervisor/intake.hpp"
 
 #include "run/error.hpp"
+#include "supervisor/run_weights.hpp"
 #include "supervisor/supervisor.hpp"
 #include "sweep/probes.hpp"
 #include "text/format.hpp"
@@ -93,6 +94,13 @@ std::optional<int64_t> CheckedFile::runs() const {
   return points ? std::optional(*points * sweep->settings().repeats) : std::nullopt;
 }
 
+void require_inference(const Abilities& abilities, const std::string& whose) {
+  if (abilities.uses_data && abilities.saves) return;
+  throw UsageError(
+      fmt("{}: to evaluate or predict, a model must take the engine's [data] and save weights. This one {}.", whose,
+          abilities.uses_data ? "saves none" : "reads its own data, or none"));
+}
+
 Submitter submitter_of(const control::Caller& caller) {
   const auto visible = caller.environment.find("CUDA_VISIBLE_DEVICES");
   return {caller.directory, caller.umask,
@@ -132,7 +140,8 @@ wire::Job job_for(const Supervisor& supervisor, const RunSpec& spec, const Envir
   wire::Job job{.environment = environment,
                 .directory = spec.submitter.directory,
                 .umask = spec.submitter.umask,
-                .experiment = spec.experiment};
+                .experiment = spec.experiment,
+                .inference = spec.inference};
   for (const auto& [reference, build] : spec.plugins) job.plugin_files[reference] = supervisor.plugins.file_of(build);
   return job;
 }
@@ -157,8 +166,30 @@ Task<Descriptions> describe_all(Supervisor& supervisor, std::map<std::string, Pl
   co_return descriptions;
 }
 
+Task<CheckedFile> check_inference(Supervisor& supervisor, Document document, Inference inference,
+                                  std::map<std::string, PluginBuild> builds, control::Caller caller, Notify notify) {
+  const std::string model = plugin_uses(document).front().reference;
+  CheckedFile checked{.file = document.file, .plugins = builds};
+  checked.descriptions = co_await describe_all(supervisor, builds, model, caller.environment);
+  co_await gather_plugins(supervisor, document, caller, checked);
+  require_inference(checked.descriptions.at(model).abilities, document.file);
+  co_await check_keys(supervisor, document, caller, checked);
+  const auto make = [&] {
+    checked.spec =
+        make_spec(document, checked.plugins, checked.descriptions, checked.data_shapes, submitter_of(caller));
+    checked.spec.inference = inference;
+    checked.spec.live_keys.clear();
+    checked.spec.footprint_key = sha256(checked.spec.footprint_key + inference.kind() + inference.output).substr(0, 32);
+  };
+  make();
+  checked.data_shapes = co_await check_with_plugins(supervisor, document, checked.spec, caller.environment, notify);
+  make();
+  co_return checked;
+}
+
 Task<CheckedFile> check_file(Supervisor& supervisor, Document document, control::Caller caller, Notify notify) {
   add_default_callbacks(document);
+  co_await find_initial_weights(supervisor, document);
   CheckedFile checked{.file = document.file};
   if (document.tree.contains("sweep")) {
     // A dropout rate from 0 to 1 is a real number, however its ends are written.

@@ -27,6 +27,12 @@ struct CheckedFile {
 /// Checks keys, then devices, then data, then the plugins' own checks. Throws a UsageError with a file and a line.
 Task<CheckedFile> check_file(Supervisor& supervisor, Document document, control::Caller caller, Notify notify);
 
+/// The same for an evaluation or a prediction, with `builds` in place of the plugins as they are now.
+Task<CheckedFile> check_inference(Supervisor& supervisor, Document document, Inference inference,
+                                  std::map<std::string, PluginBuild> builds, control::Caller caller, Notify notify);
+
+void require_inference(const Abilities& abilities, const std::string& whose);
+
 /// Resolves a document whose plugins are known.
 RunSpec make_spec(const Document& document, const std::map<std::string, PluginBuild>& plugins,
                   const Descriptions& descriptions, const json::value& data_shapes, const Submitter& submitter);

@@ -22,9 +22,11 @@ struct Operation {
   bool awaits_commit;
 };
 
-constexpr std::array<Operation, 18> operations{{
+constexpr std::array<Operation, 20> operations{{
     {"check", check, true, false},
     {"submit", submit, true, true},
+    {"evaluate", evaluate, true, true},
+    {"predict", predict, true, true},
     {"stop", stop, false, true},
     {"pause", pause, false, true},
     {"early-stop", early_stop, false, true},
@@ -51,6 +53,12 @@ std::vector<std::string> Request::strings(std::string_view key) const {
 
 control::Caller Request::caller() const {
   return (*this)["caller"].is_null() ? control::Caller{} : decoded<control::Caller>((*this)["caller"]);
+}
+
+std::function<void(const std::string&)> Request::notifier() const {
+  return [client = connection](const std::string& message) {
+    client->send({{"event", "notice"}, {"kind", "check"}, {"message", message}});
+  };
 }
 
 Task<json::value> handle(Request& request) {

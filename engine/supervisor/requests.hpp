@@ -6,6 +6,8 @@
 // The operations of the control socket. docs/socket.md says what each takes and gives.
 namespace engine {
 
+struct CheckedFile;
+
 struct Request {
   Supervisor& supervisor;
   ConnectionPtr connection;
@@ -16,6 +18,8 @@ struct Request {
   bool flag(std::string_view key) const { return (*this)[key] == json::value(true); }
   std::vector<std::string> strings(std::string_view key) const;
   control::Caller caller() const;
+  /// Tells the client what a check is busy with.
+  std::function<void(const std::string&)> notifier() const;
 };
 
 /// Whatever an operation changes is committed before this returns.
@@ -24,6 +28,12 @@ Task<json::value> handle(Request& request);
 // submitting.cpp
 Task<json::value> check(Request& request);
 Task<json::value> submit(Request& request);
+/// All or none. Gives {"runs": [12], "sweeps": ["s3"]}.
+Task<json::object> enqueue(Request& request, std::vector<CheckedFile>& files);
+
+// inferring.cpp
+Task<json::value> evaluate(Request& request);
+Task<json::value> predict(Request& request);
 
 // stopping.cpp
 Task<json::value> stop(Request& request);

@@ -70,6 +70,7 @@ Task<RunPtr> create_run(Supervisor& supervisor, RunSpec spec, std::shared_ptr<co
   run->environment = std::move(environment);
   RunRecord& record = run->record;
   record.id = RunId{++supervisor.runs.last_id};
+  if (run->spec.inference) record.kind = run->spec.inference->kind();
   record.name = text_of(member(experiment, "name"));
   if (experiment.contains("tags")) decode(member(experiment, "tags"), record.tags);
   decode(member(member(experiment, "fit"), "epochs"), record.epochs);

@@ -114,6 +114,8 @@ std::optional<Transition> way_back(const Supervisor& supervisor, const Run& run,
     throw UsageError(fmt("run {0}: {1} `engine resume {0} --set resources.device=auto` moves it.", id, error.what()));
   }
   if (after(record.state, Transition::resume)) return Transition::resume;
+  if (run.spec.inference)
+    throw std::runtime_error(fmt("run {} is completed. `engine {}` makes another.", id, record.kind));
   const json::value& most_steps = value_at(experiment, "fit.max_steps");
   if (most_steps.is_int64() && most_steps.get_int64() <= record.step) {
     throw std::runtime_error(

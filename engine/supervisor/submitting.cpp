@@ -12,9 +12,7 @@ namespace {
 /// Goes on past a bad file, so that the user hears of them all at once.
 Task<std::vector<CheckedFile>> check_all(Request& request) {
   const control::Caller caller = request.caller();
-  const Notify notify = [&](const std::string& message) {
-    request.connection->send({{"event", "notice"}, {"kind", "check"}, {"message", message}});
-  };
+  const Notify notify = request.notifier();
   std::vector<CheckedFile> files;
   std::vector<std::string> problems;
   for (Document& document : decoded<std::vector<Document>>(request["experiments"])) {
@@ -120,6 +118,13 @@ Task<json::value> submit(Request& request) {
       });
     });
   }
+  json::object result = co_await enqueue(request, files);
+  if (request.flag("skip_completed")) result["skipped"] = skipped;
+  co_return result;
+}
+
+Task<json::object> enqueue(Request& request, std::vector<CheckedFile>& files) {
+  Supervisor& supervisor = request.supervisor;
   const auto environment = std::make_shared<const Environment>(request.caller().environment);
   const int64_t submission = ++supervisor.runs.last_submission;
   const std::vector<RunPtr> runs = co_await create_runs(request, files, environment, submission);
@@ -138,9 +143,7 @@ Task<json::value> submit(Request& request) {
     supervisor.sweeps.add(sweep);
     sweep_ids.emplace_back(label(sweep->record.id));
   }
-  json::object result{{"runs", run_ids}, {"sweeps", sweep_ids}};
-  if (request.flag("skip_completed")) result["skipped"] = skipped;
-  co_return result;
+  co_return json::object{{"runs", run_ids}, {"sweeps", sweep_ids}};
 }
 
 }  // namespace engine

@@ -1,6 +1,6 @@
 #include "worker/failure.hpp"
 
-#include "run/error.hpp"
+#include "data/error.hpp"
 
 namespace engine {
 
@@ -13,6 +13,8 @@ wire::Ended ending_for_exception() {
     ended.key_path = failure.key_path;
     if (failure.status == ENGINE_INVALID) ended.reason = "invalid";
     if (failure.status == ENGINE_OUT_OF_MEMORY) ended.shortage = failure.shortage;
+  } catch (const DataError& error) {
+    ended = {wire::Outcome::fail, "invalid", error.what(), error.key_path};
   } catch (const UsageError& error) {
     ended.reason = "invalid";
     ended.message = error.what();

@@ -5,6 +5,8 @@
 
 #include "run/folder.hpp"
 #include "text/format.hpp"
+#include "worker/initial_weights.hpp"
+#include "worker/inputs.hpp"
 
 namespace engine {
 namespace {
@@ -88,6 +90,8 @@ void Fit::start() {
   plan_ = model_.create();
   if (const auto* steps = member(settings_, "steps_per_epoch").if_int64()) plan_.steps_per_epoch = *steps;
   host_.run().steps_per_epoch = plan_.steps_per_epoch;
+  if (const fs::path first = initial_weights(host_.experiment()); !saved && !first.empty())
+    load_initial_weights(first, host_, model_);
   chain_.create();
   if (saved) {
     keeper_.load(*saved);

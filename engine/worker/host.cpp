@@ -35,6 +35,7 @@ Host::Host(const wire::Job& job, Link& link)
   run_.seed = member(experiment_, "seed").to_number<uint64_t>();
   run_.threads = member(member(experiment_, "resources"), "threads").to_number<int32_t>();
   run_.attempt = job.attempt;
+  if (job.inference) run_.purpose = job.inference->predicts() ? ENGINE_PURPOSE_PREDICT : ENGINE_PURPOSE_EVALUATE;
   run_.epochs = member(member(experiment_, "fit"), "epochs").to_number<int64_t>();
 
   abi_.struct_size = sizeof abi_;
@@ -45,19 +46,17 @@ Host::Host(const wire::Job& job, Link& link)
   provide_training_services();
 }
 
-void Host::open_data() {
-  try {
-    data_ = std::make_unique<Dataset>(member(experiment_, "data"),
-                                      [&](const std::string& note) { record_event("data", note); });
-  } catch (const UsageError& error) {
-    throw PluginFailure(ENGINE_INVALID, error.what(), "data.source");
-  }
+Dataset& Host::add_data() {
+  data_ = std::make_unique<Dataset>(experiment_, [this](const std::string& note) { record_event("data", note); });
+  return *data_;
 }
+
+void Host::depend_on_file(const std::string& path) { file_hashes_[path] = sha256(MappedFile(path).bytes()); }
 
 json::object Host::inputs() const {
   json::object inputs = data_ ? data_->shapes() : json::object();
   json::object files = file_hashes_;
-  if (data_) files[text_of(member(member(experiment_, "data"), "source"))] = data_->hash();
+  if (data_) files.insert(data_->hashes().begin(), data_->hashes().end());
   if (!files.empty()) inputs["files"] = files;
   return inputs;
 }
@@ -103,7 +102,7 @@ void Host::provide_services() {
   };
   abi_.depend_on_file = [](const engine_host* host, const char* path) {
     return owner(host).serve([&] {
-      owner(host).file_hashes_[text(path)] = sha256(read_file(text(path)));
+      owner(host).depend_on_file(text(path));
       return ENGINE_OK;
     });
   };
@@ -171,13 +170,13 @@ void Host::provide_training_services() {
     return with(host, [&](TrainingServices& services) { return services.visit_weights(copy_known_part(visitor)); });
   };
   abi_.request_stop = [](const engine_host* host, const engine_stop* request) {
-    with(host, [&](TrainingServices& services) {
-      services.request_stop(copy_known_part(request));
+    owner(host).serve([&] {
+      if (RunServices* services = owner(host).run_services_) services->request_stop(copy_known_part(request));
       return ENGINE_OK;
     });
   };
   abi_.reserve_memory = [](const engine_host* host, int32_t, uint64_t bytes) -> uint64_t {
-    TrainingServices* services = owner(host).services_;
+    RunServices* services = owner(host).run_services_;
     return services != nullptr ? services->reserve_memory(bytes) : bytes;
   };
 }

@@ -11,11 +11,18 @@
 
 namespace engine {
 
-/// The services that exist only while a run is training. Each may throw; abi.h says what each is for.
-class TrainingServices {
+/// The services that exist only while a run is under way. Each may throw; abi.h says what each is for.
+class RunServices {
  public:
-  virtual ~TrainingServices() = default;
+  virtual ~RunServices() = default;
 
+  virtual void request_stop(const engine_stop& request) = 0;
+  virtual uint64_t reserve_memory(uint64_t bytes) = 0;
+};
+
+/// And those that exist only if it trains.
+class TrainingServices : public RunServices {
+ public:
   virtual const json::object& metrics() = 0;
   virtual void set_metric(std::string_view name, double value) = 0;
   virtual const std::map<std::string, double>& hyperparameters() = 0;
@@ -24,8 +31,6 @@ class TrainingServices {
   virtual engine_status restore_weights(const std::string& tag) = 0;
   virtual engine_status save_weights(const std::string& path) = 0;
   virtual engine_status visit_weights(const engine_writer& visitor) = 0;
-  virtual void request_stop(const engine_stop& request) = 0;
-  virtual uint64_t reserve_memory(uint64_t bytes) = 0;
 };
 
 /// What plugins are given as their engine_host.
@@ -41,11 +46,14 @@ class Host {
   /// What plugins see of the run's progress. The fit loop keeps it current.
   engine_run& run() { return run_; }
 
-  void open_data();
+  /// Still to be opened. What it has to say as it decodes is passed on.
+  Dataset& add_data();
   const Dataset* data() const { return data_.get(); }
+  void depend_on_file(const std::string& path);
   /// The shapes of the data, and under "files" a hash of it and of each file that a plugin said it depends on.
   json::object inputs() const;
-  void attach(TrainingServices* services) { services_ = services; }
+  void attach(TrainingServices* services) { run_services_ = services_ = services; }
+  void attach_without_training(RunServices* services) { run_services_ = services; }
 
   void record_event(const std::string& kind, const std::string& message);
   /// Writes a line of the engine's own to the run's log.
@@ -81,6 +89,7 @@ class Host {
   engine_host abi_{};
   std::unique_ptr<Dataset> data_;
   json::object file_hashes_;
+  RunServices* run_services_ = nullptr;
   TrainingServices* services_ = nullptr;
 
   std::string error_;

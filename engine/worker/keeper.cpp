@@ -16,6 +16,8 @@ constexpr const char* best_tag = "engine/best";
 // The one before the newest is kept in case the newest is damaged.
 constexpr size_t kept_while_running = 2;
 
+}  // namespace
+
 Fd lock_folder(const fs::path& directory, const std::string& token) {
   if (try_read_file(directory / folder::lock) != token) {
     throw std::runtime_error(fmt("its folder {} has been deleted or replaced.", directory.string()));
@@ -28,8 +30,6 @@ Fd lock_folder(const fs::path& directory, const std::string& token) {
   remove_partial_files(directory);
   return file;
 }
-
-}  // namespace
 
 Keeper::Keeper(const wire::Job& job, Host& host, Model& model, Chain& chain, LoopState& state)
     : directory_(job.run_dir),

@@ -7,6 +7,9 @@
 
 namespace engine {
 
+/// Waits for an earlier attempt to leave a run's folder. Throws if the folder is no longer that run's.
+Fd lock_folder(const fs::path& directory, const std::string& token);
+
 /// Puts a run's weights and checkpoints on disk, and gets them back. When to do so is the fit loop's business.
 class Keeper {
  public:

@@ -10,6 +10,8 @@
 #include "protocol/host_packet.hpp"
 #include "text/format.hpp"
 #include "worker/fit.hpp"
+#include "worker/inference.hpp"
+#include "worker/inputs.hpp"
 
 namespace engine {
 namespace {
@@ -59,14 +61,18 @@ wire::Ended carry_out(const wire::Job& job, Link& link) {
     for (const auto& device : job.devices) devices.push_back(device.name);
     Host::log(fmt("Attempt {} at run {}, on {}.", job.attempt, label(job.run), join(devices, ", ")));
   }
-  if (model.uses_data()) host.open_data();
+  open_inputs(job, host, model);
   model.check();
   chain.check();
+  if (job.inference && job.inference->predicts()) output_for(*job.inference, model);
   if (job.kind == wire::JobKind::check) {
     link.send(wire::Checked{host.inputs()});
     return {};
   }
-  return Fit(job, link, host, model, chain).run();
+  if (job.inference) return Pass(job, *job.inference, link, host, model, chain).run();
+  Fit fit(job, link, host, model, chain);
+  if (host.data() != nullptr && !read_recipe(job.run_dir)) write_recipe(job.run_dir, host.data()->learnt());
+  return fit.run();
 }
 
 [[noreturn]] void work(int input, int output) {

@@ -104,6 +104,25 @@ void Model::load(uint32_t part, SafetensorsReader& file, const std::string& pref
   expect_ok(library_.model.load(self_, part, StateReader(file, prefix).abi()));
 }
 
+void Model::load_weights(const engine_reader& reader) {
+  expect_ok(library_.model.load(self_, ENGINE_STATE_WEIGHTS, &reader));
+}
+
+void Model::visit_weights(ArrayVisitor& visitor) {
+  expect_ok(visitor.status(library_.model.save(self_, ENGINE_STATE_WEIGHTS, visitor.abi())));
+}
+
+std::vector<std::string> Model::outputs() const {
+  std::vector<std::string> names;
+  if (library_.prediction.output_name == nullptr) return names;
+  while (const char* name = library_.prediction.output_name(host_.abi(), names.size())) names.emplace_back(name);
+  return names;
+}
+
+void Model::predict(const std::string& output, int64_t first_row, int64_t rows, ArrayVisitor& visitor) {
+  expect_ok(visitor.status(library_.prediction.predict(self_, output.c_str(), first_row, rows, visitor.abi())));
+}
+
 void Model::visit_weights(const engine_writer& visitor) {
   expect_ok(library_.model.save(self_, ENGINE_STATE_WEIGHTS, &visitor));
 }

@@ -6,11 +6,14 @@
 
 namespace engine {
 
+class ArrayVisitor;
+
 /// The model plugin, with missing hooks skipped and errors thrown.
 class Model {
  public:
   Model(const wire::Job& job, Host& host, Link& link);
 
+  const std::string& name() const { return name_; }
   bool uses_data() const { return (library_.model.flags & ENGINE_MODEL_USES_DATA) != 0; }
   bool loads() const { return library_.model.load != nullptr; }
   bool saves() const;
@@ -28,7 +31,13 @@ class Model {
 
   void save(uint32_t part, SafetensorsWriter& file, const std::string& prefix);
   void load(uint32_t part, SafetensorsReader& file, const std::string& prefix);
+  void load_weights(const engine_reader& reader);
   void visit_weights(const engine_writer& visitor);
+  void visit_weights(ArrayVisitor& visitor);
+
+  /// What it can predict, the default first.
+  std::vector<std::string> outputs() const;
+  void predict(const std::string& output, int64_t first_row, int64_t rows, ArrayVisitor& visitor);
 
   /// The most on any of its devices.
   engine_memory_usage memory_usage();

@@ -6,14 +6,13 @@
 
 namespace engine {
 
-/// An engine_writer that adds a plugin's arrays to a file, under a prefix.
-class StateWriter {
+/// An engine_writer that gives each of a plugin's arrays to a function, which may throw.
+class ArrayVisitor {
  public:
-  StateWriter(Host& host, Link& link, SafetensorsWriter& file, std::string prefix)
-      : host_(host), link_(link), file_(file), prefix_(std::move(prefix)) {}
-  StateWriter(const StateWriter&) = delete;
-  StateWriter& operator=(const StateWriter&) = delete;
-  ~StateWriter() = default;
+  ArrayVisitor(Host& host, std::function<void(const engine_array&)> visit) : host_(host), visit_(std::move(visit)) {}
+  ArrayVisitor(const ArrayVisitor&) = delete;
+  ArrayVisitor& operator=(const ArrayVisitor&) = delete;
+  ~ArrayVisitor() = default;
 
   const engine_writer* abi() { return &abi_; }
   /// A plugin may ignore a write that failed, and a file with a hole in it must not be kept.
@@ -21,12 +20,11 @@ class StateWriter {
 
  private:
   static engine_status write(void* context, const engine_array* given) {
-    auto& self = *static_cast<StateWriter*>(context);
+    auto& self = *static_cast<ArrayVisitor*>(context);
     const engine_status status = self.host_.serve([&] {
       const engine_array array = copy_known_part(given);
       if (array.name == nullptr) throw std::runtime_error("an array was saved without a name");
-      self.link_.report_saving(Bytes(self.file_.bytes_written() + array.bytes));
-      self.file_.add(self.prefix_ + array.name, array);
+      self.visit_(array);
       return ENGINE_OK;
     });
     if (self.first_error_ == ENGINE_OK) self.first_error_ = status;
@@ -34,11 +32,19 @@ class StateWriter {
   }
 
   Host& host_;
-  Link& link_;
-  SafetensorsWriter& file_;
-  std::string prefix_;
+  std::function<void(const engine_array&)> visit_;
   engine_status first_error_ = ENGINE_OK;
   engine_writer abi_{sizeof(engine_writer), this, write};
+};
+
+/// Adds a plugin's arrays to a file, under a prefix.
+class StateWriter : public ArrayVisitor {
+ public:
+  StateWriter(Host& host, Link& link, SafetensorsWriter& file, const std::string& prefix)
+      : ArrayVisitor(host, [&link, &file, prefix](const engine_array& array) {
+          link.report_saving(Bytes(file.bytes_written() + array.bytes));
+          file.add(prefix + array.name, array);
+        }) {}
 };
 
 /// An engine_reader over the arrays of a file that are under a prefix.

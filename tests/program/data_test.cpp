@@ -50,7 +50,7 @@ TEST_CASE("an IDX folder's t10k pair is the test split or, alone, the training d
   const Library box;
   box.write_pair("set/t10k", 10);
   CHECK(box.shapes("set").text().starts_with(
-      R"({"train.input":[7,1,2,2],"validation.input":[3,1,2,2],"train.target":[7],"validation.target":[3],"files")"));
+      R"({"train.input":[7,1,2,2],"train.target":[7],"validation.input":[3,1,2,2],"validation.target":[3],"files")"));
   box.write_pair("set/train", 20);
   fs::rename(box.dir() / "set/train-images-idx3-ubyte", box.dir() / "set/TRAIN-images.idx3-ubyte");
   CHECK(box.shapes("set")["train.input"] == "[14,1,2,2]");
@@ -91,7 +91,7 @@ TEST_CASE("bad IDX data is refused by name", "[torch]") {
   CHECK(contains(with_images(idx(8, {9, 1, 1}, std::string(9, 'x'))), "has 9 rows"));
   fs::remove(box.dir() / "set/train-labels-idx1-ubyte");
   CHECK(contains(box.refusal("set"), "lacks train-labels-idx1-ubyte"));
-  CHECK(contains(box.refusal("."), "holds no IDX data"));
+  CHECK(contains(box.refusal("."), "holds no PNG or JPEG images, .npy files or IDX files"));
 }
 
 /// Serves the files of one folder on loopback, under any path.

@@ -4,15 +4,6 @@
 namespace engine::test {
 namespace {
 
-std::string frameworks_python(Sandbox& box) {
-  const std::string python = variable(box.environment, "ENGINE_TEST_FRAMEWORKS_PYTHON");
-  if (python.empty()) SKIP("ENGINE_TEST_FRAMEWORKS_PYTHON does not name a Python that has Keras and PyTorch");
-  box.environment.emplace("KERAS_BACKEND", "torch");
-  box.environment["KERAS_HOME"] = box.dir() / "keras-home";
-  box.environment["PYTHONDONTWRITEBYTECODE"] = "1";
-  return python;
-}
-
 Words example(const char* name, const std::string& python) {
   return {"run", source_directory() / "experiments" / "python" / name, "--set", "model.command.0=" + python};
 }

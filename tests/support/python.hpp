@@ -10,6 +10,16 @@ inline std::string plain_python() {
   return chosen.empty() ? "python3" : chosen;
 }
 
+/// One that has NumPy, PyTorch and Keras. Without it, the test is skipped.
+inline std::string frameworks_python(Sandbox& box) {
+  const std::string python = variable(box.environment, "ENGINE_TEST_FRAMEWORKS_PYTHON");
+  if (python.empty()) SKIP("ENGINE_TEST_FRAMEWORKS_PYTHON does not name a Python that has Keras and PyTorch");
+  box.environment.emplace("KERAS_BACKEND", "torch");
+  box.environment["KERAS_HOME"] = box.dir() / "keras-home";
+  box.environment["PYTHONDONTWRITEBYTECODE"] = "1";
+  return python;
+}
+
 /// Writes the script, and gives an experiment that runs it. Ends inside [model].
 inline std::string script(const Sandbox& box, const std::string& source, const std::string& python = plain_python()) {
   return fmt("[model]\nplugin = 'command'\ncommand = ['{}', '{}']\n", python, box.write("train.py", source));

@@ -1,0 +1,154 @@
+#include "data/cache.hpp"
+
+#include <engine_sdk/abi.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "os/process.hpp"
+#include "text/codec.hpp"
+#include "text/format.hpp"
+#include "text/sha256.hpp"
+
+namespace engine {
+namespace {
+
+// Raise it when a reader would decode the same file differently.
+constexpr int decoder_version = 3;
+constexpr size_t buffer_size = size_t{1} << 20U;
+constexpr Seconds report_period{2};
+constexpr std::chrono::days unused_for{30};
+
+fs::path array_file(const fs::path& directory, size_t index) { return directory / fmt("{}.bin", index); }
+
+std::string full_stamp(std::string stamp, const Manifest& manifest) {
+  for (const auto& file : manifest.dependencies) stamp += file_stamp(file);
+  return sha256(fmt("{} {}", decoder_version, stamp));
+}
+
+/// Nothing if the entry is missing, out of date or damaged.
+std::optional<Manifest> current_manifest(const fs::path& directory, const std::string& stamp) {
+  try {
+    auto manifest = decoded<Manifest>(parse_json(read_file(directory / "manifest.json")));
+    if (manifest.stamp != full_stamp(stamp, manifest)) return std::nullopt;
+    for (size_t index = 0; index < manifest.arrays.size(); ++index) {
+      const DecodedArray& array = manifest.arrays[index];
+      if (fs::file_size(array_file(directory, index)) != array.field.row_bytes() * array.rows) return std::nullopt;
+    }
+    return manifest;
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+/// A run that has an entry mapped does not mind its files going.
+void remove_unused(const fs::path& entries) {
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(entries, error)) {
+    const auto used = fs::last_write_time(entry.path() / "lock", error);
+    if (!error && fs::file_time_type::clock::now() - used > unused_for) fs::remove_all(entry.path(), error);
+  }
+}
+
+}  // namespace
+
+void ArrayWriter::write(std::string_view bytes) {
+  bytes_ += bytes.size();
+  if (buffer_.size() + bytes.size() > buffer_size) {
+    file_.write(buffer_);
+    buffer_.clear();
+  }
+  if (bytes.size() > buffer_size) {
+    file_.write(bytes);
+  } else {
+    buffer_ += bytes;
+  }
+}
+
+void ArrayWriter::write_class(int64_t number) {
+  // Little-endian, so a narrower type is the first bytes.
+  write({reinterpret_cast<const char*>(&number), field_.row_bytes()});
+}
+
+DecodedArray ArrayWriter::commit() {
+  file_.write(buffer_);
+  file_.commit();
+  return {field_, static_cast<int64_t>(bytes_ / field_.row_bytes())};
+}
+
+Decoding::Decoding(fs::path directory, std::string title, const Notify& notify)
+    : directory_(std::move(directory)), title_(std::move(title)), notify_(notify) {
+  notify_(title_);
+}
+
+ArrayWriter& Decoding::add(const Field& field) {
+  return writers_.emplace_back(array_file(directory_, writers_.size()), field);
+}
+
+ArrayWriter& Decoding::add_keys(std::vector<std::string> columns) {
+  manifest.key_columns = std::move(columns);
+  return add({keys_array, ENGINE_DTYPE_U8});
+}
+
+MappedFile Decoding::scratch(const std::function<void(const Sink&)>& fill) const {
+  const Fd file = nameless_file(directory_);
+  fill([&](std::string_view bytes) { write_all(file.get(), bytes, directory_.native()); });
+  return MappedFile(fmt("/proc/self/fd/{}", file.get()));
+}
+
+void Decoding::progress(uint64_t done, uint64_t total) {
+  if (Clock::now() - last_report_ < report_period) return;
+  last_report_ = Clock::now();
+  notify_(fmt("{}: {}%", title_, done * 100 / std::max<uint64_t>(total, 1)));
+}
+
+void Decoding::commit(const std::string& stamp) {
+  std::string hashes;
+  for (ArrayWriter& writer : writers_) {
+    manifest.arrays.push_back(writer.commit());
+    hashes += sha256(MappedFile(array_file(directory_, manifest.arrays.size() - 1)).bytes());
+  }
+  manifest.sha256 = sha256(hashes);
+  manifest.stamp = full_stamp(stamp, manifest);
+  write_atomically(directory_ / "manifest.json", dump_json(encode(manifest)));
+}
+
+fs::path cache_directory() {
+  const Environment environment = current_environment();
+  if (const fs::path cache = variable(environment, "XDG_CACHE_HOME"); cache.is_absolute()) return cache / "engine";
+  const fs::path home = variable(environment, "HOME");
+  if (home.empty()) throw std::runtime_error("there is nowhere to cache data: set HOME or XDG_CACHE_HOME.");
+  return home / ".cache" / "engine";
+}
+
+CacheEntry cached(const json::value& key, const std::string& stamp, const std::string& title, const Notify& notify,
+                  const std::function<void(Decoding&)>& fill) {
+  const fs::path directory = cache_directory() / "decoded" / sha256(dump_json(key)).substr(0, 16);
+  make_directories(directory);
+  // Held until the files are mapped, so that they all come from one decoding.
+  const Fd guard = open_file(directory / "lock", O_RDWR | O_CREAT);
+  ::futimens(guard.get(), nullptr);
+  if (!try_lock(guard)) {
+    // Others mostly hold it for a moment, but one that is decoding may take longer than a check is allowed.
+    if (!fs::exists(directory / "manifest.json")) notify(title + ", with another process");
+    lock(guard);
+  }
+  CacheEntry entry;
+  if (auto current = current_manifest(directory, stamp)) {
+    entry.manifest = std::move(*current);
+  } else {
+    remove_unused(directory.parent_path());
+    for (const auto& old : fs::directory_iterator(directory)) {
+      if (old.path().filename() != "lock") fs::remove(old.path());
+    }
+    Decoding decoding(directory, title, notify);
+    fill(decoding);
+    decoding.commit(stamp);
+    entry.manifest = std::move(decoding.manifest);
+  }
+  entry.files.reserve(entry.manifest.arrays.size());
+  for (size_t index = 0; index < entry.manifest.arrays.size(); ++index)
+    entry.files.emplace_back(array_file(directory, index));
+  return entry;
+}
+
+}  // namespace engine

@@ -1,0 +1,32 @@
+#include "data/images/image.hpp"
+
+#include "os/files.hpp"
+#include "run/error.hpp"
+#include "text/format.hpp"
+
+namespace engine {
+
+void Image::allocate() {
+  constexpr int64_t most_pixels = int64_t{1} << 29U;
+  if (height * width > most_pixels) throw std::runtime_error(fmt("its header claims {}x{} pixels", height, width));
+  pixels = std::make_unique_for_overwrite<uint8_t[]>(static_cast<size_t>(height * width * channels));
+}
+
+Image read_image(const fs::path& file, ImageDetail detail) {
+  try {
+    const MappedFile mapped(file);
+    const std::string_view bytes = mapped.bytes();
+    if (bytes.starts_with("\x89PNG")) return read_png(bytes, detail);
+    if (bytes.starts_with("\xFF\xD8")) return read_jpeg(bytes, detail);
+    throw std::runtime_error(bytes.empty() ? "it is empty" : "it is neither a PNG nor a JPEG");
+  } catch (const std::runtime_error& error) {
+    throw UsageError(fmt("the image {} cannot be read: {}. Replace or remove it.", file.string(), error.what()));
+  }
+}
+
+bool has_image_name(const fs::path& file) {
+  const std::string extension = lowercase(file.extension().string());
+  return extension == ".png" || extension == ".jpg" || extension == ".jpeg" || extension == ".jfif";
+}
+
+}  // namespace engine

@@ -1,0 +1,86 @@
+#include "data/tables/csv.hpp"
+
+#include <algorithm>
+
+#include "data/tables/numbers.hpp"
+#include "text/format.hpp"
+
+namespace engine {
+namespace {
+
+/// Also of no-break spaces, and of the byte-order marks that joining files leaves inside one.
+std::string_view trimmed(std::string_view text) {
+  text = trim(text);
+  if (text.empty() || (static_cast<signed char>(text.front()) > 0 && static_cast<signed char>(text.back()) > 0))
+    return text;
+  for (const std::string_view space : {"\u00A0", "\u200B", "\u3000", "\uFEFF"}) {
+    while (text.starts_with(space)) text = trim(text.substr(space.size()));
+    while (text.ends_with(space)) text = trim(text.substr(0, text.size() - space.size()));
+  }
+  return text;
+}
+
+}  // namespace
+
+size_t Record::filled_width() const {
+  size_t width = cells.size();
+  while (width > 0 && cells[width - 1].empty()) --width;
+  return width;
+}
+
+std::string_view CsvReader::read_plain() {
+  const size_t start = at_;
+  while (at_ < text_.size() && text_[at_] != delimiter_ && text_[at_] != '\n' && text_[at_] != '\r') ++at_;
+  return trimmed(text_.substr(start, at_ - start));
+}
+
+void CsvReader::read_quoted(std::string& cell, Record& record) {
+  cell.clear();
+  for (;;) {
+    const size_t quote = text_.find('"', ++at_);
+    if (quote == std::string_view::npos) {
+      record.problem = "a quote is never closed, so the file may be cut short";
+      at_ = text_.size();
+      return;
+    }
+    cell += text_.substr(at_, quote - at_);
+    at_ = quote + 1;
+    if (at_ == text_.size() || text_[at_] != '"') break;
+    cell += '"';
+  }
+  line_ += std::ranges::count(cell, '\n');
+  cell = replace_all(std::string(trimmed(cell)), "\r\n", "\n");
+  if (!read_plain().empty()) record.problem = "text follows a closing quote. Inside quotes, write a quote as two";
+}
+
+bool CsvReader::next(Record& record) {
+  while (at_ < text_.size()) {
+    record.line = line_;
+    record.problem = {};
+    size_t count = 0;
+    for (bool more = true; more; ++at_) {
+      if (count == record.cells.size()) record.cells.emplace_back();
+      std::string& cell = record.cells[count++];
+      const size_t start = at_;
+      cell = read_plain();
+      if (cell.starts_with('"')) {
+        at_ = text_.find('"', start);
+        read_quoted(cell, record);
+      }
+      more = at_ < text_.size() && text_[at_] == delimiter_;
+    }
+    if (at_ < text_.size() && text_.substr(at_ - 1, 2) == "\r\n") ++at_;
+    ++line_;
+    record.cells.resize(count);
+    if (record.filled_width() > 0 || !record.problem.empty()) return true;
+  }
+  return false;
+}
+
+std::string csv_cell(std::string_view text) {
+  std::string cell = printable(text);
+  if (trim(cell).find_first_of("=+-@") == 0 && !parse_number(cell, '.')) cell.insert(0, "'");
+  return cell.find_first_of(",;\"") == std::string::npos ? cell : '"' + replace_all(cell, "\"", "\"\"") + '"';
+}
+
+}  // namespace engine

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace engine {
+
+struct Record {
+  int64_t line = 0;  ///< where it starts, from 1
+  std::vector<std::string> cells;
+  std::string_view problem;  ///< with its quotes
+
+  /// Without the empty cells at its end.
+  size_t filled_width() const;
+};
+
+/// RFC 4180, with any delimiter and any line ending. Space around a cell is dropped, and so are records of empty cells.
+class CsvReader {
+ public:
+  CsvReader(std::string_view text, char delimiter) : text_(text), delimiter_(delimiter) {}
+
+  bool next(Record& record);
+  size_t position() const { return at_; }
+
+ private:
+  void read_quoted(std::string& cell, Record& record);
+  std::string_view read_plain();
+
+  std::string_view text_;
+  char delimiter_;
+  size_t at_ = 0;
+  int64_t line_ = 1;
+};
+
+/// Text as a cell that a spreadsheet will not take for a formula.
+std::string csv_cell(std::string_view text);
+
+}  // namespace engine

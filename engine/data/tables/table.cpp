@@ -1,0 +1,236 @@
+#include "data/tables/table.hpp"
+
+#include "data/tables/numbers.hpp"
+#include "data/tables/text_file.hpp"
+#include "run/error.hpp"
+#include "text/format.hpp"
+#include "text/nearest.hpp"
+
+namespace engine {
+namespace {
+
+constexpr size_t records_sampled = 200;
+
+std::vector<Record> sample_of(std::string_view text, char delimiter) {
+  std::vector<Record> records;
+  CsvReader reader(text, delimiter);
+  for (Record record; records.size() < records_sampled && reader.next(record);) records.push_back(record);
+  return records;
+}
+
+/// The commonest number of cells above one, and how many records have it.
+std::pair<size_t, size_t> usual_width(const std::vector<Record>& records) {
+  std::map<size_t, size_t> counts;
+  for (const Record& record : records) {
+    if (record.cells.size() > 1 && record.problem.empty()) ++counts[record.cells.size()];
+  }
+  std::pair<size_t, size_t> usual{1, 0};
+  for (const auto& [width, count] : counts) {
+    if (count >= usual.second) usual = {width, count};
+  }
+  return usual;
+}
+
+/// The one that cuts most records alike. A comma loses a tie, since it also turns up inside numbers and titles.
+char guess_delimiter(std::string_view text) {
+  char best = ',';
+  size_t most = 0;
+  for (const char candidate : {'\t', ';', '|', ','}) {
+    const auto records = sample_of(text, candidate);
+    const size_t alike = usual_width(records).second;
+    if (alike > most && (alike > 1 || records.size() <= 2)) std::tie(best, most) = std::tie(candidate, alike);
+  }
+  return best;
+}
+
+std::string stated_delimiter(std::string_view text) {
+  if (text.starts_with("\uFEFF")) text.remove_prefix(3);
+  return lowercase(text.substr(0, 4)) == "sep=" ? std::string(text.substr(4, 1)) : "";
+}
+
+bool is_number(const std::string& cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
+
+bool is_total(const Record& row) {
+  static const std::set<std::string> words{"total",  "totals", "grand total", "sum",  "summe",
+                                           "gesamt", "итого",  "всего",       "합계", "총계"};
+  const auto first = std::ranges::find_if(row.cells, [](const std::string& cell) { return !cell.empty(); });
+  return first->size() < 16 && words.contains(folded(first->substr(0, first->find(':'))));
+}
+
+}  // namespace
+
+Table::Table(const fs::path& path, const Reading& reading, const std::vector<std::string>& expected, Decoding& decoding)
+    : path_(path),
+      decoding_(decoding),
+      file_(map_as_utf8(path, reading.encoding, decoding)),
+      body_("", ','),
+      missing_{"na", "n/a", "nan", "null", "#n/a", "<na>", "?"},
+      has_own_missing_(reading.missing.has_value()) {
+  if (reading.missing) {
+    missing_.clear();
+    for (const auto& word : *reading.missing) missing_.insert(lowercase(word));
+  }
+  const std::string stated = reading.delimiter.empty() ? stated_delimiter(file_.bytes()) : reading.delimiter;
+  delimiter_ = stated.empty() ? guess_delimiter(file_.bytes()) : stated.front();
+  find_header(reading, expected);
+  check_header();
+  choose_decimal(reading);
+}
+
+void Table::find_header(const Reading& reading, const std::vector<std::string>& expected) {
+  auto sample = sample_of(file_.bytes(), delimiter_);
+  if (!sample.empty() && !stated_delimiter(file_.bytes()).empty()) sample.erase(sample.begin());
+  if (sample.empty()) throw UsageError(fmt("{} is empty.", path_));
+  const size_t width = usual_width(sample).first;
+  const auto is_wide = [&](const Record& record) {
+    const size_t filled = record.cells.size() - std::ranges::count(record.cells, "");
+    return 2 * filled > width || (filled > 1 && record.cells.size() >= width);
+  };
+  // The first that is as wide as a row, and holds most of the expected names.
+  const auto merit = [&](const Record& record) {
+    const Names cells(record.cells);
+    const auto found = std::ranges::count_if(expected, [&](const auto& name) { return cells.find(name).has_value(); });
+    return std::pair(is_wide(record), found);
+  };
+  header_ = *std::ranges::max_element(sample, {}, merit);
+  const int64_t line = reading.header.value_or(header_.line);
+  body_ = CsvReader(file_.bytes(), delimiter_);
+  if (line == 0) {
+    header_ = {};
+    header_.cells.resize(width);
+    for (size_t index = 0; index < width; ++index) header_.cells[index] = std::to_string(index + 1);
+    return;
+  }
+  while (body_.next(header_) && header_.line < line) {
+  }
+  if (header_.line != line) throw UsageError(fmt("{}:{}: data.header names a line that is empty.", path_, line));
+  if (reading.header) return;
+
+  // Numbers for names are a row of data, unless they count the columns, as pandas's do.
+  const auto numbers = std::ranges::count_if(header_.cells, is_number);
+  const bool counts = Names(header_.cells).find("0") && Names(header_.cells).find(std::to_string(numbers - 1));
+  const bool is_named = merit(header_).second > 0 && !std::ranges::all_of(expected, is_number);
+  if (numbers > 0 && 2 * numbers >= std::ssize(header_.cells) && !is_named && (numbers < 2 || !counts)) {
+    throw UsageError(
+        fmt("{0}:{1}: this line holds numbers, where the columns' names should be. If there is no header, "
+            "set data.header = 0 and call the columns \"1\", \"2\" and so on. If it is one, set "
+            "data.header = {1}.",
+            path_, line));
+  }
+  if (sample.front().line < line)
+    remarks.push_back(fmt("{}: line {} is taken as the header, and what is above it is left out.", path_, line));
+}
+
+void Table::check_header() {
+  if (!header_.problem.empty()) throw UsageError(fmt("{}:{}: {}.", path_, header_.line, header_.problem));
+  header_.cells.resize(header_.filled_width());
+  std::set<std::string> seen;
+  for (const auto& name : header_.cells) {
+    if (!name.empty() && !seen.insert(name).second)
+      throw UsageError(fmt("{}:{}: two columns are called {}. Rename one.", path_, header_.line, some_of({name})));
+  }
+}
+
+void Table::choose_decimal(const Reading& reading) {
+  if (!reading.decimal.empty()) {
+    decimal_ = reading.decimal.front();
+    return;
+  }
+  std::set<size_t> not_numbers;
+  for (const auto* names : {&reading.drop, &reading.categories, &reading.images}) {
+    for (const auto& name : *names) not_numbers.insert(find(name).value_or(SIZE_MAX));
+  }
+  constexpr int64_t enough = 1000;
+  int64_t points = 0;
+  int64_t commas = 0;
+  std::map<char, std::string> unclear;  // the first cell that reads either way, by the mark in it
+  CsvReader reader = body_;
+  for (Record row; points + commas < enough && next_row(reader, row);) {
+    for (size_t index = 0; index < columns().size(); ++index) {
+      const std::string& cell = row.cells[index];
+      const size_t mark = cell.find_first_of(".,");
+      if (mark == std::string::npos || not_numbers.contains(index)) continue;
+      const bool with_point = parse_number(cell, '.').has_value();
+      const bool with_comma = parse_number(cell, ',').has_value();
+      points += with_point && !with_comma ? 1 : 0;
+      commas += with_comma && !with_point ? 1 : 0;
+      if (with_point && with_comma && !unclear.contains(cell[mark]))
+        unclear[cell[mark]] = fmt("{} holds {}", place(row.line, index), cell);
+    }
+  }
+  decimal_ = commas > points ? ',' : '.';
+  // Between commas or tabs, 1.234 has a decimal point unless something says otherwise.
+  const bool is_unproven = points + commas == 0;
+  const bool doubts_points = decimal_ == ',' ? delimiter_ == ',' : is_unproven && delimiter_ == ';';
+  for (const auto& [mark, cell] : unclear) {
+    if (mark == ',' ? is_unproven : doubts_points) {
+      throw UsageError(fmt(
+          R"({}, where the mark may be a decimal one or set thousands apart. Set data.decimal = "." or ",".)", cell));
+    }
+  }
+}
+
+bool Table::next_row(CsvReader& reader, Record& row) const {
+  const size_t width = columns().size();
+  while (reader.next(row)) {
+    const bool is_comment = width > 1 && row.filled_width() == 1 && row.cells.front().starts_with('#');
+    // The header comes again where files have been joined.
+    if (is_comment || (header_.line > 0 && row.filled_width() == width &&
+                       std::equal(columns().begin(), columns().end(), row.cells.begin()))) {
+      continue;
+    }
+    if (!row.problem.empty()) throw UsageError(fmt("{}:{}: {}.", path_, row.line, row.problem));
+    if (row.cells.size() < width || row.filled_width() > width) {
+      throw UsageError(
+          fmt("{}:{}: this row has {}, and the header has {}. {}", path_, row.line, count_of(row.cells.size(), "cell"),
+              width,
+              row.cells.size() < width
+                  ? "If the file is not cut short, complete or remove the row."
+                  : fmt("Put a cell that holds '{}' in quotes, and give every column a name.", delimiter_)));
+    }
+    decoding_.progress(reader.position(), file_.bytes().size());
+    return true;
+  }
+  return false;
+}
+
+void Table::for_each_row(const std::function<void(const Record&)>& visit) const {
+  CsvReader reader = body_;
+  int64_t rows = 0;
+  int64_t totals = 0;
+  for (Record row; next_row(reader, row); ++rows) {
+    // Unless it is a category that earlier rows have too.
+    if (is_total(row) && ++totals == 1) {
+      CsvReader rest = reader;
+      if (Record after; rows > 1 && !rest.next(after))
+        throw UsageError(
+            fmt("{}:{}: the last row looks like a total, and not an example. Remove it.", path_, row.line));
+    }
+    visit(row);
+  }
+  if (rows == 0) throw UsageError(fmt("{} has a header and no rows.", path_));
+}
+
+size_t Table::column(const std::string& name) const {
+  if (const auto index = find(name)) return *index;
+  const char* hint = columns().size() == 1 ? " It seems to have only one: set data.delimiter if that is wrong." : "";
+  throw UsageError(fmt("{} has no column '{}'.{}{}", path_, name, suggest(name, columns()), hint));
+}
+
+bool Table::is_missing(const std::string& cell, bool among_numbers) const {
+  if (cell.empty()) return true;
+  if (!has_own_missing_ && (cell.size() > 4 || std::isdigit(static_cast<unsigned char>(cell.front())) != 0))
+    return false;
+  const std::string word = lowercase(cell);
+  // As text, these are often categories.
+  return missing_.contains(word) || (among_numbers && !has_own_missing_ &&
+                                     (word == "none" || word == "-" || word == "." || word == "–" || word == "—"));
+}
+
+std::optional<double> Table::number(const std::string& cell) const { return parse_number(cell, decimal_); }
+
+std::string Table::place(int64_t line, size_t column) const {
+  return fmt("{}:{}: the column '{}'", path_, line, columns()[column]);
+}
+
+}  // namespace engine

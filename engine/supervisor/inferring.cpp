@@ -1,0 +1,158 @@
+#include "supervisor/inferring.hpp"
+
+#include "run/error.hpp"
+#include "run/folder.hpp"
+#include "supervisor/intake.hpp"
+#include "supervisor/requests.hpp"
+#include "supervisor/run_weights.hpp"
+#include "supervisor/supervisor.hpp"
+#include "text/codec.hpp"
+#include "text/format.hpp"
+
+// `evaluate` and `predict`. Each makes a run whose experiment is the original's, with the weights in [init].
+namespace engine {
+namespace {
+
+void erase_key(json::object& tree, const char* table, const char* key) {
+  if (json::value* found = tree.if_contains(table); found != nullptr && found->is_object())
+    found->get_object().erase(key);
+}
+
+/// The training data is needed only to learn how data is read. Weights that come with a recipe can do without it, and
+/// so can data from which nothing is learnt but shapes.
+void do_without_source(Document& document, const Inference& inference) {
+  const std::string source = text_of(value_at(document.tree, "data.source"));
+  const std::string other = inference.data.empty() ? text_of(value_at(document.tree, "data.test")) : inference.data;
+  const fs::path weights =
+      fs::path(document.origin_of("init.weights").directory) / text_of(value_at(document.tree, "init.weights"));
+  const bool has_recipe = fs::exists(weights.parent_path() / folder::recipe);
+  const bool is_gone = source.starts_with('/') && !fs::exists(source);
+  const std::string extension = lowercase(fs::path(other).extension().string());
+  const bool scales = fs::is_regular_file(other) && extension != ".npy" && extension != ".npz" && extension != ".png" &&
+                      !extension.starts_with(".jp") && value_at(document.tree, "data.scale") != "none";
+  if (other.empty() || (!source.empty() && (!is_gone || !has_recipe))) return;
+  if (!has_recipe && scales) {
+    throw UsageError(document.complaint(
+        "data.source", R"(this key is needed: the table that the weights were trained on, from which scaling is )"
+                       R"(learnt. If the numbers are to be taken as they are, set data.scale = "none" instead.)"));
+  }
+  document.assign("data.source", json::string(other),
+                  document.origin_of(inference.data.empty() ? "data.test" : "data"));
+}
+
+void leave_out_training(Document& document, const Inference& inference) {
+  json::object& tree = document.tree;
+  if (tree.contains("sweep"))
+    throw UsageError(
+        document.complaint("sweep", "this file is a sweep. Name the sweep, as in s3, or one of its runs."));
+  if (!value_at(tree, "init.weights").is_string()) {
+    throw UsageError(document.complaint("init.weights",
+                                        "this key is needed: the weights to use. Or name a run that has "
+                                        "trained, in place of the file."));
+  }
+  tree["name"] = fmt("{}-{}", text_of(member(tree, "name")), inference.kind());
+  tree["callbacks"].emplace_array();
+  for (const char* key : {"epochs", "monitor", "max_steps"}) erase_key(tree, "fit", key);
+  erase_key(tree, "init", "freeze");
+  erase_key(tree, "data", "augment");
+  erase_key(tree, "data", "validation");
+  erase_key(tree, "resources", "replicas");
+  if (!inference.data.empty()) erase_key(tree, "data", "test");
+}
+
+Task<CheckedFile> check_subject(Request& request, Document document, Inference inference,
+                                std::map<std::string, PluginBuild> builds) {
+  Supervisor& supervisor = request.supervisor;
+  const control::Caller caller = request.caller();
+  for (const auto& assignment : request.strings("set")) document.assign(assignment, "--set", caller.directory);
+  co_await find_initial_weights(supervisor, document);
+  leave_out_training(document, inference);
+  if (inference.predicts()) {
+    for (const char* key : {"data.source", "init.weights"}) {
+      const fs::path input = fs::path(document.origin_of(key).directory) / text_of(value_at(document.tree, key));
+      if (std::error_code error; fs::equivalent(input, inference.out, error))
+        throw UsageError(fmt("--out would overwrite {}, {}. Choose another file.", key, inference.out));
+    }
+  }
+  do_without_source(document, inference);
+  co_return co_await check_inference(supervisor, std::move(document), std::move(inference), std::move(builds), caller,
+                                     request.notifier());
+}
+
+Task<std::vector<CheckedFile>> check_subjects(Request& request, Inference inference) {
+  std::vector<CheckedFile> checked;
+  if (!request["experiments"].is_null()) {
+    for (Document& document : decoded<std::vector<Document>>(request["experiments"])) {
+      CheckedFile one = co_await check_subject(request, std::move(document), inference, {});
+      checked.push_back(std::move(one));
+    }
+    co_return checked;
+  }
+  for (const auto& name : request.strings("targets")) {
+    auto runs = co_await trained_runs(request.supervisor, name);
+    if (inference.predicts()) runs.resize(1);
+    for (const RunPtr& run : runs) {
+      const RunRecord& record = run->record;
+      const std::string id = label(record.id);
+      if (!inference.predicts() && is_active(record.state)) {
+        throw std::runtime_error(
+            fmt("run {0} is {1}, so a score would be out of date at once. `engine wait {0}` or "
+                "`engine pause {0}` first.",
+                id, label(record.state)));
+      }
+      require_inference(run->spec.abilities, "run " + id);
+      Document document{"run " + id, run->spec.experiment};
+      document.tree["init"] = json::object{{"weights", weights_file(record, text_of(request["weights"])).string()}};
+      inference.subject = record.id;
+      inference.subject_step = record.step;
+      CheckedFile one = co_await check_subject(request, std::move(document), inference, run->spec.plugins);
+      checked.push_back(std::move(one));
+    }
+  }
+  if (checked.empty()) throw UsageError("name a run, or give an experiment.");
+  co_return checked;
+}
+
+Task<json::value> infer(Request& request, Inference inference) {
+  const std::string which = text_of(request["weights"]);
+  if (!which.empty() && which != "best" && which != "last")
+    throw UsageError(fmt("--weights takes best or last, not '{}'.", which));
+  std::vector<CheckedFile> checked = co_await check_subjects(request, std::move(inference));
+  co_return co_await enqueue(request, checked);
+}
+
+}  // namespace
+
+Task<json::value> evaluate(Request& request) { return infer(request, {text_of(request["data"])}); }
+
+Task<json::value> predict(Request& request) {
+  const Inference inference{text_of(request["data"]), text_of(request["out"]), text_of(request["output"])};
+  const fs::path out = inference.out;
+  const std::string extension = lowercase(out.extension().string());
+  if (inference.data.empty()) throw UsageError("--data is needed: what to predict from.");
+  if (!out.is_absolute() || (extension != ".npy" && extension != ".csv") || fs::is_directory(out))
+    throw UsageError(fmt("--out takes a file whose name ends in .npy or .csv, not '{}'.", inference.out));
+  if (std::error_code error; fs::equivalent(inference.data, out, error))
+    throw UsageError(fmt("--out would overwrite the data, {}. Choose another file.", inference.out));
+  return infer(request, inference);
+}
+
+Task<> pass_on_scores(Supervisor& supervisor, RunPtr evaluation) {
+  const Inference inference = evaluation->spec.inference.value_or(Inference{});
+  if (!inference.subject || inference.predicts()) co_return;
+  const RunPtr subject = co_await supervisor.runs.load(*inference.subject);
+  if (!subject || subject->removed || subject->record.step != inference.subject_step) co_return;
+  std::string scores;
+  for (const auto& [name, value] : evaluation->record.metrics) {
+    subject->record.metrics[name] = value;
+    scores += fmt(" - {}: {:.6g}", std::string_view(name), number_of(value));
+  }
+  const fs::path weights = text_of(value_at(evaluation->spec.experiment, "init.weights"));
+  supervisor.runs.note(
+      *subject, "evaluated",
+      fmt("{} on {}, in run {}{}", weights.filename().string(),
+          inference.data.empty() ? "the test data" : inference.data, label(evaluation->record.id), scores));
+  supervisor.runs.save(subject);
+}
+
+}  // namespace engine
