@@ -98,7 +98,9 @@ MappedFile Decoding::scratch(const std::function<void(const Sink&)>& fill) const
 void Decoding::progress(uint64_t done, uint64_t total) {
   if (Clock::now() - last_report_ < report_period) return;
   last_report_ = Clock::now();
-  notify_(fmt("{}: {}%", title_, done * 100 / std::max<uint64_t>(total, 1)));
+  const uint64_t percent = done * 100 / std::max<uint64_t>(total, 1);
+  if (percent < std::exchange(last_percent_, percent)) ++pass_;
+  notify_(fmt("{}: {}%{}", title_, percent, pass_ > 1 ? fmt(" of pass {}", pass_) : ""));
 }
 
 void Decoding::commit(const std::string& stamp) {

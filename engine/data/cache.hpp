@@ -74,6 +74,8 @@ class Decoding {
   std::string title_;
   const Notify& notify_;
   std::deque<ArrayWriter> writers_;
+  uint64_t last_percent_ = 0;
+  int pass_ = 1;
   Clock::time_point last_report_ = Clock::now();
 };
 

@@ -51,7 +51,7 @@ void Dataset::open_to_train(const std::optional<KeptRecipe>& kept, const std::op
     warnings_.push_back(fmt("{} has changed since this run began. It goes on with the new rows.", main.path));
 
   const auto [training_end, validation_end] = settings_.partition.boundaries(whole.rows());
-  const CacheEntry& rows = arranged(main, whole);
+  const CacheEntry& rows = arranged(main);
   add_split("train", rows, 0, training_end);
   const auto add_held_out = [&](const char* split, Part part, const std::string& path, int64_t first, int64_t end) {
     if (!path.empty()) {
@@ -83,7 +83,7 @@ void Dataset::open_to_evaluate(const std::optional<KeptRecipe>& kept, const std:
                                              "have been trained on. Give others with --data.",
                                              main.path));
     }
-    add_split("validation", arranged(main, whole), settings_.partition.boundaries(whole.rows()).second, whole.rows());
+    add_split("validation", arranged(main), settings_.partition.boundaries(whole.rows()).second, whole.rows());
   } else if (main.source->has(Part::test)) {
     add_whole("validation", main, Part::test);
   } else {
@@ -162,7 +162,8 @@ const CacheEntry& Dataset::decode(const Opened& opened, Part part, bool to_predi
   return entry;
 }
 
-const CacheEntry& Dataset::arranged(const Opened& main, const CacheEntry& whole) {
+const CacheEntry& Dataset::arranged(const Opened& main) {
+  const CacheEntry& whole = entries_.back();
   const Partition& partition = settings_.partition;
   if (!partition.shuffle.value_or(false)) return whole;
   const json::array key{"shuffled", whole.manifest.sha256, encode(whole.manifest.arrays), partition.split_seed};

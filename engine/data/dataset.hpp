@@ -57,8 +57,8 @@ class Dataset {
   void learn(const Opened& main);
   void inherit_columns(const Recipe& origin);
   const CacheEntry& decode(const Opened& opened, Part part, bool to_predict = false);
-  /// `whole`, in the order in which its rows are shared out.
-  const CacheEntry& arranged(const Opened& main, const CacheEntry& whole);
+  /// The entry that was decoded last, in the order in which its rows are shared out.
+  const CacheEntry& arranged(const Opened& main);
   void add_split(const std::string& split, const CacheEntry& entry, int64_t first_row, int64_t end_row);
   void add_whole(const std::string& split, const Opened& opened, Part preferred, bool to_predict = false);
   void add_view(const std::string& split, const Field& field, int64_t rows, const char* data);

@@ -1,5 +1,6 @@
 #include "data/names.hpp"
 
+#include <algorithm>
 #include <boost/locale/encoding_utf.hpp>
 #include <charconv>
 #include <clocale>
@@ -29,7 +30,7 @@ std::string decomposed(const std::string& lower_case) {
       result += {bases[index], marks[index]};
     } else if (const char32_t syllable = letter - 0xAC00; syllable < 11172) {
       result += {0x1100 + (syllable / 588), 0x1161 + (syllable % 588 / 28)};
-      if (syllable % 28 != 0) result += 0x11A7 + (syllable % 28);
+      if (syllable % 28 != 0) result += static_cast<char32_t>(0x11A7 + (syllable % 28));
     } else {
       result += letter > 0xFF00 && letter < 0xFF5F ? letter - 0xFEE0 : letter;
     }

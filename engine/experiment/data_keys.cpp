@@ -1,5 +1,7 @@
 #include "experiment/data_keys.hpp"
 
+#include <algorithm>
+
 namespace engine {
 namespace {
 

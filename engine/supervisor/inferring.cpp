@@ -18,26 +18,37 @@ void erase_key(json::object& tree, const char* table, const char* key) {
     found->get_object().erase(key);
 }
 
-/// The training data is needed only to learn how data is read. Weights that come with a recipe can do without it, and
-/// so can data from which nothing is learnt but shapes.
+fs::path path_at(const Document& document, const std::string& key) {
+  return fs::path(document.origin_of(key).directory) / text_of(value_at(document.tree, key));
+}
+
+/// Why `data` cannot show how the training data was read; "" if it can, since only shapes are learnt from it.
+std::string why_not_learn_from(const fs::path& data, const Document& document) {
+  if (fs::is_directory(data)) {
+    const bool has_folders =
+        std::ranges::any_of(fs::directory_iterator(data), [](const auto& entry) { return entry.is_directory(); });
+    return has_folders ? "a folder with all the classes that the weights were trained on, to give their order." : "";
+  }
+  const std::string extension = lowercase(data.extension().string());
+  const bool is_table =
+      fs::exists(data) && !extension.starts_with(".np") && !extension.starts_with(".j") && extension != ".png";
+  if (!is_table || value_at(document.tree, "data.scale") == "none") return "";
+  return R"(the table that the weights were trained on, from which scaling is learnt. If the numbers are to be taken )"
+         R"(as they are, set data.scale = "none" instead.)";
+}
+
+/// The training data is needed only to learn how data is read, so weights that come with a recipe can do without it.
 void do_without_source(Document& document, const Inference& inference) {
   const std::string source = text_of(value_at(document.tree, "data.source"));
-  const std::string other = inference.data.empty() ? text_of(value_at(document.tree, "data.test")) : inference.data;
-  const fs::path weights =
-      fs::path(document.origin_of("init.weights").directory) / text_of(value_at(document.tree, "init.weights"));
-  const bool has_recipe = fs::exists(weights.parent_path() / folder::recipe);
+  const bool has_test = value_at(document.tree, "data.test").is_string();
+  const std::string other =
+      inference.data.empty() && has_test ? path_at(document, "data.test").string() : inference.data;
+  const bool has_recipe = fs::exists(path_at(document, "init.weights").parent_path() / folder::recipe);
   const bool is_gone = source.starts_with('/') && !fs::exists(source);
-  const std::string extension = lowercase(fs::path(other).extension().string());
-  const bool scales = fs::is_regular_file(other) && extension != ".npy" && extension != ".npz" && extension != ".png" &&
-                      !extension.starts_with(".jp") && value_at(document.tree, "data.scale") != "none";
   if (other.empty() || (!source.empty() && (!is_gone || !has_recipe))) return;
-  if (!has_recipe && scales) {
-    throw UsageError(document.complaint(
-        "data.source", R"(this key is needed: the table that the weights were trained on, from which scaling is )"
-                       R"(learnt. If the numbers are to be taken as they are, set data.scale = "none" instead.)"));
-  }
-  document.assign("data.source", json::string(other),
-                  document.origin_of(inference.data.empty() ? "data.test" : "data"));
+  if (const std::string why = has_recipe ? "" : why_not_learn_from(other, document); !why.empty())
+    throw UsageError(document.complaint("data.source", "this key is needed: " + why));
+  document.assign("data.source", json::string(other), document.origin_of("data"));
 }
 
 void leave_out_training(Document& document, const Inference& inference) {
@@ -66,14 +77,11 @@ Task<CheckedFile> check_subject(Request& request, Document document, Inference i
   const control::Caller caller = request.caller();
   for (const auto& assignment : request.strings("set")) document.assign(assignment, "--set", caller.directory);
   co_await find_initial_weights(supervisor, document);
-  leave_out_training(document, inference);
-  if (inference.predicts()) {
-    for (const char* key : {"data.source", "init.weights"}) {
-      const fs::path input = fs::path(document.origin_of(key).directory) / text_of(value_at(document.tree, key));
-      if (std::error_code error; fs::equivalent(input, inference.out, error))
-        throw UsageError(fmt("--out would overwrite {}, {}. Choose another file.", key, inference.out));
-    }
+  for (const char* key : {"data.source", "data.validation", "data.test"}) {
+    if (std::error_code error; fs::equivalent(path_at(document, key), inference.out, error))
+      throw UsageError(fmt("--out would overwrite {}, {}. Choose another file.", key, inference.out));
   }
+  leave_out_training(document, inference);
   do_without_source(document, inference);
   co_return co_await check_inference(supervisor, std::move(document), std::move(inference), std::move(builds), caller,
                                      request.notifier());

@@ -1,3 +1,4 @@
+#include <catch2/generators/catch_generators.hpp>
 #include <csignal>
 
 #include "support/own_data.hpp"
@@ -58,6 +59,17 @@ TEST_CASE("evaluate scores the best or the last weights as validation did", "[to
   CHECK(contains(box.error_of({"predict", "1", "--data", "shapes", "--out", "a.csv"}), "holds images"));
   const std::string scripted = box.run(replay("loss = [1.0]", 1))["id"].text();
   CHECK(contains(box.error_of({"evaluate", scripted}), "reads its own data"));
+}
+
+TEST_CASE("weights from elsewhere predict without training data, unless that would take a guess") {
+  DataBox box;
+  box.copy_examples();
+  fs::copy(folder_of(box.run(DataBox::echo("source = 'new-plants.csv'"))) / "weights.safetensors", box.dir());
+  box.write("a.toml", DataBox::echo("drop = ['id', 'soil', 'leaf_length']\n[init]\nweights = 'weights.safetensors'"));
+  box.write("t.csv", "id,soil,leaf_length,height\na,clay,1,7\n");
+  CHECK(box.predict("a.toml", "t.csv", {"--set", "data.scale=none"}).ends_with("a,clay,1,7\n"));
+  CHECK(contains(box.error_of({"predict", "a.toml", "--data", "t.csv", "--out", "o.csv"}), "scaling"));
+  CHECK(contains(box.error_of({"predict", "a.toml", "--data", "shapes", "--out", "o.csv"}), "classes"));
 }
 
 TEST_CASE("a prediction that is stopped, killed and resumed writes the same file") {

@@ -1,17 +1,18 @@
 #include <boost/locale/encoding_utf.hpp>
+#include <set>
 
 #include "support/own_data.hpp"
 
 namespace engine::test {
 namespace {
 
-const std::string clean =
+constexpr const char* clean =
     "id,size,colour,kind\n"
     "a,1.5,red,cat\n"
     "b,3.5,blue,dog\n"
     "c,,red,dog\n"
     "d,1250.5,green,cat\n";
-const std::string keys = "source = 't.csv'\ntarget = 'kind'\ndrop = ['id']\nvalidation_split = 0.25\n";
+constexpr const char* keys = "source = 't.csv'\ntarget = 'kind'\ndrop = ['id']\nvalidation_split = 0.25\n";
 
 std::string with(const std::string& from, const std::string& to, const std::string& text = clean) {
   return replace_all(text, from, to);
@@ -52,7 +53,7 @@ TEST_CASE("a table as people save it reads as the clean one does") {
       {"thousands", with("1250,5", "1.250,5", european)},
       {"quoted thousands", with("1250.5", "\"1,250.5\"")},
       {"Excel's first line", "sep=;\n" + european},
-      {"a title", "Pets, by kind,,\nkind\n\n" + clean},
+      {"a title", "Pets, by kind,,\nkind\n\n" + std::string(clean)},
       {"blank rows and comments", with("\nb", "\n\n,,,\n# checked\nb") + "\n\n"},
       {"a delimiter at each end of line", with("\n", ",\n")},
       {"padding and quotes", with(",", " , ", with("red", "\"red\""))},
@@ -90,9 +91,9 @@ TEST_CASE("a table that is ambiguous or damaged is refused, with its line and a 
   check_refusal(with("3.5", "3.5 kg"), {"t.csv:3", "'size'", "3.5 kg", "data.categories"});
   check_refusal(with(".5", "%"), {"t.csv:2", "1%"});
   check_refusal(with("3.5", "3,5"), {"t.csv:3", "5 cells"});
-  check_refusal(clean + "e,2", {"t.csv:6", "cut short"});
-  check_refusal(clean + "e,2,\"re", {"t.csv:6", "never closed"});
-  check_refusal(clean + "Total,1255.5,,4", {"t.csv:6", "total"});
+  check_refusal(std::string(clean) + "e,2", {"t.csv:6", "cut short"});
+  check_refusal(std::string(clean) + "e,2,\"re", {"t.csv:6", "never closed"});
+  check_refusal(std::string(clean) + "Total,1255.5,,4", {"t.csv:6", "total"});
   check_refusal(with("blue,dog", "blue,"), {"t.csv:3", "target"});
   check_refusal(with("kind", "kinds"), {"data.target", "Did you mean 'kinds'?"});
   check_refusal(with("colour", "size"), {"two columns are called 'size'"});

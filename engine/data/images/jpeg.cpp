@@ -1,6 +1,6 @@
 #include <array>
 #include <cstdio>
-#include <cstring>
+#include <vector>
 
 // It needs <cstdio> first.
 #include <jpeglib.h>
