@@ -93,6 +93,12 @@ std::string trial_text(const json::value& run) {
   return params_text(params);
 }
 
+std::string share_bar(double share) {
+  std::string bar;
+  for (auto cells = share > 0 ? std::lround(20 * std::min(share, 1.0)) : 0; cells > 0; --cells) bar += "━";
+  return bar;
+}
+
 std::string joined(const json::value& array) {
   std::vector<std::string> parts;
   for (const auto& item : array.as_array()) parts.push_back(item.is_string() ? text_of(item) : dump_json(item));
@@ -141,7 +147,8 @@ void print_runs(const json::array& runs) {
   std::vector<Row> rows;
   for (const auto& run : runs) {
     const std::string state = text_at(run, "state");
-    const std::string message = state == "queued" || state == "failed" ? text_at(run, "message") : "";
+    const std::string message =
+        state == "queued" || state == "failed" ? text_at(run, "message") : text_at(run, "warning");
     rows.push_back({dump_json(member(run, "id")), cut_to_width(printable(text_at(run, "name")), 30),
                     text_at(run, "sweep"), state_text(run), joined(member(run, "devices")),
                     epoch_text(integer_at(run, "epoch"), run), best_text(run), latest_text(run), memory_text(run),

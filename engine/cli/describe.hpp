@@ -20,6 +20,8 @@ std::string bytes_text(const json::value& bytes);
 std::string params_text(const json::value& params);
 /// The same for a run, with its seed if its point is repeated.
 std::string trial_text(const json::value& run);
+/// Up to twenty cells.
+std::string share_bar(double share);
 std::string joined(const json::value& array);
 
 /// Whether it says how long it will train. A script that decides for itself is given a million epochs.

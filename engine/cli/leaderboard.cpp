@@ -1,7 +1,5 @@
 #include "cli/leaderboard.hpp"
 
-#include <cmath>
-
 #include "cli/describe.hpp"
 #include "cli/output.hpp"
 #include "text/format.hpp"
@@ -12,11 +10,8 @@ namespace {
 void print_importance(const json::object& shares) {
   if (shares.size() < 2) return;
   std::vector<Row> rows;
-  for (const auto& [key, share] : shares) {
-    std::string bar;
-    for (auto cells = std::lround(20 * number_of(share)); cells > 0; --cells) bar += "━";
-    rows.push_back({std::string(key), fmt("{:3.0f}%", 100 * number_of(share)), bar});
-  }
+  for (const auto& [key, share] : shares)
+    rows.push_back({std::string(key), fmt("{:3.0f}%", 100 * number_of(share)), share_bar(number_of(share))});
   print_line("\nWhat mattered:");
   print_table({}, rows, "  ");
 }

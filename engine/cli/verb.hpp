@@ -64,6 +64,7 @@ Verb best_verb();
 Verb logs_verb();
 Verb rm_verb();
 Verb devices_verb();
+Verb memory_verb();
 Verb plugins_verb();
 Verb new_verb();
 Verb debug_verb();

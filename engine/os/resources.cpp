@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <optional>
+#include <sstream>
 
 #include "os/files.hpp"
 #include "os/process.hpp"
@@ -75,6 +76,14 @@ uint64_t memory_below_peak() {
 }
 
 void forget_memory_peak() { std::ofstream("/proc/self/clear_refs") << 5; }
+
+double seconds_waiting_for_a_core() {
+  std::istringstream nanoseconds(try_read_file("/proc/thread-self/schedstat").value_or(""));
+  double running = 0;
+  double waiting = 0;
+  nanoseconds >> running >> waiting;
+  return waiting / 1e9;
+}
 
 HostMemory host_memory() {
   static const std::vector<fs::path> cgroups = cgroup_directories("memory");

@@ -14,6 +14,9 @@ uint64_t memory_below_peak();
 /// Starts that peak again from now.
 void forget_memory_peak();
 
+/// How long this thread has been ready to run while others had the cores. 0 where the kernel does not say.
+double seconds_waiting_for_a_core();
+
 struct HostMemory {
   uint64_t total = 0;  ///< within this process's cgroup, if that has a limit
   uint64_t available = 0;

@@ -35,6 +35,7 @@ json::object to_public(const RunRecord& run) {
           {"state", label(run.state)},
           {"reason", run.reason},
           {"message", run.message},
+          {"warning", or_null(run.warning)},
           {"pid", run.process ? json::value(run.process->pid) : json::value()},
           {"devices", encode(run.devices)},
           {"epoch", run.epoch},

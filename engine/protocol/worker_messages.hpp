@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "run/profile.hpp"
 #include "run/record.hpp"
 
 // What the supervisor and a worker say to each other.
@@ -48,12 +49,14 @@ struct Job {
   Bytes limit;
   std::vector<std::string> live_keys;
   std::vector<Change> changes;
+  Footprint capacity;      ///< the most that it could ever be given
+  bool is_probe = false;   ///< of `engine memory`: it ends once it is measured, and saves nothing
   bool is_judged = false;  ///< by a pruner, at each epoch's end
 };
 BOOST_DESCRIBE_STRUCT(Job, (),
                       (protocol, kind, environment, directory, umask, log, plugin_files, experiment, grace, standalone,
-                       run, run_dir, token, attempt, extensions, devices, limit, live_keys, changes, is_judged,
-                       inference))
+                       run, run_dir, token, attempt, extensions, devices, limit, live_keys, changes, capacity, is_probe,
+                       is_judged, inference))
 
 /// For the callback chain.
 struct Command {
@@ -79,7 +82,14 @@ struct Judged {
 };
 BOOST_DESCRIBE_STRUCT(Judged, (), ())
 
-using ToWorker = std::variant<Job, Command, Limit, Judged>;
+/// How many other runs are running, when that has changed.
+struct Neighbours {
+  static constexpr const char* tag = "neighbours";
+  int count = 0;
+};
+BOOST_DESCRIBE_STRUCT(Neighbours, (), (count))
+
+using ToWorker = std::variant<Job, Command, Limit, Judged, Neighbours>;
 
 struct Described {
   static constexpr const char* tag = "described";
@@ -121,12 +131,13 @@ struct Progress {
   json::object metrics;
   Bytes held;  ///< in the terms of Limit, as far as the model's allocator knows
   Bytes peak;
-  int64_t epochs = 0;  ///< planned, which a plugin may change
-  bool saves = false;  ///< some models know this only once they run
+  int64_t epochs = 0;   ///< planned, which a plugin may change
+  bool saves = false;   ///< some models know this only once they run
+  std::string warning;  ///< the watchdog's
 };
 BOOST_DESCRIBE_STRUCT(Progress, (),
-                      (step, batch, steps_per_epoch, validating, step_time, seconds, metrics, held, peak, epochs,
-                       saves))
+                      (step, batch, steps_per_epoch, validating, step_time, seconds, metrics, held, peak, epochs, saves,
+                       warning))
 
 struct EpochEnded {
   static constexpr const char* tag = "epoch";
@@ -188,8 +199,9 @@ struct Ended {
   std::string key_path;
   std::optional<int64_t> weights_epoch;
   std::optional<Shortage> shortage;
+  MemoryProfile profile;  ///< of a probe
 };
-BOOST_DESCRIBE_STRUCT(Ended, (), (outcome, reason, message, key_path, weights_epoch, shortage))
+BOOST_DESCRIBE_STRUCT(Ended, (), (outcome, reason, message, key_path, weights_epoch, shortage, profile))
 
 using FromWorker = std::variant<Described, Checked, Happened, Started, Progress, EpochEnded, Measured, Grow,
                                 CommandDone, Saving, Ended>;

@@ -83,9 +83,12 @@ struct RunSpec {
   Submitter submitter;
   json::object provenance;  ///< what made it, as `engine show` gives it
   std::optional<Inference> inference;
+  bool is_probe = false;           ///< of `engine memory`
+  bool chose_micro_batch = false;  ///< fit.micro_batch_size was "auto"
 };
 BOOST_DESCRIBE_STRUCT(RunSpec, (),
-                      (experiment, plugins, abilities, live_keys, footprint_key, submitter, provenance, inference))
+                      (experiment, plugins, abilities, live_keys, footprint_key, submitter, provenance, inference,
+                       is_probe, chose_micro_batch))
 
 struct MemoryRecord {
   std::optional<Footprint> measured;
@@ -149,6 +152,7 @@ struct RunRecord {
   std::optional<EpochRecord> best;
   std::optional<int64_t> weights_epoch;
   MemoryRecord memory;
+  std::string warning;  ///< the watchdog's
 
   double submitted_at = 0;
   std::optional<double> started_at;
@@ -158,7 +162,7 @@ BOOST_DESCRIBE_STRUCT(RunRecord, (),
                       (id, kind, name, tags, sweep, trial, submission, fingerprint, dir, token, state, reason, message,
                        process, devices, attempts, retries_used, extensions, early_stop_requested, changes, epoch,
                        epochs, step, batch, steps_per_epoch, step_time, seconds, params, metrics, monitor, best,
-                       weights_epoch, memory, submitted_at, started_at, ended_at))
+                       weights_epoch, memory, warning, submitted_at, started_at, ended_at))
 
 struct SweepSpec {
   json::value document;  ///< the experiment before a point is put in

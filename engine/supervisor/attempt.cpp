@@ -5,6 +5,7 @@
 #include "run/folder.hpp"
 #include "supervisor/inferring.hpp"
 #include "supervisor/intake.hpp"
+#include "supervisor/last_resort.hpp"
 #include "supervisor/supervisor.hpp"
 #include "text/format.hpp"
 
@@ -41,6 +42,8 @@ void Attempt::start(Supervisor& supervisor, const RunPtr& run, const scheduler::
   const auto self = run->attempt = std::make_shared<Attempt>(supervisor, run, placement);
   RunRecord& record = run->record;
   ++record.attempts;
+  ++supervisor.runs.attempts_under_way;
+  record.warning.clear();
   record.started_at = record.started_at.value_or(unix_time());
 
   record.devices.clear();
@@ -86,6 +89,9 @@ wire::Job Attempt::job(const scheduler::Placement& placement) const {
   job.live_keys = run_->spec.live_keys;
   job.changes = record.changes;
   job.is_judged = is_judged_;
+  job.is_probe = run_->spec.is_probe;
+  job.capacity = {run_->resources.memory.value_or(supervisor_.inventory.devices[placement.devices.front()].budget),
+                  run_->resources.host_memory.value_or(supervisor_.inventory.host_budget)};
   // By UUID, since CUDA numbers cards differently from NVML.
   std::vector<std::string> uuids;
   for (const size_t index : placement.devices) {
@@ -166,6 +172,9 @@ void Attempt::on(const wire::Progress& progress) {
   record.seconds = progress.seconds;
   if (progress.step_time > Seconds(0)) record.step_time = progress.step_time;
   record.epochs = progress.epochs;
+  if (std::exchange(record.warning, progress.warning).empty() != progress.warning.empty()) supervisor_.runs.save(run_);
+  if (const int others = supervisor_.runs.attempts_under_way - 1; std::exchange(neighbours_told_, others) != others)
+    send(wire::Neighbours{others});
   if (progress.saves && !std::exchange(run_->spec.abilities.saves, true)) {
     supervisor_.runs.save_spec(*run_);
     supervisor_.runs.save(run_);
@@ -264,6 +273,8 @@ Task<> Attempt::conclude(std::shared_ptr<Attempt> self, Exit exit) {
         [&] { evidence.death = describe_death(exit, exit.status ? last_words(log) : ""); });
   }
   self->grace_.cancel();
+  --supervisor.runs.attempts_under_way;
+  if (evidence.last_word) run->profile = evidence.last_word->profile;
   if (run->spec.inference && judge(evidence).transition == Transition::complete)
     co_await pass_on_scores(supervisor, run);
   record.process.reset();
@@ -275,10 +286,14 @@ Task<> Attempt::conclude(std::shared_ptr<Attempt> self, Exit exit) {
   if (ending.ran_out) {
     if (!ending.message.empty()) supervisor.runs.note(*run, "out_of_memory", ending.message);
     try {
+      const std::string plugins_words = ending.message;
       ending = self->reservation_.after_running_out(evidence.last_word ? evidence.last_word->shortage : std::nullopt);
+      if (ending.transition == Transition::fail) ending = co_await last_resort(supervisor, run, ending, plugins_words);
     } catch (const UsageError& error) {
       ending = {Transition::fail, "no_device",
                 fmt("It ran out of memory, and has nowhere to resume: {}", error.what())};
+    } catch (const std::system_error& error) {
+      ending = {Transition::fail, "error", error.what()};
     }
   }
   if (ending.uses_a_retry) ++record.retries_used;

@@ -59,6 +59,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   std::map<int64_t, std::string> answers_;
   int64_t last_ticket_ = 0;
   int events_noted_ = 0;
+  int neighbours_told_ = 0;
   bool is_judged_ = false;
   bool exited_ = false;
 };

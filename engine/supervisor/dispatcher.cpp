@@ -46,6 +46,7 @@ std::optional<KnownFootprint> Dispatcher::remembered(const std::string& footprin
 }
 
 void Dispatcher::remember(const Run& run, const Device& device, const KnownFootprint& footprint) {
+  if (run.spec.is_probe) return;
   if (const SweepPtr sweep = run.record.sweep ? supervisor_.sweeps.find(*run.record.sweep) : nullptr) {
     sweep->largest[device.model] = larger_of(sweep->largest[device.model], footprint);
   }

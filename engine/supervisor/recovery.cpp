@@ -28,7 +28,7 @@ Task<> recover(Supervisor& supervisor) {
     auto& process = run->record.process;
     if (process && (process->birth.empty() || process_birth(process->pid) != process->birth)) process.reset();
     if (is_active(record.state)) {
-      supervisor.runs.move(run, Transition::pause, "interrupted", message);
+      supervisor.runs.move(run, run->spec.is_probe ? Transition::stop : Transition::pause, "interrupted", message);
     } else {
       supervisor.runs.save(run);
     }

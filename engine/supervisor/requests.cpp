@@ -22,7 +22,7 @@ struct Operation {
   bool awaits_commit;
 };
 
-constexpr std::array<Operation, 20> operations{{
+constexpr std::array<Operation, 21> operations{{
     {"check", check, true, false},
     {"submit", submit, true, true},
     {"evaluate", evaluate, true, true},
@@ -40,6 +40,7 @@ constexpr std::array<Operation, 20> operations{{
     {"metrics", metrics, false, false},
     {"best", best, false, false},
     {"rm", remove, false, true},
+    {"memory", memory, true, true},
     {"devices", devices, true, true},
     {"plugins", plugins, false, false},
     {"subscribe", subscribe, false, false},

@@ -51,6 +51,9 @@ Task<json::value> send_command(Request& request);
 // sweep_requests.cpp
 Task<json::value> best(Request& request);
 
+// profiling.cpp
+Task<json::value> memory(Request& request);
+
 // queries.cpp
 Task<json::value> list(Request& request);
 Task<json::value> show(Request& request);

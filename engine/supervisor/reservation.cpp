@@ -119,7 +119,7 @@ void Reservation::on_measured(const wire::Measured& measured, const Sample& samp
   measured_ = true;
   memory().measured = peak_;
   supervisor_.dispatcher.remember(*run_, device_, {peak_, context_});
-  settle_at(supervisor_.dispatcher.remembered(run_->spec.footprint_key, device_).value_or(KnownFootprint{}).peak);
+  settle_at(supervisor_.dispatcher.remembered(run_->spec.footprint_key, device_).value_or(KnownFootprint{peak_}).peak);
   supervisor_.runs.note(*run_, "measured",
                         unreadable_
                             ? fmt("The driver does not say what it holds, so it has {} to itself.", device_.name)
@@ -130,7 +130,8 @@ void Reservation::on_measured(const wire::Measured& measured, const Sample& samp
 
 Footprint Reservation::observe(const Sample& sample) {
   const Bytes on_card = sample.gpu.value_or(held_on_card().value_or(Bytes()));
-  const Footprint seen = on_gpu() ? Footprint{on_card, sample.process} : Footprint{sample.process, {}};
+  const Footprint seen =
+      on_gpu() ? Footprint{on_card, sample.process} : Footprint{sample.process * (1.0 / run_->resources.replicas), {}};
   note_peak(seen);
   if (larger_of(memory().reserved, seen) == memory().reserved) return {};
   if (measured_) ++unannounced_growths_;
@@ -140,7 +141,7 @@ Footprint Reservation::observe(const Sample& sample) {
 
 void Reservation::close(bool healthy) {
   deadline_.cancel();
-  if (healthy && measured_ && unannounced_growths_ < growths_of_a_leak)
+  if (healthy && measured_ && run_->record.warning.empty() && unannounced_growths_ < growths_of_a_leak)
     supervisor_.dispatcher.remember(*run_, device_, {peak_, context_});
 }
 
@@ -182,9 +183,7 @@ Ending Reservation::after_running_out(const std::optional<wire::Shortage>& short
     if (room > most) std::tie(most, roomiest) = std::tie(room, device.name);
   }
   if (needed > most || had >= most * 0.99) {
-    return {Transition::fail, "out_of_memory",
-            fmt("{}, and {} has {} in all. Use a smaller fit.batch_size, a smaller model or a larger device.", what,
-                roomiest, human(most))};
+    return {Transition::fail, "out_of_memory", fmt("{}, and {} has {} in all.", what, roomiest, human(most))};
   }
   record.needed.*part = std::min(most, std::max(needed, had + mebibytes(1)));
   record.wanted.*part = std::max(record.wanted.*part, std::max(needed * 1.05, had * next_time));

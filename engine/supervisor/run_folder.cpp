@@ -74,6 +74,7 @@ Task<RunPtr> create_run(Supervisor& supervisor, RunSpec spec, std::shared_ptr<co
   record.name = text_of(member(experiment, "name"));
   if (experiment.contains("tags")) decode(member(experiment, "tags"), record.tags);
   decode(member(member(experiment, "fit"), "epochs"), record.epochs);
+  if (run->spec.is_probe) record.kind = "profile";
   record.submission = submission;
   record.submitted_at = unix_time();
 

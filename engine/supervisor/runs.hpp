@@ -6,6 +6,7 @@
 #include "experiment/experiment.hpp"
 #include "loop/loop.hpp"
 #include "os/process.hpp"
+#include "run/profile.hpp"
 #include "run/record.hpp"
 
 namespace engine {
@@ -23,7 +24,8 @@ struct Run {
   /// The devices that it may use, once they have been worked out.
   std::optional<std::vector<size_t>> options;
   std::shared_ptr<Attempt> attempt;
-  bool removed = false;  ///< while a command was waiting with it in hand
+  MemoryProfile profile;  ///< of a probe that has ended
+  bool removed = false;   ///< while a command was waiting with it in hand
 
   /// A worker of an earlier supervisor is still saving. Its reservation stands until it is gone.
   bool has_stray_worker() const { return record.process && !attempt; }
@@ -57,6 +59,7 @@ class Runs {
 
   int64_t last_id = 0;
   int64_t last_submission = 0;
+  int attempts_under_way = 0;
 
  private:
   RunPtr find(RunId id) const;

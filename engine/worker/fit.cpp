@@ -42,6 +42,7 @@ Fit::Fit(const wire::Job& job, Link& link, Host& host, Model& model, Chain& chai
       settings_(member(host.experiment(), "fit")),
       keeper_(job, host, model, chain, state_),
       memory_(job, link, model),
+      watchdog_(job, link, host, model),
       changes_to_replay_(job.changes) {
   if (const auto* limit = member(settings_, "max_steps").if_int64()) max_steps_ = *limit;
   host_.attach(this);
@@ -59,7 +60,7 @@ wire::Ended Fit::run() {
   wire::Ended ended{ending.outcome, ending.reason, ending.message};
   try {
     if (began_) chain_.end(to_abi(ending));
-    if (!failure_ && model_.saves()) {
+    if (!failure_ && model_.saves() && !job_.is_probe) {
       keeper_.save_weights(fs::path(job_.run_dir) / folder::weights);
       ended.weights_epoch = state_.weights_epoch;
     }
@@ -181,6 +182,8 @@ void Fit::train_step() {
     link_.set_step_time(step_time_);
     if (++steps_this_attempt_ == measured_steps) measure();
     chain_.call(&engine_callback::on_batch_end);
+    tick();
+    watchdog_.on_step(last_tick_, state_.seconds - step_began_);
     const bool epoch_is_full = plan_.steps_per_epoch > 0 && state_.batch >= plan_.steps_per_epoch;
     if (!epoch_is_full && (max_steps_ == 0 || state_.step < max_steps_)) return;
   }
@@ -272,6 +275,7 @@ void Fit::measure() {
   measured_ = true;
   model_.rehearse();
   memory_.measure();
+  if (job_.is_probe) add_stop({Outcome::finish, false, "finished", ""});
 }
 
 void Fit::checkpoint(size_t keep) {
@@ -302,6 +306,10 @@ void Fit::send_progress() {
   progress.metrics = mid_step_ ? state_.metrics : metrics();
   progress.epochs = host_.run().epochs;
   progress.saves = model_.saves();
+  progress.warning = watchdog_.warning();
+  const double planned = static_cast<double>(progress.epochs) * static_cast<double>(plan_.steps_per_epoch);
+  const auto most = static_cast<double>(max_steps_);
+  watchdog_.expect_steps(most > 0 && (planned == 0 || most < planned) ? most : planned);
   memory_.fill_in(progress);
   link_.send(progress);
 }

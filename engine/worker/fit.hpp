@@ -2,6 +2,7 @@
 
 #include "worker/keeper.hpp"
 #include "worker/memory_account.hpp"
+#include "worker/watchdog.hpp"
 
 namespace engine {
 
@@ -60,6 +61,7 @@ class Fit final : private TrainingServices {
   LoopState state_;
   Keeper keeper_;
   MemoryAccount memory_;
+  Watchdog watchdog_;
 
   engine_plan plan_{};
   int64_t max_steps_ = 0;

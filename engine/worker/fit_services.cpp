@@ -73,7 +73,7 @@ void Fit::fail_with_exception() {
 }
 
 bool Fit::may_save() {
-  if (!model_.saves() || !began_ || mid_step_ || failure_) return false;
+  if (!model_.saves() || !began_ || mid_step_ || failure_ || job_.is_probe) return false;
   if (!std::exchange(about_to_save_, true)) {
     chain_.call(&engine_callback::on_before_save);
     about_to_save_ = false;

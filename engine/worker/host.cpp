@@ -7,6 +7,7 @@
 #include "run/error.hpp"
 #include "text/format.hpp"
 #include "text/sha256.hpp"
+#include "worker/profile.hpp"
 #include "worker/values.hpp"
 
 namespace engine {
@@ -44,6 +45,11 @@ Host::Host(const wire::Job& job, Link& link)
   provide_value_accessors(abi_);
   provide_services();
   provide_training_services();
+  if (job.is_probe) {
+    abi_.extension = [](const engine_host*, const char* name, uint32_t revision) -> const void* {
+      return text(name) == ENGINE_EXTENSION_PROFILE && revision == 1 ? profile_extension() : nullptr;
+    };
+  }
 }
 
 Dataset& Host::add_data() {

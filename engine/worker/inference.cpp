@@ -53,7 +53,8 @@ Pass::Pass(const wire::Job& job, const Inference& inference, Link& link, Host& h
       chain_(chain),
       data_(*host.data()),
       lock_(lock_folder(job.run_dir, job.token)),
-      memory_(job, link, model) {
+      memory_(job, link, model),
+      watchdog_(job, link, host, model) {
   host_.attach_without_training(this);
 }
 
@@ -169,6 +170,8 @@ void Pass::count_step() {
   step_time_ += (steps_this_attempt_ < measured_steps ? 1 : 0.1) * (taken - step_time_);
   link_.set_step_time(step_time_);
   host_.run().step = ++step_;
+  watchdog_.expect_steps(static_cast<double>(steps_));
+  watchdog_.on_step(now, taken);
   if (++steps_this_attempt_ == measured_steps) memory_.measure();
 }
 
@@ -176,6 +179,7 @@ void Pass::send_progress() {
   last_progress_ = Clock::now();
   wire::Progress progress{step_, step_, steps_, false, step_time_, earlier_attempts_ + (last_progress_ - began_)};
   progress.epochs = 1;
+  progress.warning = watchdog_.warning();
   memory_.fill_in(progress);
   link_.send(progress);
 }

@@ -2,6 +2,7 @@
 
 #include "worker/chain.hpp"
 #include "worker/memory_account.hpp"
+#include "worker/watchdog.hpp"
 
 namespace engine {
 
@@ -36,6 +37,7 @@ class Pass final : private RunServices {
   const Dataset& data_;
   Fd lock_;
   MemoryAccount memory_;
+  Watchdog watchdog_;
 
   engine_plan plan_{};
   std::optional<wire::Ended> ending_;

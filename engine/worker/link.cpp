@@ -79,6 +79,7 @@ void Link::listen() {
 void Link::deliver_buffered() {
   for (wire::ToWorker message; wire::take_frame(buffer_, message);) {
     if (auto* command = std::get_if<wire::Command>(&message)) push(std::move(*command));
+    if (const auto* neighbours = std::get_if<wire::Neighbours>(&message)) neighbours_ = neighbours->count;
     const std::scoped_lock lock(mutex_);
     const auto* limit = std::get_if<wire::Limit>(&message);
     if (limit != nullptr) {

@@ -27,6 +27,7 @@ class Link {
   bool has_news() const { return has_news_.load(std::memory_order_acquire); }
   std::vector<wire::Command> take_commands();
   Bytes limit() const { return limit_; }
+  int neighbours() const { return neighbours_; }
 
   void set_step_time(Seconds step_time) { step_time_ = step_time; }
   /// Says that a save is making progress, so that it is given time.
@@ -58,6 +59,7 @@ class Link {
   bool awaiting_answer_ = false;
   bool closed_ = false;
   std::atomic<bool> has_news_ = false;
+  std::atomic<int> neighbours_ = 0;
   std::atomic<Bytes> limit_{Bytes()};
   std::atomic<Seconds> step_time_{Seconds()};
   std::atomic<Clock::time_point> deadline_{Clock::time_point()};

@@ -12,6 +12,7 @@
 #include "worker/fit.hpp"
 #include "worker/inference.hpp"
 #include "worker/inputs.hpp"
+#include "worker/profile.hpp"
 
 namespace engine {
 namespace {
@@ -88,6 +89,7 @@ wire::Ended carry_out(const wire::Job& job, Link& link) {
     ended = ending_for_exception();
   }
   if (job.kind == wire::JobKind::fit) Host::log(fmt("Ended: {}. {}", ended.reason, ended.message));
+  if (job.is_probe) ended.profile = gathered_profile();
   link.send(ended);
   Link::leave(job.standalone && ended.outcome == wire::Outcome::fail ? 1 : 0);
 }

@@ -12,8 +12,11 @@ Bytes process_memory() { return Bytes(private_memory_of_tree(::getpid())); }
 }  // namespace
 
 MemoryAccount::MemoryAccount(const wire::Job& job, Link& link, Model& model)
-    : link_(link), model_(model), on_gpu_(job.devices.at(0).is_gpu) {
-  if (!on_gpu_ && model.counts_memory()) overhead_ = process_memory();
+    : link_(link),
+      model_(model),
+      on_gpu_(job.devices.at(0).is_gpu),
+      share_(on_gpu_ ? 1 : 1 / static_cast<double>(job.devices.size())) {
+  if (!on_gpu_ && model.counts_memory()) overhead_ = process_memory() * share_;
 }
 
 uint64_t MemoryAccount::reserve(uint64_t bytes) {
@@ -26,13 +29,13 @@ void MemoryAccount::apply_limit() { model_.set_memory_limit(allowance()); }
 
 void MemoryAccount::measure() {
   const engine_memory_usage usage = model_.memory_usage();
-  const Bytes process = process_memory();
-  const Bytes process_peak = process + Bytes(memory_below_peak());
+  const Bytes process = process_memory() * share_;
+  const Bytes process_peak = process + (Bytes(memory_below_peak()) * share_);
   if (on_gpu_) {
     link_.ask(wire::Measured{Bytes(usage.held), Bytes(usage.peak), process_peak});
     return;
   }
-  if (model_.counts_memory()) overhead_ = std::max(overhead_.load(), process - Bytes(usage.held));
+  if (model_.counts_memory()) overhead_ = std::max(overhead_.load(), process - Bytes(model_.mean_memory_held()));
   const Bytes peak = std::max(Bytes(usage.peak) + overhead_, process_peak);
   link_.send(wire::Measured{process, peak, peak});
 }

@@ -138,6 +138,16 @@ engine_memory_usage Model::memory_usage() {
   return most;
 }
 
+uint64_t Model::mean_memory_held() {
+  uint64_t sum = 0;
+  for (int32_t device = 0; counts_memory() && created_ && device < devices_; ++device) {
+    engine_memory_usage usage{sizeof(engine_memory_usage), 0, 0};
+    library_.memory.usage(self_, device, &usage);
+    sum += usage.held;
+  }
+  return sum / static_cast<uint64_t>(devices_);
+}
+
 void Model::set_memory_limit(Bytes limit) {
   for (int32_t device = 0; counts_memory() && created_ && device < devices_; ++device)
     library_.memory.set_limit(self_, device, limit.count());

@@ -41,6 +41,7 @@ class Model {
 
   /// The most on any of its devices.
   engine_memory_usage memory_usage();
+  uint64_t mean_memory_held();
   void set_memory_limit(Bytes limit);
 
  private:

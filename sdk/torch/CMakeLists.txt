@@ -1,13 +1,15 @@
 list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_SOURCE_DIR}/../cmake)
 find_package(Libtorch REQUIRED)
+find_package(Threads REQUIRED)
 
 add_library(engine_torch STATIC
-  src/arena.cpp src/declarations.cpp src/device_memory.cpp src/optimizer.cpp src/trainer.cpp src/update_rule.cpp)
+  src/arena.cpp src/declarations.cpp src/device_memory.cpp src/layers.cpp src/optimizer.cpp src/randomness.cpp
+  src/trainer.cpp src/update_rule.cpp)
 add_library(engine::torch ALIAS engine_torch)
 set_target_properties(engine_torch PROPERTIES
   CXX_STANDARD 20 POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(engine_torch PUBLIC include)
-target_link_libraries(engine_torch PUBLIC engine::sdk Libtorch::Libtorch)
+target_link_libraries(engine_torch PUBLIC engine::sdk Libtorch::Libtorch Threads::Threads)
 set_source_files_properties(src/update_rule.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math;-ffp-contract=off")
 

@@ -149,5 +149,26 @@ TEST_CASE("another program's memory is seen as held by others, and a run on the 
   CHECK(other.card()["held_by_others"].number() < before + (128 * mib));
 }
 
+TEST_CASE("on a card, recomputing and micro-batches keep the result, and engine memory accounts for it", "[.gpu]") {
+  Sandbox box("");
+  const Words on_card{"--device", "cuda"};
+  const std::string cnn = network(cnn_layers(64), "batch_size = 256\nmax_steps = 20");
+  CHECK(weights_of(box.run(cnn, on_card)) == weights_of(box.run(cnn + "recompute = true", on_card)));
+  CHECK(weights_gap(box.run(splittable(1000, 0), on_card),
+                    box.run(splittable(1000, 0) + "micro_batch_size = 96", on_card)) < 2e-3);
+  const Json found = box.json({"memory", box.write("a.toml", cnn), "--device", "cuda"});
+  CHECK(found["profile"]["phases"].size() == 5);
+  CHECK(std::abs((found["peak"].number() / box.show("1")["memory"]["measured"].number()) - 1) < 0.05);
+}
+
+TEST_CASE("two cards give one card's result", "[.gpu]") {
+  Sandbox box("");
+  if (!contains(box.json({"devices"}).pluck("name").text(), "cuda:1")) SKIP("there is only one card");
+  const Json mirrored = box.run(splittable(256) + "[resources]\ndevice = 'cuda'\nreplicas = 2");
+  CHECK(mirrored["devices"].size() == 2);
+  // cuDNN's convolutions round to TF32.
+  CHECK(weights_gap(box.run(splittable(256), {"--device", "cuda"}), mirrored) < 2e-3);
+}
+
 }  // namespace
 }  // namespace engine::test

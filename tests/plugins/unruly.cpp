@@ -26,6 +26,7 @@ class Unruly {
         "model", "",
         {param::integer("steps", "In an epoch").or_else("10").memory_neutral(),
          param::duration("step_time", "").or_else("'2ms'").memory_neutral(),
+         param::number("slows", "By this share of step_time in each step").or_else("0.0"),
          param::array("val_loss", "", param::number("", "")).or_else("[1.0]").memory_neutral(),
          param::path("until", "It goes on with its first epoch until this file is there").memory_neutral(),
          param::choice("fault", "", {"none", "hang", "crash", "throw", "exit", "nan", "garble"}).or_else("'none'"),
@@ -59,7 +60,8 @@ class Unruly {
     if (run.step == settings_["fault_at"].integer() && run.attempt <= settings_["faulty_attempts"].integer())
       misbehave(settings_["fault"].string());
     if (!settings_["grandchild"].boolean()) leak(size_of("leaks"));
-    std::this_thread::sleep_for(std::chrono::duration<double>(settings_["step_time"].number()));
+    const double slowing = 1 + (settings_["slows"].number() * static_cast<double>(run.step));
+    std::this_thread::sleep_for(std::chrono::duration<double>(settings_["step_time"].number() * slowing));
     epoch_ = run.epoch + 1;
     return ENGINE_STEPPED;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstring>
 
 #include "checkpoint/safetensors.hpp"
@@ -67,6 +68,37 @@ inline std::string two_headed(const std::string& keys = "") {
 
 inline std::string weights_of(const Json& run) {
   return sha256(read_file(fs::path(run["dir"].text()) / "weights.safetensors"));
+}
+
+/// The largest difference between two runs' final weights.
+inline double weights_gap(const Json& one, const Json& other) {
+  SafetensorsReader first(fs::path(one["dir"].text()) / "weights.safetensors");
+  SafetensorsReader second(fs::path(other["dir"].text()) / "weights.safetensors");
+  const auto ours = first.arrays_under("");
+  const auto theirs = second.arrays_under("");
+  double gap = 0;
+  for (size_t array = 0; ours[array] != nullptr; ++array) {
+    for (size_t at = 0; ours[array]->dtype == ENGINE_DTYPE_F32 && at < ours[array]->bytes; at += sizeof(float)) {
+      float a = 0;
+      float b = 0;
+      std::memcpy(&a, static_cast<const char*>(ours[array]->data) + at, sizeof a);
+      std::memcpy(&b, static_cast<const char*>(theirs.at(array)->data) + at, sizeof b);
+      gap = std::isnan(a - b) ? HUGE_VAL : std::max<double>(gap, std::abs(a - b));
+    }
+  }
+  return gap;
+}
+
+/// A small CNN with dropout and no batch norm, under plain SGD, which does not magnify rounding. Ends inside [fit].
+inline std::string splittable(int batch_size, double dropout = 0.3) {
+  const std::string layers = fmt(
+      "{{ type = 'conv2d', filters = 4, kernel_size = 3, activation = 'tanh' }}, {{ type = 'dropout', rate = {0} }},"
+      "{{ type = 'flatten' }}, {{ type = 'dense', units = 16, activation = 'tanh' }}, {{ type = 'dropout', rate = {0} "
+      "}},"
+      "{{ type = 'dense', units = 10 }}",
+      dropout);
+  return "optimizer = { type = 'sgd', learning_rate = 0.05, momentum = 0.5 }\n" +
+         network(layers, fmt("batch_size = {}\nepochs = 2\nsteps_per_epoch = 10", batch_size), 0.005);
 }
 
 /// The one weight of `replay` and `unruly`: the epoch in which it last trained.

@@ -53,6 +53,7 @@ void show_run(const json::value& run) {
       {"progress", fmt("epoch {}, step {}, {}, {}", epoch_text(integer_at(run, "epoch"), run), integer_at(run, "step"),
                        human(Seconds(number_of(member(run, "seconds")))),
                        count_of(static_cast<size_t>(integer_at(run, "attempts")), "attempt"))},
+      {"warning", text_at(run, "warning")},
       {"sweep", text_at(run, "sweep")},
       {"params", trial_text(run)},
       {"tags", joined(member(run, "tags"))},

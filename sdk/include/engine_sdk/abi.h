@@ -190,7 +190,7 @@ typedef struct engine_stop {
   uint32_t outcome;
 } engine_stop;
 
-/* The engine's own are "stop", "pause", "early-stop" and "set"; `engine send` delivers any other. */
+/* The engine's own are "stop", "pause", "early-stop", "prune" and "set"; `engine send` delivers any other. */
 typedef struct engine_command {
   size_t struct_size;
   const char* name;
@@ -389,6 +389,20 @@ typedef struct engine_predict_extension {
   engine_status (*predict)(void* self, const char* output, int64_t first_row, int64_t rows,
                            const engine_writer* writer);
 } engine_predict_extension;
+
+/* The host's own, from host->extension, and there only under `engine memory`: a model says where its memory goes. */
+#define ENGINE_EXTENSION_PROFILE "profile"
+
+/* Revision 1. Any thread, one at a time. Figures are bytes on the first device; the host keeps the highest of each. */
+typedef struct engine_profile_extension {
+  size_t struct_size;
+  /* In use during "loading", "forward", "backward", "optimizer" or "validation". */
+  void (*phase)(const engine_host* host, const char* name, uint64_t peak);
+  /* Taken by "parameters", "gradients", "optimizer_state" or "activations". */
+  void (*kind)(const engine_host* host, const char* name, uint64_t bytes);
+  /* A layer's own weights, what it keeps for the backward pass, and all that is in use while it runs. */
+  void (*layer)(const engine_host* host, const char* name, uint64_t parameters, uint64_t activations, uint64_t peak);
+} engine_profile_extension;
 
 /* ---- The entry point ---- */
 

@@ -29,6 +29,12 @@ class Host {
     return ENGINE_HAS(host_->run, engine_run, purpose) ? run().purpose : uint32_t{ENGINE_PURPOSE_FIT};
   }
 
+  size_t device_count() const {
+    size_t count = 0;
+    while (run().devices[count] != nullptr) ++count;
+    return count;
+  }
+
   bool on_gpu() const { return run().devices[0] != nullptr && std::string_view(run().devices[0]->kind) == "cuda"; }
 
   void record_event(const char* kind, const std::string& message) const {

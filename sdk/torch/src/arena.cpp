@@ -3,7 +3,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <new>
+#include <utility>
 
 namespace engine_sdk::detail {
 namespace {
@@ -42,6 +44,8 @@ void* Arena::allocate(size_t bytes) {
   if (unused_.lower_bound({size, 0}) == unused_.end() && !grow_for(size)) return nullptr;
   const auto [found_size, offset] = unused_.extract(unused_.lower_bound({size, 0})).value();
   blocks_[offset] = {size, false};
+  in_use_ += size;
+  peak_in_use_ = std::max(peak_in_use_, in_use_);
   if (found_size > size) {
     blocks_[offset + size] = {found_size - size, true};
     unused_.emplace(found_size - size, offset + size);
@@ -63,7 +67,9 @@ bool Arena::grow_for(size_t size) {
 void Arena::release(void* block) {
   if (block == nullptr) return;
   const std::scoped_lock lock(mutex_);
-  mark_free(blocks_.find(static_cast<size_t>(static_cast<char*>(block) - base_)));
+  const auto found = blocks_.find(static_cast<size_t>(static_cast<char*>(block) - base_));
+  in_use_ -= found->second.size;
+  mark_free(found);
 }
 
 void Arena::mark_free(std::map<size_t, Block>::iterator block) {
@@ -81,6 +87,16 @@ void Arena::mark_free(std::map<size_t, Block>::iterator block) {
   }
   block->second.is_free = true;
   unused_.emplace(block->second.size, block->first);
+}
+
+uint64_t Arena::in_use() const {
+  const std::scoped_lock lock(mutex_);
+  return in_use_;
+}
+
+uint64_t Arena::take_peak_in_use() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(peak_in_use_, in_use_);
 }
 
 uint64_t Arena::held() const {

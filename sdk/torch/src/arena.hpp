@@ -25,6 +25,11 @@ class Arena {
   void* allocate(size_t bytes);
   void release(void* block);
 
+  bool owns(const void* block) const { return block >= base_ && block < base_ + capacity_; }
+
+  uint64_t in_use() const;
+  /// The most in use since this was last asked.
+  uint64_t take_peak_in_use();
   /// It never shrinks, so this is its peak too.
   uint64_t held() const;
   void set_limit(uint64_t bytes);
@@ -44,6 +49,8 @@ class Arena {
   char* base_ = nullptr;
   size_t capacity_ = 0;
   size_t held_ = 0;
+  size_t in_use_ = 0;
+  size_t peak_in_use_ = 0;
   uint64_t limit_ = 0;
   std::map<size_t, Block> blocks_;              ///< by offset
   std::set<std::pair<size_t, size_t>> unused_;  ///< size and offset

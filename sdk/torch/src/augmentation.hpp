@@ -30,7 +30,10 @@ class Augmentation {
   bool is_on() const { return flips_[0] || flips_[1] || shift_ > 0 || crop_ < 1; }
 
   /// `images` are rows x channels x height x width. With one seed, the images of a pair move together.
-  at::Tensor apply(const at::Tensor& images, uint64_t seed) const {
+  at::Tensor apply(const at::Tensor& images, uint64_t seed, int64_t first_row = 0) const {
+    // So that a row's changes are the same however its batch is split.
+    constexpr uint64_t draws_for_a_row = 7;
+    seed += draws_for_a_row * static_cast<uint64_t>(first_row);
     const int64_t rows = images.size(0);
     const std::array<int64_t, 2> extents{images.size(3), images.size(2)};
     // For each row and axis: where a pixel is taken from, as a slope and an intercept over -1 to 1.

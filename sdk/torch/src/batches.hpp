@@ -11,13 +11,13 @@
 
 namespace engine_sdk::detail {
 
-/// One split of the mapped data, as batches on the run's device. Only training's is shuffled and augmented.
+/// One split of the mapped data, as batches on any device. Only training's is shuffled and augmented.
 class Batches {
  public:
-  Batches(Host host, const std::string& split, at::Device device)
+  Batches(Host host, const std::string& split)
       : inputs_(inputs_of(host, split)),
         target_type_(host.data_info("target")["classes"].exists() ? at::kLong : at::kFloat),
-        device_(device),
+
         seed_(host.run().seed),
         augmentation_(split == "train" ? host.experiment()["data"]["augment"] : Value(host.get(), nullptr)),
         order_(inputs_.front().rows.size(0), host.experiment()["fit"]["batch_size"].integer(),
@@ -27,21 +27,24 @@ class Batches {
 
   int64_t count() const { return order_.batches(); }
 
-  void fill(Batch& batch, int64_t index) {
-    fill(batch, order_.batch(index));
+  std::span<int64_t> rows_of(int64_t index) { return order_.batch(index); }
+
+  /// `batch` holds the rows of that batch from `first_row` on.
+  void augment(Batch& batch, int64_t index, int64_t first_row) const {
+    if (!augmentation_.is_on()) return;
     for (auto& [name, tensor] : batch.inputs) {
-      if (augmentation_.is_on() && tensor.dim() == 4)
-        tensor = augmentation_.apply(tensor, seed_for(seed_, Stream::augmentation, index));
+      if (tensor.dim() == 4)
+        tensor = augmentation_.apply(tensor, seed_for(seed_, Stream::augmentation, index), first_row);
     }
     batch.input = batch.inputs.at(inputs_.front().name);
   }
 
-  void fill(Batch& batch, std::span<int64_t> rows) const {
+  void fill(Batch& batch, std::span<int64_t> rows, at::Device device) const {
     const at::Tensor chosen = at::from_blob(rows.data(), {std::ssize(rows)}, at::kLong);
     for (const Input& input : inputs_)
-      batch.inputs[input.name] = gather(input.rows, chosen).to(at::kFloat).mul_(input.scale);
+      batch.inputs[input.name] = gather(input.rows, chosen, device).to(at::kFloat).mul_(input.scale);
     batch.input = batch.inputs.at(inputs_.front().name);
-    if (targets_.defined()) batch.target = gather(targets_, chosen).to(target_type_);
+    if (targets_.defined()) batch.target = gather(targets_, chosen, device).to(target_type_);
   }
 
  private:
@@ -62,18 +65,18 @@ class Batches {
   }
 
   /// From pinned memory, a copy to a GPU does not wait for the step before.
-  at::Tensor gather(const at::Tensor& whole, const at::Tensor& rows) const {
+  static at::Tensor gather(const at::Tensor& whole, const at::Tensor& rows, at::Device device) {
     auto shape = whole.sizes().vec();
     shape.front() = rows.size(0);
-    at::Tensor batch = at::empty(shape, whole.options().pinned_memory(device_.is_cuda()));
+    at::Tensor batch = at::empty(shape, whole.options().pinned_memory(device.is_cuda()));
     at::index_select_out(batch, whole, 0, rows);
-    return batch.to(device_, /*non_blocking=*/true);
+    return batch.to(device, /*non_blocking=*/true);
   }
 
   std::vector<Input> inputs_;
   at::Tensor targets_;
   at::ScalarType target_type_;
-  at::Device device_;
+
   uint64_t seed_;
   Augmentation augmentation_;
   RowOrder order_;

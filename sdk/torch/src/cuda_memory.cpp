@@ -1,8 +1,10 @@
 #include <ATen/Context.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
+#include <c10/cuda/CUDAGuard.h>
 
 #include <atomic>
+#include <utility>
 
 #include "device_memory.hpp"
 
@@ -18,54 +20,82 @@ constexpr double stride = 1.25;
 /// left to fail, and the step is repeated under a higher cap.
 class CudaMemory final : public DeviceMemory {
  public:
-  explicit CudaMemory(Host host) : host_(host.get()) {
-    if (c10::cuda::device_count() == 0) {
+  explicit CudaMemory(Host host) : host_(host.get()), cards_(host.device_count()) {
+    if (std::cmp_less(c10::cuda::device_count(), cards_.size())) {
       throw Error(
-          "libtorch sees no GPU. The NVIDIA driver may be too old for this build of it: `engine logs` has CUDA's own "
-          "words.");
+          "libtorch does not see its GPU. The NVIDIA driver may be too old for this build of it: `engine logs` has "
+          "CUDA's own words.");
     }
     at::globalContext().lazyInitDevice(at::kCUDA);
     // cuDNN's other algorithms add in an order that changes from run to run.
     at::globalContext().setDeterministicCuDNN(true);
-    size_t free = 0;
-    C10_CUDA_CHECK(cudaMemGetInfo(&free, &total_));
-    allocator::attachOutOfMemoryObserver([this](auto, size_t bytes, auto...) {
-      needed_ = usage().held + bytes;
+    allocator::attachOutOfMemoryObserver([this](auto device, size_t bytes, auto...) {
+      last_to_fail_ = static_cast<size_t>(device);
+      needed_ = usage(static_cast<size_t>(device)).held + bytes;
       has_failed_ = true;
     });
-    set_limit(host_->reserve_memory(host_, 0, 1));
+    for (size_t device = 0; device < cards_.size(); ++device) {
+      const c10::cuda::CUDAGuard on_it(index_of(device));
+      size_t free = 0;
+      C10_CUDA_CHECK(cudaMemGetInfo(&free, &cards_[device].total));
+      set_limit(device, host_->reserve_memory(host_, index_of(device), 1));
+    }
   }
 
-  MemoryUsage usage() const override {
-    const auto reserved = allocator::getDeviceStats(0).reserved_bytes.front();
-    return {static_cast<uint64_t>(reserved.current), static_cast<uint64_t>(reserved.peak)};
+  MemoryUsage usage(size_t device) const override {
+    const auto reserved = allocator::getDeviceStats(index_of(device)).reserved_bytes.front();
+    return {static_cast<uint64_t>(reserved.current),
+            std::max(static_cast<uint64_t>(reserved.peak), cards_[device].earlier_peak)};
   }
 
-  void set_limit(uint64_t bytes) override {
-    limit_ = bytes;
-    allocator::setMemoryFraction(std::min(1.0, static_cast<double>(bytes) / static_cast<double>(total_)), 0);
+  void set_limit(size_t device, uint64_t bytes) override {
+    Card& card = cards_.at(device);
+    card.limit = bytes;
+    allocator::setMemoryFraction(std::min(1.0, static_cast<double>(bytes) / static_cast<double>(card.total)),
+                                 index_of(device));
+  }
+
+  uint64_t in_use() const override {
+    return static_cast<uint64_t>(allocator::getDeviceStats(0).allocated_bytes.front().current);
+  }
+
+  uint64_t take_peak_in_use() override {
+    const auto peak = static_cast<uint64_t>(allocator::getDeviceStats(0).allocated_bytes.front().peak);
+    cards_.front().earlier_peak = usage(0).peak;
+    allocator::resetPeakStats(0);
+    return peak;
   }
 
   bool take_note_of_failure() override { return has_failed_.exchange(false); }
+  size_t device_that_failed() const override { return last_to_fail_; }
 
   bool grow_after_failure() override {
     const uint64_t needed = needed_.exchange(0);
+    const c10::DeviceIndex failed = index_of(last_to_fail_);
     // Below the cap it was the card that refused, and a higher cap would not help.
-    if (needed > limit_) {
+    if (const uint64_t limit = cards_.at(last_to_fail_).limit; needed > limit) {
       uint64_t granted = host_->reserve_memory(
-          host_, 0, std::max(needed, static_cast<uint64_t>(static_cast<double>(limit_) * stride)));
-      if (granted < needed) granted = host_->reserve_memory(host_, 0, needed);
-      set_limit(granted);
+          host_, failed, std::max(needed, static_cast<uint64_t>(static_cast<double>(limit) * stride)));
+      if (granted < needed) granted = host_->reserve_memory(host_, failed, needed);
+      for (size_t device = 0; device < cards_.size(); ++device) set_limit(device, granted);
       if (granted >= needed) return true;
     }
-    host_->set_shortage(host_, 0, needed);
+    host_->set_shortage(host_, failed, needed);
     return false;
   }
 
  private:
+  struct Card {
+    size_t total = 0;
+    uint64_t limit = 0;
+    uint64_t earlier_peak = 0;  ///< from before libtorch's was last reset
+  };
+
+  static c10::DeviceIndex index_of(size_t device) { return static_cast<c10::DeviceIndex>(device); }
+
   const engine_host* host_;
-  size_t total_ = 0;
-  uint64_t limit_ = 0;
+  std::vector<Card> cards_;
+  std::atomic<size_t> last_to_fail_ = 0;
   std::atomic<uint64_t> needed_ = 0;
   std::atomic<bool> has_failed_ = false;
 };

@@ -51,13 +51,18 @@ Params Trainer::sections(Params model_keys, const std::vector<std::string>& opti
       param::table(
           "init", "",
           {param::array("freeze", "Weights that training leaves alone, such as conv*", param::string("", ""))}),
-      param::table("fit", "",
-                   {param::boolean("shuffle", "Take the training rows in a new order in each pass")
-                        .or_else("true")
-                        .memory_neutral(),
-                    param::choice("precision", "bf16 computes in bfloat16 where that is safe; weights stay in fp32",
-                                  {"fp32", "bf16"})
-                        .or_else("'fp32'")})};
+      param::table(
+          "fit", "",
+          {param::boolean("shuffle", "Take the training rows in a new order in each pass")
+               .or_else("true")
+               .memory_neutral(),
+           param::one_of("micro_batch_size", "The most rows on a device at once; the gradients add up to the batch's",
+                         {param::integer("", "").within("[1, 1000000000]"), param::choice("", "", {"auto"})}),
+           param::boolean("recompute", "Compute activations again in the backward pass, in place of keeping them")
+               .or_else("false"),
+           param::choice("precision", "bf16 computes in bfloat16 where that is safe; weights stay in fp32",
+                         {"fp32", "bf16"})
+               .or_else("'fp32'")})};
 }
 
 void Trainer::check(Host host, const std::vector<std::string>& optimizers, bool several_inputs, bool uses_target) {
@@ -66,10 +71,10 @@ void Trainer::check(Host host, const std::vector<std::string>& optimizers, bool 
 }
 
 #ifdef ENGINE_TORCH_CUDA
-uint64_t Trainer::flags() { return ENGINE_MODEL_USES_DATA | ENGINE_MODEL_USES_CUDA; }
+uint64_t Trainer::flags() { return ENGINE_MODEL_USES_DATA | ENGINE_MODEL_REPLICATES | ENGINE_MODEL_USES_CUDA; }
 const char* Trainer::runtime() { return "libtorch " TORCH_VERSION " with CUDA"; }
 #else
-uint64_t Trainer::flags() { return ENGINE_MODEL_USES_DATA; }
+uint64_t Trainer::flags() { return ENGINE_MODEL_USES_DATA | ENGINE_MODEL_REPLICATES; }
 const char* Trainer::runtime() { return "libtorch " TORCH_VERSION; }
 #endif
 

@@ -3,18 +3,25 @@
 #include <c10/core/CPUAllocator.h>
 #include <c10/util/Exception.h>
 
+#include <atomic>
+#include <deque>
+#include <utility>
+
 #include "arena.hpp"
 
 namespace engine_sdk::detail {
 namespace {
 
-// Never destroyed: tensors may outlive the model, and a deleter has no room for more than a function.
-Arena* the_arena = nullptr;
+// One for each device. Never destroyed: tensors may outlive the model, and a deleter has room only for a function.
+std::deque<Arena>* arenas = nullptr;
+thread_local size_t this_threads_device = 0;
+std::atomic<size_t> last_to_fail = 0;
 
 class ArenaAllocator final : public c10::Allocator {
  public:
   c10::DataPtr allocate(size_t bytes) override {
-    void* block = bytes > 0 ? the_arena->allocate(bytes) : nullptr;
+    void* block = bytes > 0 ? (*arenas)[this_threads_device].allocate(bytes) : nullptr;
+    if (block == nullptr && bytes > 0) last_to_fail = this_threads_device;
     TORCH_CHECK_WITH(OutOfMemoryError, block != nullptr || bytes == 0, "out of memory, for a tensor of ", bytes,
                      " bytes");
     // oneDNN needs the two pointers to be equal, and a raw deleter.
@@ -22,7 +29,11 @@ class ArenaAllocator final : public c10::Allocator {
   }
 
   c10::DeleterFnPtr raw_deleter() const override {
-    return [](void* block) { the_arena->release(block); };
+    return [](void* block) {
+      for (Arena& arena : *arenas) {
+        if (arena.owns(block)) arena.release(block);
+      }
+    };
   }
 
   void copy_data(void* to, const void* from, std::size_t bytes) const override { default_copy_data(to, from, bytes); }
@@ -31,25 +42,22 @@ class ArenaAllocator final : public c10::Allocator {
 class CpuMemory final : public DeviceMemory {
  public:
   explicit CpuMemory(Host host) {
-    the_arena = new Arena([host](uint64_t bytes) { return host.get()->reserve_memory(host.get(), 0, bytes); });
+    arenas = new std::deque<Arena>;
+    for (int32_t device = 0; std::cmp_less(device, host.device_count()); ++device)
+      arenas->emplace_back([=](uint64_t bytes) { return host.get()->reserve_memory(host.get(), device, bytes); });
     static ArenaAllocator allocator;
     c10::SetCPUAllocator(&allocator, 1);
   }
 
-  MemoryUsage usage() const override { return {the_arena->held(), the_arena->held()}; }
-  void set_limit(uint64_t bytes) override { the_arena->set_limit(bytes); }
+  MemoryUsage usage(size_t device) const override { return {arenas->at(device).held(), arenas->at(device).held()}; }
+  void set_limit(size_t device, uint64_t bytes) override { arenas->at(device).set_limit(bytes); }
+  void use_on_this_thread(size_t device) override { this_threads_device = device; }
+  uint64_t in_use() const override { return arenas->front().in_use(); }
+  uint64_t take_peak_in_use() override { return arenas->front().take_peak_in_use(); }
+  size_t device_that_failed() const override { return last_to_fail; }
   // The arena asked before it failed.
   bool grow_after_failure() override { return false; }
 };
-
-/// The driver, cuBLAS and cuDNN allocate for themselves, and report failure only in words.
-bool speaks_of_memory(std::string_view message) {
-  for (const char* words : {"out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED", "CUBLAS_STATUS_NOT_INITIALIZED",
-                            "can't allocate memory"}) {
-    if (message.find(words) != std::string_view::npos) return true;
-  }
-  return false;
-}
 
 }  // namespace
 
@@ -62,9 +70,12 @@ std::unique_ptr<DeviceMemory> DeviceMemory::take_charge(Host host) {
 #endif
 }
 
-void throw_out_of_memory(const std::string& message) {
-  // The rest is advice about PyTorch's own settings.
-  throw Error(message.substr(0, message.find(" GPU 0 has")), ENGINE_OUT_OF_MEMORY);
+bool speaks_of_memory(std::string_view message) {
+  for (const char* words : {"out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED", "CUBLAS_STATUS_NOT_INITIALIZED",
+                            "can't allocate memory"}) {
+    if (message.find(words) != std::string_view::npos) return true;
+  }
+  return false;
 }
 
 void rethrow_for_engine() {
@@ -72,7 +83,8 @@ void rethrow_for_engine() {
     throw;
   } catch (const c10::Error& error) {
     const std::string message = error.what_without_backtrace();
-    if (speaks_of_memory(message)) throw_out_of_memory(message);
+    // The rest is advice about PyTorch's own settings.
+    if (speaks_of_memory(message)) throw Error(message.substr(0, message.find(" GPU ")), ENGINE_OUT_OF_MEMORY);
     throw Error(message);
   }
 }

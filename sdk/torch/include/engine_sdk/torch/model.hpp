@@ -2,6 +2,7 @@
 
 #include <torch/nn/module.h>
 
+#include <engine_sdk/torch/layers.hpp>
 #include <engine_sdk/torch/plugin.hpp>
 #include <map>
 
@@ -51,6 +52,7 @@ class TorchModel : public torch::nn::Module {
 
   /// Whatever is random in it is seeded from the run's seed and step. All that it changes must be a registered
   /// parameter or buffer: a step may be undone and taken again when it needs more memory.
+  /// With micro-batches or replicas it is given a part of the batch, and each replica has a thread of its own.
   virtual void step(Step& step) = 0;
 
   /// One of outputs(), with a row for each of the batch's. It is called in evaluation mode, without gradients.

@@ -7,7 +7,7 @@
 #include <vector>
 
 // The network as arithmetic on shapes. Checking a file stops here, without a tensor.
-namespace sequential {
+namespace layers {
 
 /// Of one example: (features), or (channels, height, width).
 using Shape = std::vector<int64_t>;
@@ -33,15 +33,24 @@ struct LayerPlan {
 
 enum class Loss : uint8_t { cross_entropy, binary_cross_entropy, mean_squared_error, mean_absolute_error, huber };
 
-struct Blueprint {
-  std::vector<std::string> inputs;
-  std::vector<LayerPlan> layers;
-  Loss loss = Loss::cross_entropy;
-};
+using Plans = std::vector<LayerPlan>;
 
-engine_sdk::Params declare_keys();
+engine_sdk::Param loss_key();
+engine_sdk::Param layers_key(const char* name, const char* help);
 
-/// Rejects a layer that cannot take its input, and an output that does not suit the loss and the data.
-Blueprint draw_up(engine_sdk::Host host);
+Loss loss_named(const engine_sdk::Value& name);
+/// What a model with that loss can predict.
+std::vector<std::string> outputs_for(const engine_sdk::Value& loss);
 
-}  // namespace sequential
+/// "1x28x28".
+std::string text(const Shape& shape);
+Shape row_shape(const engine_array& array);
+
+/// The inputs in `chosen`, or the only one.
+std::vector<std::string> choose_inputs(engine_sdk::Host host, const engine_sdk::Value& chosen);
+/// Rejects a layer that cannot take its input.
+Plans plan_layers(const engine_sdk::Value& list, Shape input);
+/// Rejects an output that does not suit the loss and the data.
+void check_output(engine_sdk::Host host, const Plans& plans, const engine_sdk::Value& loss);
+
+}  // namespace layers

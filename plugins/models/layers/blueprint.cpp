@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-namespace sequential {
+namespace layers {
 namespace {
 
 using namespace engine_sdk;
@@ -82,16 +82,6 @@ Params layer_types() {
       param::table("relu", "The activation of that name", {}),
       param::table("softmax", "The activation of that name", {}),
   };
-}
-
-std::string text(const Shape& shape) {
-  std::string result;
-  for (const int64_t extent : shape) result += (result.empty() ? "" : "x") + std::to_string(extent);
-  return result;
-}
-
-Shape row_shape(const engine_array& array) {
-  return array.rank > 1 ? Shape(array.shape + 1, array.shape + array.rank) : Shape{1};
 }
 
 int64_t elements(const Shape& shape, const Value& where) {
@@ -178,6 +168,50 @@ LayerPlan plan_layer(const Value& settings, const Shape& input) {
   return layer;
 }
 
+}  // namespace
+
+std::string text(const Shape& shape) {
+  std::string result;
+  for (const int64_t extent : shape) result += (result.empty() ? "" : "x") + std::to_string(extent);
+  return result;
+}
+
+Shape row_shape(const engine_array& array) {
+  return array.rank > 1 ? Shape(array.shape + 1, array.shape + array.rank) : Shape{1};
+}
+
+Loss loss_named(const Value& name) { return losses().at(name.string()); }
+
+Param loss_key() {
+  std::vector<std::string> names;
+  for (const auto& [name, loss] : losses()) names.push_back(name);
+  return param::choice("loss", "What training minimises; the cross-entropies take logits", names)
+      .or_else("'cross_entropy'");
+}
+
+Param layers_key(const char* name, const char* help) {
+  return param::array(name, help, param::variant("", "", layer_types())).required();
+}
+
+Plans plan_layers(const Value& list, Shape input) {
+  Plans plans;
+  for (const Value& settings : list.items()) {
+    plans.push_back(plan_layer(settings, input));
+    input = plans.back().output;
+  }
+  const auto has_weights = [](const LayerPlan& layer) {
+    return layer.type == "dense" || layer.type == "conv2d" || layer.type.ends_with("_normalization");
+  };
+  if (std::ranges::none_of(plans, has_weights))
+    list.reject("no layer has weights to train. Add a dense or a conv2d layer.");
+  return plans;
+}
+
+std::vector<std::string> outputs_for(const Value& loss) {
+  if (loss.string().ends_with("cross_entropy")) return {"logits", "probabilities"};
+  return {"values"};
+}
+
 std::vector<std::string> choose_inputs(Host host, const Value& chosen) {
   std::vector<std::string> offered = host.input_names();
   std::string listed;
@@ -195,31 +229,17 @@ std::vector<std::string> choose_inputs(Host host, const Value& chosen) {
   return names;
 }
 
-/// Of the inputs side by side: their features, or their channels.
-Shape joined_shape(Host host, const std::vector<std::string>& inputs, const Value& where) {
-  Shape joined = row_shape(*host.data("train", inputs.front().c_str()));
-  for (size_t index = 1; index < inputs.size(); ++index) {
-    const Shape next = row_shape(*host.data("train", inputs[index].c_str()));
-    if (!std::equal(joined.begin() + 1, joined.end(), next.begin() + 1, next.end())) {
-      where.reject(inputs[index] + " is " + text(next) + ", and cannot be joined to " + text(joined) +
-                   ". Inputs of different kinds need a model of your own.");
-    }
-    joined.front() += next.front();
-  }
-  return joined;
-}
-
-void check_output(Host host, const Blueprint& blueprint, const Value& loss) {
+void check_output(Host host, const Plans& plans, const Value& loss) {
+  const Loss kind = loss_named(loss);
   const auto keeps_values = [](const LayerPlan& layer) {
     return layer.activation == "linear" &&
            (layer.type == "dropout" || layer.type == "flatten" || layer.type == "activation");
   };
-  const LayerPlan& last = blueprint.layers.back();
-  const auto shaping = std::ranges::find_if_not(blueprint.layers.rbegin(), blueprint.layers.rend(), keeps_values);
-  const std::string activation = shaping != blueprint.layers.rend() ? shaping->activation : "";
-  const bool classifies = blueprint.loss == Loss::cross_entropy;
-  if ((classifies || blueprint.loss == Loss::binary_cross_entropy) &&
-      (activation == "softmax" || activation == "sigmoid")) {
+  const LayerPlan& last = plans.back();
+  const auto shaping = std::ranges::find_if_not(plans.rbegin(), plans.rend(), keeps_values);
+  const std::string activation = shaping != plans.rend() ? shaping->activation : "";
+  const bool classifies = kind == Loss::cross_entropy;
+  if ((classifies || kind == Loss::binary_cross_entropy) && (activation == "softmax" || activation == "sigmoid")) {
     shaping->settings.reject(loss.string() + " takes logits, and applies the " + (classifies ? "softmax" : "sigmoid") +
                              " itself. Remove this final " + activation + ".");
   }
@@ -239,44 +259,13 @@ void check_output(Host host, const Blueprint& blueprint, const Value& loss) {
       demand("the data has " + std::to_string(classes.integer()) + " classes", classes.integer());
     return;
   }
-  if (blueprint.loss == Loss::binary_cross_entropy && classes.exists() && classes.integer() > 2) {
+  if (kind == Loss::binary_cross_entropy && classes.exists() && classes.integer() > 2) {
     loss.reject("the data has " + std::to_string(classes.integer()) + R"( classes, not two. Use "cross_entropy".)");
   }
-  if (blueprint.loss != Loss::binary_cross_entropy && host.data_info("target")["class_names"].exists())
+  if (kind != Loss::binary_cross_entropy && host.data_info("target")["class_names"].exists())
     loss.reject(R"(the data's targets are classes, and not amounts. Use "cross_entropy".)");
   if (elements(last.output, loss) != elements(target, loss))
     demand("each target has the size " + text(target), elements(target, loss));
 }
 
-}  // namespace
-
-Params declare_keys() {
-  std::vector<std::string> names;
-  for (const auto& [name, loss] : losses()) names.push_back(name);
-  return {param::choice("loss", "What training minimises; the cross-entropies take logits", names)
-              .or_else("'cross_entropy'"),
-          param::array("inputs", "Which of several inputs to take; their features or channels are joined",
-                       param::string("", "")),
-          param::array("layers", "The layers, in order; each works out its input's size",
-                       param::variant("", "", layer_types()))
-              .required()};
-}
-
-Blueprint draw_up(Host host) {
-  const Value model = host.experiment()["model"];
-  Blueprint blueprint{.inputs = choose_inputs(host, model["inputs"]), .loss = losses().at(model["loss"].string())};
-  Shape shape = joined_shape(host, blueprint.inputs, model["inputs"]);
-  for (const Value& settings : model["layers"].items()) {
-    blueprint.layers.push_back(plan_layer(settings, shape));
-    shape = blueprint.layers.back().output;
-  }
-  const auto has_weights = [](const LayerPlan& layer) {
-    return layer.type == "dense" || layer.type == "conv2d" || layer.type.ends_with("_normalization");
-  };
-  if (std::ranges::none_of(blueprint.layers, has_weights))
-    model["layers"].reject("no layer has weights to train. Add a dense or a conv2d layer.");
-  check_output(host, blueprint, model["loss"]);
-  return blueprint;
-}
-
-}  // namespace sequential
+}  // namespace layers

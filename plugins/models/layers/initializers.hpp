@@ -6,7 +6,7 @@
 #include <numbers>
 #include <string>
 
-namespace sequential {
+namespace layers {
 
 /// Cut off at two standard deviations, by inverting the normal distribution over that range.
 inline void fill_truncated_normal(const at::Tensor& tensor, double deviation) {
@@ -45,4 +45,4 @@ inline at::Tensor initial(const std::string& name, at::IntArrayRef shape) {
   return tensor;
 }
 
-}  // namespace sequential
+}  // namespace layers

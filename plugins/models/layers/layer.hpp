@@ -9,7 +9,7 @@
 #include "blueprint.hpp"
 #include "initializers.hpp"
 
-namespace sequential {
+namespace layers {
 
 using Transform = std::function<at::Tensor(const at::Tensor&)>;
 
@@ -34,13 +34,25 @@ inline Transform activation_named(const std::string& name) {
   return activations.at(name);
 }
 
+/// Convolutions and pools are faster so. The shape stays as it is, and so do the weights.
+inline at::Tensor channels_last(const at::Tensor& x) {
+  // With one channel the bytes are the same either way, and only the strides tell libtorch which is meant.
+  if (x.size(1) == 1 && x.is_contiguous()) return x.as_strided(x.sizes(), {x.size(2) * x.size(3), 1, x.size(3), 1});
+  return x.contiguous(at::MemoryFormat::ChannelsLast);
+}
+
+/// These give a tensor of their own, whose values their gradient does not need.
+inline bool can_be_overwritten(const LayerPlan& plan) {
+  return plan.type == "dense" || plan.type == "conv2d" || plan.type == "batch_normalization" ||
+         plan.type == "max_pooling2d";
+}
+
 /// One layer. Its weights have the names and layouts of the matching PyTorch module.
 class Layer : public torch::nn::Module {
  public:
   explicit Layer(const LayerPlan& plan)
       : window_(plan.window), transform_(build(plan)), activation_(activation_named(plan.activation)) {
-    // These give a tensor of their own whose values their gradient does not need, so it can be overwritten.
-    if (plan.activation == "relu" && (plan.type == "dense" || plan.type == "conv2d"))
+    if (plan.activation == "relu" && can_be_overwritten(plan))
       activation_ = [](const at::Tensor& x) { return x.relu_(); };
   }
 
@@ -113,7 +125,7 @@ class Layer : public torch::nn::Module {
   at::Tensor convolve(const at::Tensor& x, int64_t groups) const {
     const auto [rows, columns] = window_.padding;
     const bool is_even = rows % 2 == 0 && columns % 2 == 0;
-    return at::conv2d(is_even ? x : padded(x, 0), weight_, bias_, window_.strides,
+    return at::conv2d(channels_last(is_even ? x : padded(x, 0)), weight_, bias_, window_.strides,
                       is_even ? Pair{rows / 2, columns / 2} : Pair{}, window_.dilation, groups);
   }
 
@@ -135,4 +147,4 @@ class Layer : public torch::nn::Module {
   Transform activation_;
 };
 
-}  // namespace sequential
+}  // namespace layers

@@ -1,0 +1,57 @@
+#include "stack.hpp"
+
+#include "layer.hpp"
+
+namespace layers {
+namespace {
+
+/// Moves each ReLU to where it gives the same values and gradients in less memory: into the layer before it, to work
+/// in place, and past a max pool, to work on fewer pixels.
+void move_relus(Plans& plans) {
+  for (size_t index = 1; index < plans.size(); ++index) {
+    LayerPlan& before = plans[index - 1];
+    LayerPlan& plan = plans[index];
+    const bool is_only_relu = plan.activation == "relu" && (plan.type == "relu" || plan.type == "activation");
+    if (is_only_relu && before.activation == "linear" && can_be_overwritten(before)) {
+      before.activation = "relu";
+      plans.erase(plans.begin() + static_cast<ptrdiff_t>(index--));
+    } else if (plan.type == "max_pooling2d" && before.activation == "relu") {
+      std::swap(before.activation, plan.activation);
+    }
+  }
+}
+
+}  // namespace
+
+engine_sdk::Layers build(torch::nn::Module& owner, Plans plans, const std::string& prefix) {
+  move_relus(plans);
+  engine_sdk::Layers built;
+  for (const LayerPlan& plan : plans) {
+    const bool has_own_name = plan.settings["name"].exists();
+    built.add(prefix + plan.name + (has_own_name ? "" : " (" + plan.type + ")"),
+              owner.register_module(plan.name, std::make_shared<Layer>(plan)));
+  }
+  return built;
+}
+
+at::Tensor loss_of(Loss loss, engine_sdk::Step& step, const at::Tensor& output) {
+  if (loss == Loss::cross_entropy) {
+    step.record("accuracy", output.argmax(1).eq(step.target).mean(at::kFloat));
+    return at::cross_entropy_loss(output, step.target);
+  }
+  const at::Tensor target = step.target.to(at::kFloat).reshape(output.sizes());
+  if (loss == Loss::binary_cross_entropy) {
+    step.record("accuracy", output.gt(0).eq(target.gt(0.5)).mean(at::kFloat));
+    return at::binary_cross_entropy_with_logits(output, target);
+  }
+  step.record("mae", at::l1_loss(output.detach(), target));
+  if (loss == Loss::mean_squared_error) return at::mse_loss(output, target);
+  return loss == Loss::huber ? at::huber_loss(output, target) : at::l1_loss(output, target);
+}
+
+at::Tensor prediction(Loss loss, const std::string& output, const at::Tensor& last) {
+  if (output != "probabilities") return last;
+  return loss == Loss::cross_entropy ? last.softmax(1) : last.sigmoid();
+}
+
+}  // namespace layers

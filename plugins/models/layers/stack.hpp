@@ -1,0 +1,18 @@
+#pragma once
+
+#include <engine_sdk/torch/model.hpp>
+
+#include "blueprint.hpp"
+
+// From plans to tensors.
+namespace layers {
+
+/// Registers the layers with `owner`, whose own name is `prefix` without its dot.
+engine_sdk::Layers build(torch::nn::Module& owner, Plans plans, const std::string& prefix = "");
+
+/// Gives the loss, and records the metric that goes with it.
+at::Tensor loss_of(Loss loss, engine_sdk::Step& step, const at::Tensor& output);
+/// One of outputs_for, from the last layer's output.
+at::Tensor prediction(Loss loss, const std::string& output, const at::Tensor& last);
+
+}  // namespace layers

@@ -1,0 +1,230 @@
+#pragma once
+
+#include <c10/core/DeviceGuard.h>
+#include <torch/csrc/autograd/autograd.h>
+
+#include "autocast.hpp"
+#include "batches.hpp"
+#include "freezing.hpp"
+#include "layer_context.hpp"
+#include "optimizer.hpp"
+
+namespace engine_sdk::detail {
+
+/// What one call of Step::minimize has given, summed over micro-batches.
+struct Gradients {
+  std::string optimizer;
+  std::vector<at::Tensor> values;
+
+  /// Not in place, since autograd may hand one tensor to two weights.
+  void add(Gradients&& more, at::Device device) {
+    if (more.optimizer != optimizer) throw Error("every part of a batch must call minimize for the same optimizers");
+    for (size_t index = 0; index < values.size(); ++index) {
+      const at::Tensor part = std::move(more.values[index]);
+      if (part.defined()) values[index] = values[index].defined() ? values[index] + part.to(device) : part.to(device);
+    }
+  }
+};
+
+/// The model on one device. It takes its share of each batch, in micro-batches if need be.
+class Replica final : private Step {
+ public:
+  /// Makes an update out of this replica's gradients and the others'.
+  using Submit = std::function<void(Gradients&)>;
+
+  struct Recorded {
+    std::string name;
+    at::Tensor mean;
+    int64_t rows = 0;
+  };
+
+  Replica(Host host, DeviceMemory& memory, size_t index, at::Device device, bool has_siblings)
+      : context{{host, memory, index == 0},
+                {device, has_siblings},
+                device,
+                host.experiment()["fit"]["precision"].string() == "bf16",
+                host.experiment()["fit"]["recompute"].boolean()},
+        host_(host) {
+    const Value most = host.experiment()["fit"]["micro_batch_size"];
+    if (most.kind() == ENGINE_VALUE_INTEGER) micro_batch_ = most.integer();
+  }
+
+  /// On the CPU, so that a seed gives the same first weights on any device.
+  void build(Trainer::Factory make) {
+    at::Generator(at::globalContext().defaultGenerator(at::kCPU))
+        .set_current_seed(seed_for(host_.run().seed, Stream::weights, 0));
+    model_ = make(host_);
+    const bool fits = host_.purpose() == ENGINE_PURPOSE_FIT;
+    if (fits) frozen_modules_ = freeze(*model_, host_.experiment()["init"]["freeze"]);
+    set_mode(fits);
+  }
+
+  void move_to_device(const std::vector<std::string>& optimizers) {
+    model_->to(context.device);
+    context.buffers = model_->buffers();
+    context.trained.clear();
+    const auto add_once = [](std::vector<at::Tensor>& list, const at::Tensor& weight) {
+      if (std::ranges::none_of(list, [&](const at::Tensor& tied) { return tied.is_same(weight); }))
+        list.push_back(weight);
+    };
+    for (const auto& name : optimizers) {
+      const auto chosen = model_->parameters_for(name);
+      std::vector<at::Tensor>& trained = trained_by[name] = {};
+      for (const at::Tensor& weight : model_->parameters()) {
+        if (!weight.requires_grad() ||
+            std::ranges::none_of(chosen, [&](const auto& one) { return one.is_same(weight); }))
+          continue;
+        add_once(trained, weight);
+        add_once(context.trained, weight);
+      }
+    }
+  }
+
+  NamedTensors weights() const {
+    NamedTensors named;
+    for (const auto& item : model_->named_parameters()) named.emplace_back(item.key(), item.value());
+    for (const auto& item : model_->named_buffers()) named.emplace_back(item.key(), item.value());
+    return named;
+  }
+  const TorchModel& model() const { return *model_; }
+
+  /// Trains if there is a `submit`, and otherwise validates. `rows` are the whole batch's.
+  void run(const Batches& batches, int64_t index, std::span<int64_t> rows, Share share, const Submit& submit) {
+    if (training != static_cast<bool>(submit)) set_mode(!training);
+    const c10::AutoGradMode gradients(training);
+    const InForce in_force(context);
+    const uint64_t seed = seed_for(host_.run().seed, training ? Stream::training : Stream::validation, index);
+    submit_ = &submit;
+    total_rows_ = share.total;
+    accumulates_ = share.rows > micro_batch_;
+    recorded.clear();
+    gradients_.clear();
+    for (int64_t first = share.first; first < share.first + share.rows; first += part_rows_) {
+      context.whereabouts.enter(training ? Phase::forward : Phase::validation);
+      part_rows_ = std::min(micro_batch_, share.first + share.rows - first);
+      calls_ = 0;
+      // Drawing for the whole batch would take the memory that micro-batches are to save.
+      context.randomness.start(accumulates_ ? scramble(seed + static_cast<uint64_t>(first)) : seed,
+                               accumulates_ ? Share{0, part_rows_, part_rows_} : share);
+      if (context.whereabouts.is_profiling()) in_use_before_ = context.whereabouts.in_use();
+      batches.fill(*this, rows.subspan(static_cast<size_t>(first), static_cast<size_t>(part_rows_)), context.device);
+      batches.augment(*this, index, first);
+      model_->step(*this);
+      drop_batch();
+    }
+    submit_gradients();
+    context.whereabouts.enter(context.whereabouts.phase());
+  }
+
+  at::Tensor predict(const Batches& batches, const std::string& output, int64_t first_row, int64_t count) {
+    const c10::NoGradGuard no_grad;
+    const InForce in_force(context);
+    context.whereabouts.enter(Phase::forward);
+    std::vector<at::Tensor> parts;
+    for (int64_t first = first_row; first < first_row + count; first += part_rows_) {
+      part_rows_ = std::min(micro_batch_, first_row + count - first);
+      std::vector<int64_t> rows(static_cast<size_t>(part_rows_));
+      std::iota(rows.begin(), rows.end(), first);
+      context.randomness.start(seed_for(host_.run().seed, Stream::validation, first), {});
+      Batch batch;
+      batches.fill(batch, rows, context.device);
+      parts.push_back(model_->predict(batch, output).to(at::kFloat));
+    }
+    return parts.size() == 1 ? parts.front() : at::cat(parts);
+  }
+
+  /// Lets go of what a step that failed was holding.
+  void drop_step() {
+    drop_batch();
+    recorded.clear();
+    gradients_.clear();
+  }
+
+  LayerContext context;
+  std::map<std::string, std::vector<at::Tensor>> trained_by;  ///< by optimizer
+  std::vector<Recorded> recorded;
+
+ private:
+  struct InForce {
+    explicit InForce(LayerContext& context)
+        : autocast(context.device.type(), context.in_bf16), random(context.randomness) {
+      if (context.device.is_cuda()) device.reset_device(context.device);
+      LayerContext::current() = &context;
+    }
+    InForce(const InForce&) = delete;
+    InForce& operator=(const InForce&) = delete;
+    ~InForce() { LayerContext::current() = nullptr; }
+
+    c10::OptionalDeviceGuard device;
+    Autocast autocast;
+    Randomness::Scope random;
+  };
+
+  void drop_batch() { static_cast<Batch&>(*this) = {}; }
+
+  void set_mode(bool trains) {
+    training = trains;
+    model_->train(trains);
+    for (const auto& module : frozen_modules_) module->eval();
+  }
+
+  void record(const std::string& name, const at::Tensor& mean) override {
+    if (mean.numel() != 1) throw Error("the metric '" + name + "' must be one number: its mean over the batch");
+    recorded.push_back({name, mean.detach(), part_rows_});
+  }
+
+  void minimize(const at::Tensor& loss, const std::string& name) override {
+    if (name.empty()) record("loss", loss);
+    if (!training) return;
+    const auto weights = trained_by.find(name);
+    if (weights == trained_by.end())
+      throw Error("minimize was given the optimizer '" + name + "', which optimizers() does not list");
+    if (weights->second.empty()) return;
+    Whereabouts& whereabouts = context.whereabouts;
+    if (whereabouts.is_profiling()) {
+      whereabouts.report_kind("activations", whereabouts.in_use() - in_use_before_);
+      whereabouts.end_forward_pass();
+    }
+    whereabouts.enter(Phase::backward);
+    const Autocast full_precision(context.device.type(), false);
+    const double share = static_cast<double>(part_rows_) / static_cast<double>(total_rows_);
+    // Gradients are returned and not accumulated, so there are none to clear or keep between steps.
+    Gradients found{name,
+                    torch::autograd::grad({share == 1 ? loss : loss * share}, weights->second, {}, false, false, true)};
+    whereabouts.enter(Phase::backward);
+    if (calls_ < gradients_.size()) {
+      gradients_[calls_].add(std::move(found), context.device);
+    } else {
+      gradients_.push_back(std::move(found));
+    }
+    ++calls_;
+    if (!accumulates_) submit_gradients();
+    whereabouts.enter(Phase::forward);
+  }
+
+  void submit_gradients() {
+    for (Gradients& gradients : gradients_) {
+      context.whereabouts.enter(Phase::optimizer);
+      const Autocast full_precision(context.device.type(), false);
+      (*submit_)(gradients);
+    }
+    gradients_.clear();
+    calls_ = 0;
+  }
+
+  Host host_;
+  int64_t micro_batch_ = INT64_MAX;
+  std::shared_ptr<TorchModel> model_;
+  std::vector<std::shared_ptr<torch::nn::Module>> frozen_modules_;
+
+  // Of the step under way.
+  const Submit* submit_ = nullptr;
+  int64_t total_rows_ = 0;
+  int64_t part_rows_ = 0;
+  bool accumulates_ = false;
+  size_t calls_ = 0;
+  int64_t in_use_before_ = 0;
+  std::vector<Gradients> gradients_;
+};
+
+}  // namespace engine_sdk::detail

@@ -1,0 +1,200 @@
+#pragma once
+
+#include <ATen/Parallel.h>
+
+#include <deque>
+
+#include "crew.hpp"
+#include "replica.hpp"
+#include "running_means.hpp"
+
+namespace engine_sdk::detail {
+
+/// A run's replicas, which each take a share of every batch. The first has the optimizers, and the weights and buffers
+/// that count: the others' are copies.
+class Trainer::Session {
+ public:
+  Session(Host host, const std::vector<std::string>& optimizer_names, Factory make)
+      : memory(DeviceMemory::take_charge(host)),
+        host_(host),
+        crew_(host.device_count(), [this](size_t member) { prepare_thread(member); }),
+        offered_(host.device_count()) {
+    prepare_thread(0);
+    const bool fits = host.purpose() == ENGINE_PURPOSE_FIT;
+    const auto has = [&](const char* split) { return host.data(split, host.input_names().front().c_str()) != nullptr; };
+    if (fits) batches[ENGINE_PHASE_TRAIN].emplace(host, "train");
+    if (has("validation")) batches[ENGINE_PHASE_VALIDATE].emplace(host, "validation");
+    if (has("predict")) to_predict_.emplace(host, "predict");
+    for (size_t index = 0; index < host.device_count(); ++index) {
+      const at::Device device = host.on_gpu() ? at::Device(at::kCUDA, static_cast<at::DeviceIndex>(index)) : at::kCPU;
+      Replica& replica = replicas_.emplace_back(host, *memory, index, device, host.device_count() > 1);
+      memory->use_on_this_thread(index);
+      growing_as_needed([&] {
+        replica.build(make);
+        replica.move_to_device(fits ? optimizer_names : std::vector<std::string>{});
+        if (fits && device.is_cuda() && index == 0) buffers_before_ = clones_of(replica.context.buffers);
+      });
+    }
+    memory->use_on_this_thread(0);
+    if (!fits) return;
+    if (whereabouts().is_profiling()) report_weights();
+    whereabouts().enter(Phase::optimizer);
+    growing_as_needed([&] { make_optimizers(); });
+    whereabouts().enter(Phase::loading);
+  }
+
+  /// Gives each metric's mean for the batch to `into`, if there is one.
+  void run_batch(uint32_t phase, int64_t index, RunningMeans* into) {
+    const bool trains = phase == ENGINE_PHASE_TRAIN;
+    auto& split = batches.at(phase);
+    if (!split) throw Error("there is no data for this phase");
+    const std::span<int64_t> rows = split->rows_of(index);
+    const size_t members = std::min(replicas_.size(), rows.size());
+    const auto& buffers = first().context.buffers;
+    const bool keeps_buffers = trains && !buffers_before_.empty();
+    if (keeps_buffers) copy_all(buffers_before_, buffers);
+    int tries = 0;
+    updated_ = false;
+    growing_as_needed([&] {
+      if (tries++ > 0 && keeps_buffers) copy_all(buffers, buffers_before_);
+      for (size_t other = 1; other < members; ++other) copy_all(replicas_[other].context.buffers, buffers);
+      crew_.run(members, [&](size_t member) {
+        const auto edge = [&](size_t at) { return static_cast<int64_t>(rows.size() * at / members); };
+        const Replica::Submit submit = [&](Gradients& gradients) {
+          offered_[member] = &gradients;
+          crew_.meet(member, [&] { update(members); });
+        };
+        replicas_[member].run(*split, index, rows, {edge(member), edge(member + 1) - edge(member), std::ssize(rows)},
+                              trains ? submit : nullptr);
+      });
+    });
+    for (Replica& replica : replicas_) {
+      for (const auto& [name, mean, count] : std::exchange(replica.recorded, {})) {
+        if (into != nullptr) into->add(name, mean.is_cuda() ? mean.to(first().context.device) : mean, count);
+      }
+    }
+    if (trains && !std::exchange(has_trained_, true)) after_first_step();
+  }
+
+  at::Tensor predict(const std::string& output, int64_t first_row, int64_t count) {
+    if (!to_predict_) throw Error("there is nothing to predict");
+    const Batches& rows = *to_predict_;
+    at::Tensor result;
+    growing_as_needed([&] { result = first().predict(rows, output, first_row, count); });
+    return result;
+  }
+
+  Replica& first() { return replicas_.front(); }
+  std::deque<Replica>& replicas() { return replicas_; }
+
+  std::unique_ptr<DeviceMemory> memory;
+  std::array<std::optional<Batches>, 2> batches;  ///< by phase, as the next is
+  std::array<RunningMeans, 2> means;
+  std::map<std::string, Optimizer> optimizers;
+
+ private:
+  static void copy_all(const std::vector<at::Tensor>& to, const std::vector<at::Tensor>& from) {
+    const c10::NoGradGuard no_grad;
+    if (!to.empty()) at::_foreach_copy_(to, from);
+  }
+
+  static std::vector<at::Tensor> clones_of(std::vector<at::Tensor> tensors) {
+    for (at::Tensor& tensor : tensors) tensor = tensor.clone();
+    return tensors;
+  }
+
+  Whereabouts& whereabouts() { return first().context.whereabouts; }
+
+  void prepare_thread(size_t member) const {
+    const int threads = host_.run().threads;
+    memory->use_on_this_thread(member);
+    at::set_num_threads(threads);
+    // Denormal numbers make a CPU many times slower, and the setting is each thread's own.
+    at::parallel_for(0, threads, 1, [](int64_t, int64_t) { at::Context::setFlushDenormal(true); });
+  }
+
+  template <class Work>
+  void growing_as_needed(const Work& work) {
+    for (;;) {
+      try {
+        memory->take_note_of_failure();
+        work();
+        return;
+      } catch (const c10::Error& error) {
+        if (!memory->take_note_of_failure() && !speaks_of_memory(error.what_without_backtrace())) throw;
+        for (Replica& replica : replicas_) replica.drop_step();
+        // Once weights have changed, only the last checkpoint is whole.
+        if (memory->grow_after_failure() && !updated_) continue;
+        const std::string explanation =
+            replicas_.at(memory->device_that_failed()).context.whereabouts.explain_shortage();
+        whereabouts().enter(Phase::loading);
+        if (whereabouts().is_profiling()) whereabouts().end_forward_pass();
+        throw Error(explanation, ENGINE_OUT_OF_MEMORY);
+      }
+    }
+  }
+
+  void update(size_t members) {
+    Gradients& sum = *offered_.front();
+    for (size_t other = 1; other < members; ++other) sum.add(std::move(*offered_[other]), first().context.device);
+    Optimizer& optimizer = optimizers.at(sum.optimizer);
+    auto prepared = optimizer.prepare(sum.values);
+    updated_ = true;
+    optimizer.apply(prepared);
+    for (size_t other = 1; other < replicas_.size(); ++other)
+      copy_all(replicas_[other].trained_by.at(sum.optimizer), optimizer.weights());
+  }
+
+  void make_optimizers() {
+    optimizers.clear();
+    const NamedTensors weights = first().weights();
+    for (const auto& [name, trained] : first().trained_by) {
+      NamedTensors named;
+      for (const at::Tensor& weight : trained)
+        named.push_back(*std::ranges::find_if(weights, [&](const auto& one) { return one.second.is_same(weight); }));
+      optimizers.emplace(name, Optimizer(UpdateRule::read(UpdateRule::settings_in(host_.experiment(), name)), named));
+    }
+    if (!first().context.trained.empty()) return;
+    if (const Value frozen = host_.experiment()["init"]["freeze"]; frozen.size() > 0)
+      frozen.reject("it leaves no weights to train. To score weights as they are, use `engine evaluate`.");
+    throw Error("the model has no weights to train.", ENGINE_INVALID, "model");
+  }
+
+  /// By arithmetic, so that it is known even if the optimizers do not fit.
+  void report_weights() {
+    const auto bytes_of = [](const std::vector<at::Tensor>& tensors) {
+      int64_t bytes = 0;
+      for (const at::Tensor& tensor : tensors) bytes += static_cast<int64_t>(tensor.nbytes());
+      return bytes;
+    };
+    for (const auto& [name, weight] : first().weights()) whereabouts().add_weight(name, weight.nbytes());
+    int64_t state = 0;
+    for (const auto& [name, trained] : first().trained_by) {
+      for (const auto& slot : UpdateRule::read(UpdateRule::settings_in(host_.experiment(), name)).slot_names())
+        state += slot.empty() ? 0 : bytes_of(trained);
+    }
+    whereabouts().report_kind("parameters", bytes_of(first().model().parameters()) + bytes_of(first().context.buffers));
+    whereabouts().report_kind("gradients", bytes_of(first().context.trained));
+    whereabouts().report_kind("optimizer_state", state);
+  }
+
+  void after_first_step() {
+    if (first().context.has_run_layers) return;
+    if (first().context.recomputes)
+      host_.record_event("warning", "fit.recompute does nothing, since the model does not use engine_sdk::Layers.");
+    if (!whereabouts().is_profiling()) return;
+    for (const auto& child : first().model().named_children()) whereabouts().report_module(child.key());
+  }
+
+  Host host_;
+  std::deque<Replica> replicas_;
+  Crew crew_;
+  std::vector<Gradients*> offered_;
+  std::optional<Batches> to_predict_;
+  // On a GPU, a step that runs out of memory is undone and repeated, and its forward pass may have moved the buffers.
+  std::vector<at::Tensor> buffers_before_;
+  bool updated_ = false;
+  bool has_trained_ = false;
+};
+
+}  // namespace engine_sdk::detail
