@@ -67,7 +67,7 @@ add_dependencies(engine-tests product test_plugins fake_driver)
 
 if(ENGINE_BUILD_TORCH)
   catch_discover_tests(engine-tests PROPERTIES TIMEOUT 600)
-  add_executable(engine-torch-tests torch/layer_test.cpp)
+  add_executable(engine-torch-tests torch/fused_test.cpp torch/layer_test.cpp)
   target_include_directories(engine-torch-tests PRIVATE ${PROJECT_SOURCE_DIR}/sdk/torch/src)
   target_link_libraries(engine-torch-tests PRIVATE Catch2::Catch2WithMain engine::torch)
   catch_discover_tests(engine-torch-tests)

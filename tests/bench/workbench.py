@@ -38,8 +38,10 @@ class Workbench:
 
 
 @contextmanager
-def workbench() -> Iterator[Workbench]:
+def workbench(config: str = "") -> Iterator[Workbench]:
     with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "home").mkdir(0o700)
+        Path(folder, "home/config.toml").write_text(config)
         bench = Workbench(Path(folder))
         try:
             yield bench

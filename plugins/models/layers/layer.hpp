@@ -2,6 +2,7 @@
 
 #include <torch/nn/module.h>
 
+#include <engine_sdk/torch/fused.hpp>
 #include <functional>
 #include <limits>
 #include <map>
@@ -54,6 +55,7 @@ class Layer : public torch::nn::Module {
       : window_(plan.window), transform_(build(plan)), activation_(activation_named(plan.activation)) {
     if (plan.activation == "relu" && can_be_overwritten(plan))
       activation_ = [](const at::Tensor& x) { return x.relu_(); };
+    if (plan.activation == "relu" && plan.type == "dense") activation_ = activation_named("linear");
   }
 
   at::Tensor forward(const at::Tensor& input) const { return activation_(transform_(input)); }
@@ -64,7 +66,9 @@ class Layer : public torch::nn::Module {
     const std::string& type = plan.type;
     if (type == "dense") {
       add_kernel(plan, {plan.output[0], plan.input[0]});
-      return [this](const Tensor& x) { return at::linear(x, weight_, bias_); };
+      return [this, relu = plan.activation == "relu"](const Tensor& x) {
+        return engine_sdk::dense(x, weight_, bias_, relu);
+      };
     }
     if (type == "conv2d") {
       const int64_t groups = plan.settings["groups"].integer();
@@ -74,7 +78,7 @@ class Layer : public torch::nn::Module {
     if (type.ends_with("_normalization")) return build_normalization(plan);
     if (type == "max_pooling2d") {
       return [this](const Tensor& x) {
-        return at::max_pool2d(padded(x, -std::numeric_limits<double>::infinity()), window_.size, window_.strides);
+        return engine_sdk::max_pool(padded(x, -std::numeric_limits<double>::infinity()), window_.size, window_.strides);
       };
     }
     if (type == "average_pooling2d") return [this](const Tensor& x) { return average(x); };

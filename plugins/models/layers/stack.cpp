@@ -36,8 +36,9 @@ engine_sdk::Layers build(torch::nn::Module& owner, Plans plans, const std::strin
 
 at::Tensor loss_of(Loss loss, engine_sdk::Step& step, const at::Tensor& output) {
   if (loss == Loss::cross_entropy) {
-    step.record("accuracy", output.argmax(1).eq(step.target).mean(at::kFloat));
-    return at::cross_entropy_loss(output, step.target);
+    const engine_sdk::Classification scored = engine_sdk::cross_entropy(output, step.target);
+    step.record("accuracy", scored.accuracy);
+    return scored.loss;
   }
   const at::Tensor target = step.target.to(at::kFloat).reshape(output.sizes());
   if (loss == Loss::binary_cross_entropy) {

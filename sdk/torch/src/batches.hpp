@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ATen/Parallel.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/index_select.h>
 
@@ -7,6 +8,7 @@
 
 #include "arrays.hpp"
 #include "augmentation.hpp"
+#include "kernels.hpp"
 #include "row_order.hpp"
 
 namespace engine_sdk::detail {
@@ -42,7 +44,9 @@ class Batches {
   void fill(Batch& batch, std::span<int64_t> rows, at::Device device) const {
     const at::Tensor chosen = at::from_blob(rows.data(), {std::ssize(rows)}, at::kLong);
     for (const Input& input : inputs_)
-      batch.inputs[input.name] = gather(input.rows, chosen, device).to(at::kFloat).mul_(input.scale);
+      batch.inputs[input.name] = device.is_cpu() && input.rows.scalar_type() == at::kByte
+                                     ? scaled_bytes(input, rows)
+                                     : gather(input.rows, chosen, device).to(at::kFloat).mul_(input.scale);
     batch.input = batch.inputs.at(inputs_.front().name);
     if (targets_.defined()) batch.target = gather(targets_, chosen, device).to(target_type_);
   }
@@ -62,6 +66,21 @@ class Batches {
                    host.data_info(name.c_str())["scale"].number()};
     });
     return inputs;
+  }
+
+  /// Images on a CPU, gathered, converted and scaled in one pass.
+  static at::Tensor scaled_bytes(const Input& input, std::span<int64_t> rows) {
+    auto shape = input.rows.sizes().vec();
+    shape.front() = std::ssize(rows);
+    at::Tensor batch = at::empty(shape, at::kFloat);
+    const int64_t width = batch.numel() / shape.front();
+    const auto* from = input.rows.const_data_ptr<uint8_t>();
+    auto* to = batch.mutable_data_ptr<float>();
+    at::parallel_for(0, shape.front(), 1 + (65536 / width), [&](int64_t first, int64_t end) {
+      for (int64_t row = first; row < end; ++row)
+        scale_bytes(from + (rows[row] * width), width, static_cast<float>(input.scale), to + (row * width));
+    });
+    return batch;
   }
 
   /// From pinned memory, a copy to a GPU does not wait for the step before.

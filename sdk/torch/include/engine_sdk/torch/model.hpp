@@ -2,6 +2,7 @@
 
 #include <torch/nn/module.h>
 
+#include <engine_sdk/torch/fused.hpp>
 #include <engine_sdk/torch/layers.hpp>
 #include <engine_sdk/torch/plugin.hpp>
 #include <map>

@@ -1,0 +1,169 @@
+#include <ATen/Parallel.h>
+#include <ATen/autocast_mode.h>
+#include <torch/csrc/autograd/custom_function.h>
+
+#include <engine_sdk/torch/fused.hpp>
+
+#include "kernels.hpp"
+
+namespace engine_sdk {
+namespace {
+
+using torch::autograd::AutogradContext;
+using torch::autograd::variable_list;
+
+constexpr auto channels_last = at::MemoryFormat::ChannelsLast;
+
+bool is_plain(const at::Tensor& tensor, int64_t rank) {
+  return tensor.is_cpu() && tensor.scalar_type() == at::kFloat && tensor.layout() == at::kStrided &&
+         tensor.dim() == rank && tensor.numel() > 0 && !at::autocast::is_autocast_enabled(at::kCPU);
+}
+
+const float* read(const at::Tensor& tensor) { return tensor.defined() ? tensor.const_data_ptr<float>() : nullptr; }
+float* write(const at::Tensor& tensor) { return tensor.defined() ? tensor.mutable_data_ptr<float>() : nullptr; }
+
+void refuse_second_derivative() {
+  TORCH_CHECK(!c10::GradMode::is_enabled(),
+              "engine_sdk's fused operations cannot be differentiated twice: use libtorch's own");
+}
+
+struct Dense : torch::autograd::Function<Dense> {
+  static at::Tensor compute(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias, bool relu) {
+    const at::AutoDispatchBelowADInplaceOrView untracked;
+    at::Tensor output = at::mm(input, weight.t());
+    detail::add_bias(write(output), output.size(0), output.size(1), read(bias), relu);
+    return output;
+  }
+
+  static at::Tensor forward(AutogradContext* node, const at::Tensor& input, const at::Tensor& weight,
+                            const at::Tensor& bias, bool relu) {
+    at::Tensor output = compute(input, weight, bias, relu);
+    node->save_for_backward({input, weight, relu ? output : at::Tensor()});
+    return output;
+  }
+
+  static variable_list backward(AutogradContext* node, const variable_list& output_gradients) {
+    refuse_second_derivative();
+    const variable_list saved = node->get_saved_variables();
+    const at::AutoDispatchBelowADInplaceOrView untracked;
+    at::Tensor gradient = output_gradients.front().contiguous();
+    if (saved[2].defined()) {
+      const at::Tensor masked = at::empty(gradient.sizes());
+      detail::mask_gradient(read(gradient), read(saved[2]), gradient.numel(), write(masked));
+      gradient = masked;
+    }
+    variable_list gradients(4);
+    if (node->needs_input_grad(0)) gradients[0] = at::mm(gradient, saved[1]);
+    if (node->needs_input_grad(1)) gradients[1] = at::mm(gradient.t(), saved[0]);
+    if (node->needs_input_grad(2)) {
+      gradients[2] = at::empty({gradient.size(1)});
+      detail::sum_rows(read(gradient), gradient.size(0), gradient.size(1), write(gradients[2]));
+    }
+    return gradients;
+  }
+};
+
+at::Tensor scalar(double value) {
+  at::Tensor tensor = at::empty({});
+  *write(tensor) = static_cast<float>(value);
+  return tensor;
+}
+
+/// A loss whose gradient was found along with it.
+struct KnownSlope : torch::autograd::Function<KnownSlope> {
+  static at::Tensor forward(AutogradContext* node, const at::Tensor& /*input*/, const at::Tensor& slope, double loss) {
+    node->save_for_backward({slope});
+    return scalar(loss);
+  }
+
+  static variable_list backward(AutogradContext* node, const variable_list& output_gradients) {
+    refuse_second_derivative();
+    const at::Tensor slope = node->get_saved_variables().front();
+    const float factor = *read(output_gradients.front());
+    return {factor == 1 ? slope : slope * factor, {}, {}};
+  }
+};
+
+struct MaxPool : torch::autograd::Function<MaxPool> {
+  static detail::Pool plan(at::IntArrayRef shape, at::IntArrayRef size, at::IntArrayRef strides) {
+    return {shape[1],
+            {shape[2], shape[3]},
+            {((shape[2] - size[0]) / strides[0]) + 1, ((shape[3] - size[1]) / strides[1]) + 1},
+            {size[0], size[1]},
+            {strides[0], strides[1]}};
+  }
+
+  static at::Tensor forward(AutogradContext* node, const at::Tensor& images, at::IntArrayRef size,
+                            at::IntArrayRef strides) {
+    const detail::Pool pool = plan(images.sizes(), size, strides);
+    const std::array shape{images.size(0), pool.channels, pool.output[0], pool.output[1]};
+    at::Tensor pooled = at::empty(shape, at::kFloat, channels_last);
+    const at::Tensor places = at::empty(shape, at::kByte, channels_last);
+    at::parallel_for(0, shape[0] * shape[2], 1 + (8192 / (shape[1] * shape[3])), [&](int64_t first, int64_t end) {
+      detail::pool_rows(pool, first, end, read(images), write(pooled), places.mutable_data_ptr<uint8_t>());
+    });
+    node->save_for_backward({places});
+    node->saved_data["window"] = std::vector{images.sizes().vec(), size.vec(), strides.vec()};
+    return pooled;
+  }
+
+  static variable_list backward(AutogradContext* node, const variable_list& output_gradients) {
+    refuse_second_derivative();
+    const auto window = node->saved_data["window"].to<std::vector<std::vector<int64_t>>>();
+    const detail::Pool pool = plan(window[0], window[1], window[2]);
+    const at::Tensor places = node->get_saved_variables().front();
+    const at::Tensor pooled = output_gradients.front().contiguous(channels_last);
+    const at::Tensor gradient = at::empty(window[0], at::kFloat, channels_last);
+    const int64_t images = gradient.size(0);
+    at::parallel_for(0, images, 1, [&](int64_t first, int64_t end) {
+      for (int64_t image = first; image < end; ++image) {
+        const int64_t offset = image * (pooled.numel() / images);
+        detail::unpool_image(pool, read(pooled) + offset, places.const_data_ptr<uint8_t>() + offset,
+                             write(gradient) + (image * (gradient.numel() / images)));
+      }
+    });
+    return {gradient, {}, {}};
+  }
+};
+
+}  // namespace
+
+at::Tensor dense(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias, bool relu) {
+  if (!is_plain(input, 2) || !is_plain(weight, 2) || !bias.defined() || !is_plain(bias, 1) || !bias.is_contiguous() ||
+      bias.size(0) != weight.size(0)) {
+    const at::Tensor output = at::linear(input, weight, bias);
+    return relu ? output.relu_() : output;
+  }
+  return c10::GradMode::is_enabled() ? Dense::apply(input, weight, bias, relu)
+                                     : Dense::compute(input, weight, bias, relu);
+}
+
+Classification cross_entropy(const at::Tensor& logits, const at::Tensor& classes) {
+  // With more classes than this, libtorch's vectorized exponentials make up for its overhead.
+  constexpr int64_t most_classes = 64;
+  const auto is_a_class = [&](int64_t number) { return number >= 0 && number < logits.size(1); };
+  if (!is_plain(logits, 2) || logits.size(1) > most_classes || !logits.is_contiguous() || !classes.is_cpu() ||
+      classes.scalar_type() != at::kLong || classes.sizes() != logits.sizes().slice(0, 1) || !classes.is_contiguous() ||
+      !std::all_of(classes.const_data_ptr<int64_t>(), classes.const_data_ptr<int64_t>() + classes.numel(),
+                   is_a_class)) {
+    return {at::cross_entropy_loss(logits, classes), logits.argmax(1).eq(classes).mean(at::kFloat)};
+  }
+  const bool learns = c10::GradMode::is_enabled() && logits.requires_grad();
+  const at::Tensor slope = learns ? at::empty(logits.sizes()) : at::Tensor();
+  const detail::Scores scores = detail::score_logits(read(logits), classes.const_data_ptr<int64_t>(), logits.size(0),
+                                                     logits.size(1), write(slope));
+  return {learns ? KnownSlope::apply(logits, slope, scores.loss) : scalar(scores.loss), scalar(scores.accuracy)};
+}
+
+at::Tensor max_pool(const at::Tensor& images, at::IntArrayRef size, at::IntArrayRef strides) {
+  const auto suits = [&](size_t axis) {
+    return strides[axis] > 0 && size[axis] > 0 && size[axis] <= images.size(2 + static_cast<int64_t>(axis));
+  };
+  if (!is_plain(images, 4) || !images.is_contiguous(channels_last) || size.size() != 2 || strides.size() != 2 ||
+      !suits(0) || !suits(1) || size[0] * size[1] > 256) {
+    return at::max_pool2d(images, size, strides);
+  }
+  return MaxPool::apply(images, size, strides);
+}
+
+}  // namespace engine_sdk
