@@ -87,8 +87,10 @@ def share_of_data(pid: int) -> int:
 def sharing() -> None:
     with workbench("[[devices]]\nname = 'cpu'\nslots = 64") as bench:
         bench.submit(jobs.network(jobs.dense(), ENDLESS + "\nbatch_size = 512", 0) + jobs.seeds(64))
-        while sum(run["epoch"] > 0 for run in (runs := bench.engine("ls"))) < 64:
+        runs = []
+        while sum(run["epoch"] > 0 for run in runs) < 64:
             time.sleep(1)
+            runs = bench.engine("ls")
         data = sum(share_of_data(run["pid"]) for run in runs) / 1024
         private = statistics.median(run["memory"]["peak"] for run in runs) / 2**20
     print(

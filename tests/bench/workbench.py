@@ -28,7 +28,11 @@ class Workbench:
     def engine(self, *words: str) -> Any:
         command = [BUILD / "bin/engine", *words, "--json"]
         environment = {**os.environ, "ENGINE_HOME": str(self.folder / "home")}
-        return json.loads(subprocess.check_output(command, cwd=self.folder, env=environment))
+        with tempfile.TemporaryFile("w+") as progress:
+            done = subprocess.run(command, cwd=self.folder, env=environment, stdout=subprocess.PIPE, stderr=progress)
+        if done.returncode != 0:
+            raise RuntimeError(f"engine {' '.join(words)}: {done.stdout.decode()[-2000:]}")
+        return json.loads(done.stdout)
 
     def submit(self, experiment: str, *words: str) -> str:
         """Gives the id of the run or the sweep."""

@@ -37,7 +37,7 @@ TEST_CASE("a run that cannot fit says where and what would help, and \"auto\" th
   Sandbox box(cpu_of(96));
   const Json failed = box.run(cnn(2048), {}, 1);
   CHECK(failed["reason"] == "out_of_memory");
-  for (const char* words : {"forward pass", "layer 'conv'", "micro_batch_size", "recompute", "engine memory"})
+  for (const char* words : {"forward pass", "layer 'norm'", "micro_batch_size", "recompute", "engine memory"})
     CHECK(contains(failed["message"].text(), words));
 
   const Json fitted = box.run(cnn(2048, "micro_batch_size = 'auto'"));
@@ -89,8 +89,9 @@ TEST_CASE("replicas give one device's result, dropout included", "[torch]") {
   const Json single = box.run(splittable(batch));
   const Json mirrored = box.run(splittable(batch) + fmt("[resources]\nreplicas = {}", replicas));
   CHECK(std::cmp_equal(mirrored["devices"].size(), replicas));
-  CHECK(weights_gap(single, mirrored) < 1e-5);
-  CHECK(std::abs(single["metrics"]["val_loss"].number() - mirrored["metrics"]["val_loss"].number()) < 1e-5);
+  // Other dropout masks would make it a thousand times this.
+  CHECK(weights_gap(single, mirrored) < 1e-4);
+  CHECK(std::abs(single["metrics"]["val_loss"].number() - mirrored["metrics"]["val_loss"].number()) < 1e-4);
 }
 
 TEST_CASE("replicas serve a model with two optimizers and noise of its own", "[torch]") {

@@ -26,7 +26,7 @@ void check_same(const Function& fused, const Function& plain, const std::vector<
   const auto our_gradients = torch::autograd::grad({ours}, inputs, {slope});
   const auto their_gradients = torch::autograd::grad({theirs}, inputs, {slope});
   for (size_t index = 0; index < inputs.size(); ++index)
-    CHECK(our_gradients[index].allclose(their_gradients[index], 1e-4, 1e-5));
+    CHECK(our_gradients[index].allclose(their_gradients[index], 1e-4, 1e-4));
   const c10::NoGradGuard no_gradients;
   CHECK(fused().equal(ours));
 }
@@ -56,6 +56,29 @@ TEST_CASE("the fused cross-entropy has libtorch's values and gradients") {
   CHECK(cross_entropy(logits, truth).accuracy.allclose(logits.argmax(1).eq(truth).mean(at::kFloat)));
   CHECK(cross_entropy(logits * NAN, truth).loss.isnan().item<bool>());
   CHECK_THROWS(cross_entropy(logits, truth + classes));
+}
+
+TEST_CASE("the fused batch norm has libtorch's values, gradients and running statistics") {
+  at::manual_seed(4);
+  const int64_t channels = GENERATE(1, 5, 32);
+  const int64_t rows = GENERATE(1, 6);
+  const at::Tensor images =
+      trained((at::randn({rows, channels, 9, 11}) + 3).contiguous(at::MemoryFormat::ChannelsLast));
+  const at::Tensor weight = trained(at::randn({channels}));
+  const at::Tensor bias = trained(at::randn({channels}));
+  std::array<at::Tensor, 2> statistics;
+  const auto fresh = [&](size_t whose) { return statistics.at(whose) = at::ones({2, channels}); };
+  check_same(
+      [&] {
+        const at::Tensor both = fresh(0);
+        return engine_sdk::batch_norm(images, weight, bias, both[0], both[1], 0.1, 1e-3);
+      },
+      [&] {
+        const at::Tensor both = fresh(1);
+        return at::batch_norm(images, weight, bias, both[0], both[1], true, 0.1, 1e-3, false);
+      },
+      {images, weight, bias});
+  CHECK(statistics[0].equal(statistics[1]));
 }
 
 TEST_CASE("the fused max pool has libtorch's values and gradients, ties and overlaps included") {

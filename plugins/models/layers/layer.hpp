@@ -114,8 +114,9 @@ class Layer : public torch::nn::Module {
     return [this, channels, epsilon, fresh = 1 - plan.settings["momentum"].number()](const at::Tensor& x) {
       // An epoch's last batch may be a single row, which has no variance.
       const bool learns = is_training() && x.numel() > channels;
-      if (learns) batches_.add_(1);
-      return at::batch_norm(x, weight_, bias_, mean_, variance_, learns, fresh, epsilon, true);
+      if (!learns) return at::batch_norm(x, weight_, bias_, mean_, variance_, false, fresh, epsilon, true);
+      batches_.add_(1);
+      return engine_sdk::batch_norm(x, weight_, bias_, mean_, variance_, fresh, epsilon);
     };
   }
 

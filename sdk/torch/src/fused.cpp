@@ -84,6 +84,56 @@ struct KnownSlope : torch::autograd::Function<KnownSlope> {
   }
 };
 
+struct BatchNorm : torch::autograd::Function<BatchNorm> {
+  static at::Tensor forward(AutogradContext* node, const at::Tensor& input, const at::Tensor& weight,
+                            const at::Tensor& bias, const at::Tensor& running_mean, const at::Tensor& running_variance,
+                            double momentum, double epsilon) {
+    auto [output, mean, inverse_deviation] =
+        at::native_batch_norm(input, weight, bias, running_mean, running_variance, true, momentum, epsilon);
+    node->save_for_backward({input, weight, mean, inverse_deviation});
+    return output;
+  }
+
+  static variable_list backward(AutogradContext* node, const variable_list& output_gradients) {
+    refuse_second_derivative();
+    const variable_list saved = node->get_saved_variables();
+    const at::Tensor gradient = output_gradients.front().contiguous(channels_last);
+    const int64_t channels = gradient.size(1);
+    const int64_t rows = gradient.numel() / channels;
+    const detail::Normalized batch{channels, read(saved[0]), read(saved[2]), read(gradient)};
+    const int64_t parts = at::get_num_threads();
+    std::vector<double> sums(static_cast<size_t>(parts * 2 * channels));
+    at::parallel_for(0, parts, 1, [&](int64_t first, int64_t end) {
+      for (int64_t part = first; part < end; ++part)
+        detail::sum_normalized(batch, rows * part / parts, rows * (part + 1) / parts, &sums[part * 2 * channels]);
+    });
+    for (int64_t at = 2 * channels; at < std::ssize(sums); ++at) sums[at % (2 * channels)] += sums[at];
+
+    variable_list gradients{at::empty(gradient.sizes(), at::kFloat, channels_last),
+                            at::empty({channels}),
+                            at::empty({channels}),
+                            {},
+                            {},
+                            {},
+                            {}};
+    std::vector<float> terms(static_cast<size_t>(3 * channels));
+    for (int64_t at = 0; at < channels; ++at) {
+      const double inverse = read(saved[3])[at];
+      const double scale = inverse * read(saved[1])[at];
+      write(gradients[1])[at] = static_cast<float>(sums[channels + at] * inverse);
+      write(gradients[2])[at] = static_cast<float>(sums[at]);
+      terms[at] = static_cast<float>(scale);
+      terms[channels + at] =
+          static_cast<float>(-scale * inverse * inverse * sums[channels + at] / static_cast<double>(rows));
+      terms[(2 * channels) + at] = static_cast<float>(-scale * sums[at] / static_cast<double>(rows));
+    }
+    at::parallel_for(0, rows, 1 + (32768 / channels), [&](int64_t first, int64_t end) {
+      detail::unnormalize(batch, first, end, terms.data(), write(gradients[0]));
+    });
+    return gradients;
+  }
+};
+
 struct MaxPool : torch::autograd::Function<MaxPool> {
   static detail::Pool plan(at::IntArrayRef shape, at::IntArrayRef size, at::IntArrayRef strides) {
     return {shape[1],
@@ -153,6 +203,18 @@ Classification cross_entropy(const at::Tensor& logits, const at::Tensor& classes
   const detail::Scores scores = detail::score_logits(read(logits), classes.const_data_ptr<int64_t>(), logits.size(0),
                                                      logits.size(1), write(slope));
   return {learns ? KnownSlope::apply(logits, slope, scores.loss) : scalar(scores.loss), scalar(scores.accuracy)};
+}
+
+at::Tensor batch_norm(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
+                      const at::Tensor& running_mean, const at::Tensor& running_variance, double momentum,
+                      double epsilon) {
+  const auto has_one_for_each_channel = [&](const at::Tensor& one) {
+    return one.defined() && is_plain(one, 1) && one.is_contiguous() && one.size(0) == input.size(1);
+  };
+  if (!is_plain(input, 4) || !input.is_contiguous(channels_last) ||
+      !std::ranges::all_of(std::array{weight, bias, running_mean, running_variance}, has_one_for_each_channel))
+    return at::batch_norm(input, weight, bias, running_mean, running_variance, true, momentum, epsilon, true);
+  return BatchNorm::apply(input, weight, bias, running_mean, running_variance, momentum, epsilon);
 }
 
 at::Tensor max_pool(const at::Tensor& images, at::IntArrayRef size, at::IntArrayRef strides) {

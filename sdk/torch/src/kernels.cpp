@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "vectorised.hpp"
@@ -57,6 +58,41 @@ Scores score_logits(const float* logits, const int64_t* classes, int64_t rows, i
       slopes[at] = ((slopes[at] / total) - (at == classes[row] ? 1.0F : 0.0F)) * share;
   }
   return {sums.loss / static_cast<double>(rows), sums.accuracy / static_cast<double>(rows)};
+}
+
+VECTORISED void sum_normalized(const Normalized& batch, int64_t first_row, int64_t end_row, double* sums) {
+  // Few enough for a float to sum them well.
+  constexpr int64_t stretch = 256;
+  const int64_t channels = batch.channels;
+  std::vector<float> partial(static_cast<size_t>(2 * channels));
+  float* __restrict plain = partial.data();
+  float* __restrict weighted = plain + channels;
+  for (int64_t first = first_row; first < end_row; first += stretch) {
+    for (int64_t row = first; row < std::min(first + stretch, end_row); ++row) {
+      const float* input = batch.input + (row * channels);
+      const float* gradient = batch.gradient + (row * channels);
+      for (int64_t at = 0; at < channels; ++at) {
+        plain[at] += gradient[at];
+        weighted[at] += gradient[at] * (input[at] - batch.mean[at]);
+      }
+    }
+    for (int64_t at = 0; at < channels; ++at) {
+      sums[at] += std::exchange(plain[at], 0.0F);
+      sums[channels + at] += std::exchange(weighted[at], 0.0F);
+    }
+  }
+}
+
+VECTORISED void unnormalize(const Normalized& batch, int64_t first_row, int64_t end_row, const float* terms,
+                            float* __restrict input_gradient) {
+  const int64_t channels = batch.channels;
+  for (int64_t row = first_row * channels; row < end_row * channels; row += channels) {
+    for (int64_t at = 0; at < channels; ++at) {
+      input_gradient[row + at] = (batch.gradient[row + at] * terms[at]) +
+                                 ((batch.input[row + at] - batch.mean[at]) * terms[channels + at]) +
+                                 terms[(2 * channels) + at];
+    }
+  }
 }
 
 VECTORISED void pool_rows(const Pool& pool, int64_t first_row, int64_t end_row, const float* images, float* pooled,

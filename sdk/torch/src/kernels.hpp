@@ -21,6 +21,20 @@ struct Scores {
 /// Means over the rows. `gradient`, that of the loss, may be null.
 Scores score_logits(const float* logits, const int64_t* classes, int64_t rows, int64_t columns, float* gradient);
 
+/// A batch norm's backward pass, over rows with a number for each channel.
+struct Normalized {
+  int64_t channels = 0;
+  const float* input = nullptr;
+  const float* mean = nullptr;
+  const float* gradient = nullptr;  ///< of the output
+};
+/// Adds each channel's gradients to `sums`, and after those, its gradients times the centred input.
+void sum_normalized(const Normalized& batch, int64_t first_row, int64_t end_row, double* sums);
+/// `terms` has three numbers for each channel, a kind at a time: factors of the gradient and of the centred input, and
+/// a constant.
+void unnormalize(const Normalized& batch, int64_t first_row, int64_t end_row, const float* terms,
+                 float* input_gradient);
+
 /// A max pool over images with their channels last. Each pair is height and width.
 struct Pool {
   int64_t channels = 0;

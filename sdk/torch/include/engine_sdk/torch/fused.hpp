@@ -16,6 +16,11 @@ struct Classification {
 /// at::cross_entropy_loss, and the share of rows whose largest logit is their class's.
 Classification cross_entropy(const at::Tensor& logits, const at::Tensor& classes);
 
+/// at::batch_norm in training. Its backward pass takes one more tensor of the input's size, where libtorch's takes two.
+at::Tensor batch_norm(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
+                      const at::Tensor& running_mean, const at::Tensor& running_variance, double momentum,
+                      double epsilon);
+
 /// at::max_pool2d without padding. It keeps a byte for each output, where libtorch keeps eight and the whole input.
 at::Tensor max_pool(const at::Tensor& images, at::IntArrayRef size, at::IntArrayRef strides);
 
