@@ -41,25 +41,30 @@ void* Arena::allocate(size_t bytes) {
   if (bytes > SIZE_MAX / 2) return nullptr;
   const size_t size = round_up(bytes > 0 ? bytes : 1, alignment);
   const std::scoped_lock lock(mutex_);
-  if (unused_.lower_bound({size, 0}) == unused_.end() && !grow_for(size)) return nullptr;
-  const auto [found_size, offset] = unused_.extract(unused_.lower_bound({size, 0})).value();
-  blocks_[offset] = {size, false};
+  // On traces of real steps, the best fit wasted up to 43% and the first fit mostly 10%.
+  auto gap = std::ranges::find_if(gaps_, [&](const auto& one) { return one.second >= size; });
+  if (gap == gaps_.end()) {
+    if (!grow_for(size)) return nullptr;
+    gap = std::prev(gaps_.end());
+  }
+  auto rest = gaps_.extract(gap);
+  const size_t offset = rest.key();
+  rest.key() += size;
+  rest.mapped() -= size;
+  if (rest.mapped() > 0) gaps_.insert(std::move(rest));
+  blocks_.emplace(offset, size);
   in_use_ += size;
   peak_in_use_ = std::max(peak_in_use_, in_use_);
-  if (found_size > size) {
-    blocks_[offset + size] = {found_size - size, true};
-    unused_.emplace(found_size - size, offset + size);
-  }
   return base_ + offset;
 }
 
 bool Arena::grow_for(size_t size) {
-  const size_t free_at_end = !blocks_.empty() && blocks_.rbegin()->second.is_free ? blocks_.rbegin()->second.size : 0;
-  const size_t wanted = round_up(held_ + size - free_at_end, huge_page);
+  const bool ends_in_gap = !gaps_.empty() && gaps_.rbegin()->first + gaps_.rbegin()->second == held_;
+  const size_t wanted = round_up((ends_in_gap ? gaps_.rbegin()->first : held_) + size, huge_page);
   if (wanted > limit_) limit_ = ask_(wanted);
   if (wanted > limit_ || wanted > capacity_ || ::mprotect(base_ + held_, wanted - held_, PROT_READ | PROT_WRITE) != 0)
     return false;
-  mark_free(blocks_.emplace(held_, Block{wanted - held_}).first);
+  merge_with_neighbours(gaps_.emplace(held_, wanted - held_).first);
   held_ = wanted;
   return true;
 }
@@ -67,26 +72,20 @@ bool Arena::grow_for(size_t size) {
 void Arena::release(void* block) {
   if (block == nullptr) return;
   const std::scoped_lock lock(mutex_);
-  const auto found = blocks_.find(static_cast<size_t>(static_cast<char*>(block) - base_));
-  in_use_ -= found->second.size;
-  mark_free(found);
+  auto freed = blocks_.extract(static_cast<size_t>(static_cast<char*>(block) - base_));
+  in_use_ -= freed.mapped();
+  merge_with_neighbours(gaps_.insert(std::move(freed)).position);
 }
 
-void Arena::mark_free(std::map<size_t, Block>::iterator block) {
-  if (const auto next = std::next(block); next != blocks_.end() && next->second.is_free) {
-    unused_.erase({next->second.size, next->first});
-    block->second.size += next->second.size;
-    blocks_.erase(next);
-  }
-  if (block != blocks_.begin() && std::prev(block)->second.is_free) {
-    const auto previous = std::prev(block);
-    unused_.erase({previous->second.size, previous->first});
-    previous->second.size += block->second.size;
-    blocks_.erase(block);
-    block = previous;
-  }
-  block->second.is_free = true;
-  unused_.emplace(block->second.size, block->first);
+void Arena::merge_with_neighbours(Sizes::iterator gap) {
+  const auto absorb_next = [&](Sizes::iterator one) {
+    const auto next = std::next(one);
+    if (next == gaps_.end() || one->first + one->second != next->first) return;
+    one->second += next->second;
+    gaps_.erase(next);
+  };
+  absorb_next(gap);
+  if (gap != gaps_.begin()) absorb_next(std::prev(gap));
 }
 
 uint64_t Arena::in_use() const {

@@ -5,11 +5,10 @@
 #include <functional>
 #include <map>
 #include <mutex>
-#include <set>
 
 namespace engine_sdk::detail {
 
-/// A caching allocator for the CPU: one range of addresses, used from its start, with best fit and neighbours merged.
+/// A caching allocator for the CPU: one range of addresses, used from its start, with first fit and neighbours merged.
 /// It keeps what it has touched, so a step costs no page faults and the footprint does not drift as malloc's does.
 class Arena {
  public:
@@ -35,13 +34,10 @@ class Arena {
   void set_limit(uint64_t bytes);
 
  private:
-  struct Block {
-    size_t size = 0;
-    bool is_free = false;
-  };
+  using Sizes = std::map<size_t, size_t>;  ///< by offset
 
   bool grow_for(size_t size);
-  void mark_free(std::map<size_t, Block>::iterator block);
+  void merge_with_neighbours(Sizes::iterator gap);
 
   AskForMore ask_;
   mutable std::mutex mutex_;
@@ -52,8 +48,8 @@ class Arena {
   size_t in_use_ = 0;
   size_t peak_in_use_ = 0;
   uint64_t limit_ = 0;
-  std::map<size_t, Block> blocks_;              ///< by offset
-  std::set<std::pair<size_t, size_t>> unused_;  ///< size and offset
+  Sizes blocks_;
+  Sizes gaps_;
 };
 
 }  // namespace engine_sdk::detail
