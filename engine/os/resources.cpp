@@ -69,6 +69,17 @@ uint64_t private_memory_of_tree(pid_t pid) {
   return total;
 }
 
+uint64_t anonymous_memory_of_tree(pid_t pid) {
+  auto family = descendants_of(pid);
+  family.push_back(pid);
+  uint64_t total = 0;
+  for (const pid_t one : family) {
+    const std::string status = proc_text(fmt("/proc/{}/status", one));
+    total += kilobyte_field(status, "RssAnon").value_or(0) + kilobyte_field(status, "VmSwap").value_or(0);
+  }
+  return total;
+}
+
 uint64_t memory_below_peak() {
   const std::string status = proc_text("/proc/self/status");
   const uint64_t resident = kilobyte_field(status, "VmRSS").value_or(0);

@@ -9,6 +9,9 @@ namespace engine {
 /// The memory that a process and its descendants alone hold: no shared libraries, and no mapped files.
 uint64_t private_memory_of_tree(pid_t pid);
 
+/// The same with what they share with their parents, and a hundred times quicker to read.
+uint64_t anonymous_memory_of_tree(pid_t pid);
+
 /// How far this process's resident size is below its peak: what it has allocated and given back.
 uint64_t memory_below_peak();
 /// Starts that peak again from now.

@@ -24,7 +24,7 @@ void Watchdog::read(Clock::time_point now) {
   Trend::Reading reading{host_.run().step, Seconds(now.time_since_epoch()).count()};
   // The first steps are slow, and fill caches.
   if (readings_++ > 0) {
-    reading.value = static_cast<double>(private_memory_of_tree(::getpid()));
+    reading.value = static_cast<double>(anonymous_memory_of_tree(::getpid()));
     process_.add(reading);
     if (job_.devices.front().is_gpu) {
       reading.value = static_cast<double>(model_.memory_usage().held);
@@ -55,7 +55,8 @@ double Watchdog::steps_left() const { return planned_steps_ - static_cast<double
 std::string Watchdog::of_memory(const Trend& trend, const std::string& place, Bytes capacity) const {
   const auto climb = trend.climb();
   if (!climb) return "";
-  const double room = std::max(static_cast<double>(capacity.count()) - climb->latest, 0.0);
+  const double held = &trend == &card_ ? climb->latest : static_cast<double>(private_memory_of_tree(::getpid()));
+  const double room = std::max(static_cast<double>(capacity.count()) - held, 0.0);
   const bool ends_first = planned_steps_ > 0 && steps_left() * climb->per_step < room;
   return fmt("Memory climbs by {} a step, and would fill {} in {}{}.", human(bytes(climb->per_step)), place,
              human(Seconds(room / climb->per_second)), ends_first ? ", after the run's end" : "");

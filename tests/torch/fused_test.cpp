@@ -83,7 +83,7 @@ TEST_CASE("the fused batch norm has libtorch's values, gradients and running sta
 
 TEST_CASE("the fused max pool has libtorch's values and gradients, ties and overlaps included") {
   at::manual_seed(3);
-  const int64_t channels = GENERATE(1, 5, 32);
+  const int64_t channels = GENERATE(8, 13, 32);
   const std::array<int64_t, 2> size{GENERATE(1, 3), 2};
   const std::array<int64_t, 2> strides{GENERATE(1, 3), GENERATE(2, 3)};
   const at::Tensor images = trained(at::randn({3, channels, 11, 8}).round().contiguous(at::MemoryFormat::ChannelsLast));
@@ -91,6 +91,7 @@ TEST_CASE("the fused max pool has libtorch's values and gradients, ties and over
              {images});
   const at::Tensor spoilt = images.detach().clone();
   spoilt[0][0][0][0] = NAN;
+  spoilt[1][2][0][1] = NAN;
   CHECK(max_pool(spoilt, size, strides).isnan().equal(at::max_pool2d(spoilt, size, strides).isnan()));
 }
 

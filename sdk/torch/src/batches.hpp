@@ -77,8 +77,12 @@ class Batches {
     const auto* from = input.rows.const_data_ptr<uint8_t>();
     auto* to = batch.mutable_data_ptr<float>();
     at::parallel_for(0, shape.front(), 1 + (65536 / width), [&](int64_t first, int64_t end) {
-      for (int64_t row = first; row < end; ++row)
+      for (int64_t row = first; row < end; ++row) {
+        // Shuffled rows are nowhere that the processor could guess.
+        for (int64_t at = 0; row + 2 < end && at < std::min<int64_t>(width, 1024); at += 64)
+          __builtin_prefetch(from + (rows[row + 2] * width) + at);
         scale_bytes(from + (rows[row] * width), width, static_cast<float>(input.scale), to + (row * width));
+      }
     });
     return batch;
   }

@@ -221,8 +221,8 @@ at::Tensor max_pool(const at::Tensor& images, at::IntArrayRef size, at::IntArray
   const auto suits = [&](size_t axis) {
     return strides[axis] > 0 && size[axis] > 0 && size[axis] <= images.size(2 + static_cast<int64_t>(axis));
   };
-  if (!is_plain(images, 4) || !images.is_contiguous(channels_last) || size.size() != 2 || strides.size() != 2 ||
-      !suits(0) || !suits(1) || size[0] * size[1] > 256) {
+  if (!is_plain(images, 4) || !images.is_contiguous(channels_last) || images.size(1) < 8 || size.size() != 2 ||
+      strides.size() != 2 || !suits(0) || !suits(1) || size[0] * size[1] > 256) {
     return at::max_pool2d(images, size, strides);
   }
   return MaxPool::apply(images, size, strides);

@@ -2,12 +2,24 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <utility>
 #include <vector>
 
 #include "vectorised.hpp"
 
 namespace engine_sdk::detail {
+namespace {
+
+/// From a window's corner to each of its pixels.
+std::array<int64_t, 256> window_offsets(const Pool& pool) {
+  std::array<int64_t, 256> offsets{};
+  for (int64_t place = 0; place < pool.size[0] * pool.size[1]; ++place)
+    offsets[place] = ((place / pool.size[1] * pool.input[1]) + (place % pool.size[1])) * pool.channels;
+  return offsets;
+}
+
+}  // namespace
 
 VECTORISED void scale_bytes(const uint8_t* __restrict from, int64_t count, float scale, float* __restrict to) {
   for (int64_t at = 0; at < count; ++at) to[at] = static_cast<float>(from[at]) * scale;
@@ -97,33 +109,36 @@ VECTORISED void unnormalize(const Normalized& batch, int64_t first_row, int64_t 
 
 VECTORISED void pool_rows(const Pool& pool, int64_t first_row, int64_t end_row, const float* images, float* pooled,
                           uint8_t* places) {
+  using Floats = float __attribute__((vector_size(32)));
+  using Integers = int32_t __attribute__((vector_size(32)));
+  using Bytes = uint8_t __attribute__((vector_size(8)));
+  constexpr int64_t lanes = 8;
   const int64_t channels = pool.channels;
-  // As wide as the values, so that one vector of each goes together.
-  std::vector<int32_t> wide_places(static_cast<size_t>(channels));
-  int32_t* __restrict found = wide_places.data();
+  const auto offsets = window_offsets(pool);
+  const auto window = static_cast<int32_t>(pool.size[0] * pool.size[1]);
   for (int64_t row = first_row; row < end_row; ++row) {
     const int64_t top = (row / pool.output[0] * pool.input[0]) + (row % pool.output[0] * pool.strides[0]);
     for (int64_t column = 0; column < pool.output[1]; ++column) {
       const float* corner = images + (((top * pool.input[1]) + (column * pool.strides[1])) * channels);
-      const int64_t offset = ((row * pool.output[1]) + column) * channels;
-      float* __restrict best = pooled + offset;
-      for (int32_t down = 0, place = 0; down < pool.size[0]; ++down) {
-        for (int32_t across = 0; across < pool.size[1]; ++across, ++place) {
-          const float* __restrict pixel = corner + (((down * pool.input[1]) + across) * channels);
-          for (int64_t at = 0; at < channels; ++at) {
-            const float value = pixel[at];
-            const float so_far = best[at];
-            const int32_t from = found[at];
-            const bool wins =
-                static_cast<int>(place == 0) + static_cast<int>(value > so_far) + static_cast<int>(std::isnan(value)) >
-                0;
-            best[at] = wins ? value : so_far;
-            found[at] = wins ? place : from;
-          }
+      const int64_t out = ((row * pool.output[1]) + column) * channels;
+      for (int64_t next = 0; next < channels; next += lanes) {
+        // The last group may overlap the one before.
+        const int64_t first = std::min(next, channels - lanes);
+        Floats best;
+        Floats value;
+        Integers found{};
+        std::memcpy(&best, corner + first, sizeof best);
+        for (int32_t place = 1; place < window; ++place) {
+          std::memcpy(&value, corner + offsets[place] + first, sizeof value);
+          // Only a NaN is not at most infinity, and it wins.
+          const Integers wins = (value > best) | ~(value <= INFINITY);
+          best = wins ? value : best;
+          found = wins ? Integers{} + place : found;
         }
+        const Bytes narrow = __builtin_convertvector(found, Bytes);
+        std::memcpy(pooled + out + first, &best, sizeof best);
+        std::memcpy(places + out + first, &narrow, sizeof narrow);
       }
-      uint8_t* __restrict narrow = places + offset;
-      for (int64_t at = 0; at < channels; ++at) narrow[at] = static_cast<uint8_t>(found[at]);
     }
   }
 }
@@ -133,9 +148,7 @@ VECTORISED void unpool_image(const Pool& pool, const float* __restrict pooled_gr
   const int64_t channels = pool.channels;
   const int64_t line = pool.input[1] * channels;
   std::fill_n(gradient, pool.input[0] * line, 0.0F);
-  std::array<int64_t, 256> offsets{};
-  for (int64_t place = 0; place < pool.size[0] * pool.size[1]; ++place)
-    offsets[place] = (place / pool.size[1] * line) + (place % pool.size[1] * channels);
+  const auto offsets = window_offsets(pool);
   for (int64_t row = 0; row < pool.output[0]; ++row) {
     for (int64_t column = 0; column < pool.output[1]; ++column) {
       float* corner = gradient + (row * pool.strides[0] * line) + (column * pool.strides[1] * channels);

@@ -35,7 +35,7 @@ void sum_normalized(const Normalized& batch, int64_t first_row, int64_t end_row,
 void unnormalize(const Normalized& batch, int64_t first_row, int64_t end_row, const float* terms,
                  float* input_gradient);
 
-/// A max pool over images with their channels last. Each pair is height and width.
+/// A max pool of up to 256 pixels, over images with eight or more channels, last. Each pair is height and width.
 struct Pool {
   int64_t channels = 0;
   std::array<int64_t, 2> input{};
