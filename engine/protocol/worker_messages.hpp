@@ -49,14 +49,15 @@ struct Job {
   Bytes limit;
   std::vector<std::string> live_keys;
   std::vector<Change> changes;
-  Footprint capacity;      ///< the most that it could ever be given
-  bool is_probe = false;   ///< of `engine memory`: it ends once it is measured, and saves nothing
-  bool is_judged = false;  ///< by a pruner, at each epoch's end
+  Footprint capacity;         ///< the most that it could ever be given
+  bool was_measured = false;  ///< in an earlier run like it
+  bool is_probe = false;      ///< of `engine memory`: it ends once it is measured, and saves nothing
+  bool is_judged = false;     ///< by a pruner, at each epoch's end
 };
 BOOST_DESCRIBE_STRUCT(Job, (),
                       (protocol, kind, environment, directory, umask, log, plugin_files, experiment, grace, standalone,
-                       run, run_dir, token, attempt, extensions, devices, limit, live_keys, changes, capacity, is_probe,
-                       is_judged, inference))
+                       run, run_dir, token, attempt, extensions, devices, limit, live_keys, changes, capacity,
+                       was_measured, is_probe, is_judged, inference))
 
 /// For the callback chain.
 struct Command {

@@ -89,6 +89,7 @@ wire::Job Attempt::job(const scheduler::Placement& placement) const {
   job.live_keys = run_->spec.live_keys;
   job.changes = record.changes;
   job.is_judged = is_judged_;
+  job.was_measured = reservation_.was_measured();
   job.is_probe = run_->spec.is_probe;
   job.capacity = {run_->resources.memory.value_or(supervisor_.inventory.devices[placement.devices.front()].budget),
                   run_->resources.host_memory.value_or(supervisor_.inventory.host_budget)};

@@ -15,7 +15,8 @@ Task<Ending> last_resort(Supervisor& supervisor, RunPtr run, Ending failure, std
   const int64_t rows =
       given.is_int64() ? given.get_int64() : (decoded<int64_t>(fit.at("batch_size")) + replicas - 1) / replicas;
   // A run that was measured has shown that its steps fit, and has some other trouble.
-  const bool may_halve = (given == "auto" || spec.chose_micro_batch) && rows > 1 && !run->record.memory.measured;
+  const bool may_halve =
+      (given == "auto" || spec.chose_micro_batch) && rows > 1 && !run->record.memory.measured && run->record.step <= 3;
   if (!may_halve) {
     // Without the plugin's name.
     const size_t colon = plugins_words.find(": It ran out ");
@@ -33,7 +34,11 @@ Task<Ending> last_resort(Supervisor& supervisor, RunPtr run, Ending failure, std
   supervisor.runs.save_spec(*run);
   const RunRecord record = run->record;
   const RunSpec chosen = spec;
-  co_await supervisor.loop.offload([&] { write_experiment(record, chosen); });
+  co_await supervisor.loop.offload([&] {
+    // An eviction may have saved a step or two at the size that did not fit, which the experiment would not repeat.
+    remove_checkpoints(record);
+    write_experiment(record, chosen);
+  });
   co_return Ending{Transition::requeue, "waiting_for_memory",
                    fmt("{} rows at once do not fit, so fit.micro_batch_size is now {}.", rows, half)};
 }

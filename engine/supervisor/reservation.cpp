@@ -23,8 +23,9 @@ Reservation::Reservation(Supervisor& supervisor, RunPtr run, const scheduler::Pl
       send_(std::move(send)),
       deadline_(supervisor.loop),
       measuring_(placement.measuring) {
+  const auto known = supervisor.dispatcher.remembered(run_->spec.footprint_key, device_);
+  if (known && !known->peak.device.is_zero()) remembered_ = known->peak;
   if (on_gpu()) {
-    const auto known = supervisor.dispatcher.remembered(run_->spec.footprint_key, device_);
     context_ = known && !known->context.is_zero() ? known->context
                                                   : std::min(assumed_context, placement.reserved.device * 0.5);
   }
@@ -141,6 +142,7 @@ Footprint Reservation::observe(const Sample& sample) {
 
 void Reservation::close(bool healthy) {
   deadline_.cancel();
+  if (healthy && !memory().measured && run_->record.step > 0) memory().measured = remembered_;
   if (healthy && measured_ && run_->record.warning.empty() && unannounced_growths_ < growths_of_a_leak)
     supervisor_.dispatcher.remember(*run_, device_, {peak_, context_});
 }

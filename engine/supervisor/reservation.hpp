@@ -38,6 +38,7 @@ class Reservation {
   /// The verdict on a run that ran out, or was evicted if there is no `shortage`. Notes what to ask for next.
   Ending after_running_out(const std::optional<wire::Shortage>& shortage);
 
+  bool was_measured() const { return remembered_.has_value(); }
   bool on_gpu() const { return device_.is_gpu(); }
 
  private:
@@ -56,6 +57,7 @@ class Reservation {
   bool unreadable_ = false;
   Bytes context_;
   Bytes held_;
+  std::optional<Footprint> remembered_;
   Footprint peak_;  ///< in this attempt
   bool evicted_for_host_ = false;
   int unannounced_growths_ = 0;

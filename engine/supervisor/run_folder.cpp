@@ -58,6 +58,10 @@ void write_experiment(const RunRecord& record, const RunSpec& spec) {
     write_plainly(fs::path(record.dir) / folder::experiment, to_toml(spec.experiment), spec.submitter.umask);
 }
 
+void remove_checkpoints(const RunRecord& record) {
+  if (owns_folder(record)) fs::remove_all(fs::path(record.dir) / folder::checkpoints);
+}
+
 void remove_folder(const RunRecord& record) {
   if (owns_folder(record)) fs::remove_all(record.dir);
 }

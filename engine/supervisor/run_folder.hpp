@@ -11,5 +11,6 @@ Task<RunPtr> create_run(Supervisor& supervisor, RunSpec spec, std::shared_ptr<co
 /// These block, so they belong on the pool. A folder that is no longer the run's own is left alone.
 void write_experiment(const RunRecord& record, const RunSpec& spec);
 void remove_folder(const RunRecord& record);
+void remove_checkpoints(const RunRecord& record);
 
 }  // namespace engine

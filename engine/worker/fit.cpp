@@ -295,7 +295,8 @@ void Fit::save_ending() {
   const Outcome outcome = due_stop()->outcome;
   if (outcome == Outcome::fail) return;
   // A run too short to be measured on the way has shown all that it needs by its end.
-  if (outcome == Outcome::finish && !measured_ && steps_this_attempt_ == state_.step) memory_.measure();
+  if (outcome == Outcome::finish && !measured_ && !job_.was_measured && steps_this_attempt_ == state_.step)
+    memory_.measure();
   checkpoint(outcome == Outcome::suspend && is_pause_ ? 2 : 1);
 }
 

@@ -16,7 +16,8 @@ MemoryAccount::MemoryAccount(const wire::Job& job, Link& link, Model& model)
       model_(model),
       on_gpu_(job.devices.at(0).is_gpu),
       share_(on_gpu_ ? 1 : 1 / static_cast<double>(job.devices.size())) {
-  if (!on_gpu_ && model.counts_memory()) overhead_ = process_memory() * share_;
+  // Reading it takes as long as a short trial, and a run whose footprint is known can wait until it is measured.
+  if (!on_gpu_ && model.counts_memory() && !job.was_measured) overhead_ = process_memory() * share_;
 }
 
 uint64_t MemoryAccount::reserve(uint64_t bytes) {

@@ -9,7 +9,7 @@ add_library(engine::torch ALIAS engine_torch)
 set_target_properties(engine_torch PROPERTIES
   CXX_STANDARD 20 POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(engine_torch PUBLIC include)
-target_link_libraries(engine_torch PUBLIC engine::sdk Libtorch::Libtorch Threads::Threads)
+target_link_libraries(engine_torch PUBLIC engine::sdk Libtorch::Libtorch Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(src/kernels.cpp src/update_rule.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math;-ffp-contract=off")
 

@@ -36,6 +36,7 @@ TEST_CASE("micro-batches add up to the batch, in less memory", "[torch]") {
 TEST_CASE("a run that cannot fit says where and what would help, and \"auto\" then fits it", "[torch]") {
   Sandbox box(cpu_of(96));
   const Json failed = box.run(cnn(2048), {}, 1);
+  CAPTURE(failed["message"]);
   CHECK(failed["reason"] == "out_of_memory");
   for (const char* words : {"forward pass", "layer 'norm'", "micro_batch_size", "recompute", "engine memory"})
     CHECK(contains(failed["message"].text(), words));
@@ -55,6 +56,15 @@ TEST_CASE("recomputing gives the same bytes, batch norm and dropout included", "
                                     "[init]\nfreeze = ['conv', 'norm']");
   CAPTURE(more);
   CHECK(weights_of(box.run(cnn(64, more))) == weights_of(box.run(cnn(64, "recompute = true\n" + more))));
+}
+
+TEST_CASE("a dense stack trains to the same bytes with autograd and without", "[torch]") {
+  Sandbox box(three_cpus);
+  const std::string more =
+      GENERATE("", "micro_batch_size = 24", "[resources]\nreplicas = 2", "[init]\nfreeze = ['hidden']");
+  const std::string experiment = network(mlp_layers(40), "batch_size = 64\nmax_steps = 20");
+  // Recomputing always takes autograd.
+  CHECK(weights_of(box.run(experiment + more)) == weights_of(box.run(experiment + "recompute = true\n" + more)));
 }
 
 TEST_CASE("a model that cannot be recomputed says so", "[torch]") {

@@ -28,6 +28,15 @@ struct Blueprint {
         plans(plan_layers(settings["layers"], joined_shape(host, inputs, settings["inputs"]))),
         loss(loss_named(settings["loss"])) {}
 
+  bool is_dense_stack() const {
+    const auto is_plain_dense = [](const LayerPlan& plan) {
+      return plan.type == "dense" && plan.settings["use_bias"].boolean() &&
+             (plan.activation == "relu" || plan.activation == "linear");
+    };
+    return loss == Loss::cross_entropy && plans.back().output.front() <= most_fused_classes &&
+           std::all_of(plans.begin() + (plans.front().type == "flatten" ? 1 : 0), plans.end(), is_plain_dense);
+  }
+
   Value settings;
   std::vector<std::string> inputs;
   Plans plans;
@@ -56,6 +65,8 @@ class Sequential : public TorchModel {
 
   void step(Step& step) override { step.minimize(loss_of(blueprint_.loss, step, forward(step))); }
 
+  bool is_dense_stack() const override { return is_dense_stack_; }
+
   at::Tensor predict(const Batch& batch, const std::string& output) override {
     return prediction(blueprint_.loss, output, forward(batch));
   }
@@ -69,6 +80,7 @@ class Sequential : public TorchModel {
 
   Blueprint blueprint_;
   Layers layers_;
+  bool is_dense_stack_ = blueprint_.is_dense_stack();
 };
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <ATen/Parallel.h>
 #include <ATen/ops/empty.h>
-#include <ATen/ops/index_select.h>
 
 #include <engine_sdk/torch/model.hpp>
 
@@ -42,13 +41,12 @@ class Batches {
   }
 
   void fill(Batch& batch, std::span<int64_t> rows, at::Device device) const {
-    const at::Tensor chosen = at::from_blob(rows.data(), {std::ssize(rows)}, at::kLong);
     for (const Input& input : inputs_)
       batch.inputs[input.name] = device.is_cpu() && input.rows.scalar_type() == at::kByte
                                      ? scaled_bytes(input, rows)
-                                     : gather(input.rows, chosen, device).to(at::kFloat).mul_(input.scale);
+                                     : gather(input.rows, rows, device).to(at::kFloat).mul_(input.scale);
     batch.input = batch.inputs.at(inputs_.front().name);
-    if (targets_.defined()) batch.target = gather(targets_, chosen, device).to(target_type_);
+    if (targets_.defined()) batch.target = gather(targets_, rows, device).to(target_type_);
   }
 
  private:
@@ -88,11 +86,15 @@ class Batches {
   }
 
   /// From pinned memory, a copy to a GPU does not wait for the step before.
-  static at::Tensor gather(const at::Tensor& whole, const at::Tensor& rows, at::Device device) {
+  static at::Tensor gather(const at::Tensor& whole, std::span<int64_t> rows, at::Device device) {
     auto shape = whole.sizes().vec();
-    shape.front() = rows.size(0);
+    shape.front() = std::ssize(rows);
     at::Tensor batch = at::empty(shape, whole.options().pinned_memory(device.is_cuda()));
-    at::index_select_out(batch, whole, 0, rows);
+    // index_select takes longer to set out than this does to finish.
+    const size_t width = batch.nbytes() / rows.size();
+    const auto* from = static_cast<const char*>(whole.const_data_ptr());
+    auto* to = static_cast<char*>(batch.mutable_data_ptr());
+    for (size_t row = 0; row < rows.size(); ++row) std::memcpy(to + (row * width), from + (rows[row] * width), width);
     return batch.to(device, /*non_blocking=*/true);
   }
 

@@ -1,5 +1,7 @@
+#include <dlfcn.h>
 #include <torch/version.h>
 
+#include <array>
 #include <engine_sdk/torch/plugin.hpp>
 
 #include "update_rule.hpp"
@@ -7,6 +9,15 @@
 // What the layer says of itself before any run starts. None of it may touch a device.
 namespace engine_sdk::detail {
 namespace {
+
+/// MKL loads the libraries for this processor when it is first asked anything, which takes as long as a short trial.
+/// Asked its version before the fork, it does so once for every run, and starts no thread.
+void have_mkl_load() {
+  using Describe = void (*)(char*, int);
+  std::array<char, 256> text{};
+  if (void* found = ::dlsym(RTLD_DEFAULT, "MKL_Get_Version_String"))
+    reinterpret_cast<Describe>(found)(text.data(), static_cast<int>(text.size()));
+}
 
 Param augment_key() {
   const Param axes = param::choice("", "", {"horizontal", "vertical", "horizontal_and_vertical"});
@@ -42,6 +53,7 @@ void check_data(Host host, bool several_inputs, bool uses_target) {
 }  // namespace
 
 Params Trainer::sections(Params model_keys, const std::vector<std::string>& optimizers) {
+  have_mkl_load();
   Params named;
   for (const auto& name : optimizers) named.push_back(UpdateRule::declare(name.c_str()));
   return {

@@ -5,6 +5,7 @@
 #include <engine_sdk/torch/fused.hpp>
 
 #include "kernels.hpp"
+#include "tape.hpp"
 
 namespace engine_sdk {
 namespace {
@@ -42,24 +43,30 @@ struct Dense : torch::autograd::Function<Dense> {
     return output;
   }
 
-  static variable_list backward(AutogradContext* node, const variable_list& output_gradients) {
-    refuse_second_derivative();
-    const variable_list saved = node->get_saved_variables();
+  /// Of the input, the weight and the bias, as far as they are wanted. `output` is undefined if there was no ReLU.
+  static variable_list gradients_from(at::Tensor gradient, const at::Tensor& input, const at::Tensor& weight,
+                                      const at::Tensor& output, std::array<bool, 3> wanted) {
     const at::AutoDispatchBelowADInplaceOrView untracked;
-    at::Tensor gradient = output_gradients.front().contiguous();
-    if (saved[2].defined()) {
+    if (output.defined()) {
       const at::Tensor masked = at::empty(gradient.sizes());
-      detail::mask_gradient(read(gradient), read(saved[2]), gradient.numel(), write(masked));
+      detail::mask_gradient(read(gradient), read(output), gradient.numel(), write(masked));
       gradient = masked;
     }
     variable_list gradients(4);
-    if (node->needs_input_grad(0)) gradients[0] = at::mm(gradient, saved[1]);
-    if (node->needs_input_grad(1)) gradients[1] = at::mm(gradient.t(), saved[0]);
-    if (node->needs_input_grad(2)) {
+    if (wanted[0]) gradients[0] = at::mm(gradient, weight);
+    if (wanted[1]) gradients[1] = at::mm(gradient.t(), input);
+    if (wanted[2]) {
       gradients[2] = at::empty({gradient.size(1)});
       detail::sum_rows(read(gradient), gradient.size(0), gradient.size(1), write(gradients[2]));
     }
     return gradients;
+  }
+
+  static variable_list backward(AutogradContext* node, const variable_list& output_gradients) {
+    refuse_second_derivative();
+    const variable_list saved = node->get_saved_variables();
+    return gradients_from(output_gradients.front().contiguous(), saved[0], saved[1], saved[2],
+                          {node->needs_input_grad(0), node->needs_input_grad(1), node->needs_input_grad(2)});
   }
 };
 
@@ -184,25 +191,68 @@ at::Tensor dense(const at::Tensor& input, const at::Tensor& weight, const at::Te
     const at::Tensor output = at::linear(input, weight, bias);
     return relu ? output.relu_() : output;
   }
-  return c10::GradMode::is_enabled() ? Dense::apply(input, weight, bias, relu)
-                                     : Dense::compute(input, weight, bias, relu);
+  if (c10::GradMode::is_enabled()) return Dense::apply(input, weight, bias, relu);
+  at::Tensor output = Dense::compute(input, weight, bias, relu);
+  if (detail::Tape* tape = detail::Tape::current())
+    tape->entries.push_back({input, weight, bias, output, relu, tape->whereabouts.layer()});
+  return output;
 }
 
 Classification cross_entropy(const at::Tensor& logits, const at::Tensor& classes) {
-  // With more classes than this, libtorch's vectorized exponentials make up for its overhead.
-  constexpr int64_t most_classes = 64;
+  detail::Tape* tape = detail::Tape::current();
   const auto is_a_class = [&](int64_t number) { return number >= 0 && number < logits.size(1); };
-  if (!is_plain(logits, 2) || logits.size(1) > most_classes || !logits.is_contiguous() || !classes.is_cpu() ||
+  if (!is_plain(logits, 2) || logits.size(1) > most_fused_classes || !logits.is_contiguous() || !classes.is_cpu() ||
       classes.scalar_type() != at::kLong || classes.sizes() != logits.sizes().slice(0, 1) || !classes.is_contiguous() ||
       !std::all_of(classes.const_data_ptr<int64_t>(), classes.const_data_ptr<int64_t>() + classes.numel(),
                    is_a_class)) {
     return {at::cross_entropy_loss(logits, classes), logits.argmax(1).eq(classes).mean(at::kFloat)};
   }
   const bool learns = c10::GradMode::is_enabled() && logits.requires_grad();
-  const at::Tensor slope = learns ? at::empty(logits.sizes()) : at::Tensor();
+  const at::Tensor slope = learns || tape != nullptr ? at::empty(logits.sizes()) : at::Tensor();
   const detail::Scores scores = detail::score_logits(read(logits), classes.const_data_ptr<int64_t>(), logits.size(0),
                                                      logits.size(1), write(slope));
-  return {learns ? KnownSlope::apply(logits, slope, scores.loss) : scalar(scores.loss), scalar(scores.accuracy)};
+  const at::Tensor loss = learns ? KnownSlope::apply(logits, slope, scores.loss) : scalar(scores.loss);
+  if (tape != nullptr) std::tie(tape->logits, tape->loss, tape->slope) = std::tie(logits, loss, slope);
+  return {loss, scalar(scores.accuracy)};
+}
+
+detail::Tape*& detail::Tape::current() {
+  thread_local Tape* tape = nullptr;
+  return tape;
+}
+
+void detail::Tape::clear() {
+  entries.clear();
+  logits = loss = slope = at::Tensor();
+}
+
+variable_list detail::Tape::gradients(const at::Tensor& minimized, double share, const variable_list& weights) {
+  const auto require = [](bool holds) {
+    TORCH_CHECK(holds,
+                "is_dense_stack says so, but the step is not dense layers, one into the next, and a cross-entropy");
+  };
+  require(minimized.is_same(loss) && !entries.empty());
+  variable_list found(weights.size());
+  const auto slot_of = [&](const at::Tensor& weight) {
+    const auto place = std::ranges::find_if(weights, [&](const at::Tensor& one) { return one.is_same(weight); });
+    return place != weights.end() ? &found[place - weights.begin()] : nullptr;
+  };
+  at::Tensor gradient = share == 1 ? slope : slope * static_cast<float>(share);
+  for (at::Tensor fed = logits; !entries.empty(); entries.pop_back()) {
+    const Entry& entry = entries.back();
+    require(std::exchange(fed, entry.input).is_same(entry.output));
+    whereabouts.enter(Phase::backward, entry.layer);
+    const std::array slots{slot_of(entry.weight), slot_of(entry.bias)};
+    const variable_list parts =
+        Dense::gradients_from(std::move(gradient), entry.input, entry.weight, entry.relu ? entry.output : at::Tensor(),
+                              {entries.size() > 1, slots[0] != nullptr, slots[1] != nullptr});
+    gradient = parts[0];
+    for (size_t part = 0; part < slots.size(); ++part) {
+      if (at::Tensor* slot = slots.at(part)) *slot = slot->defined() ? *slot + parts[part + 1] : parts[part + 1];
+    }
+  }
+  clear();
+  return found;
 }
 
 at::Tensor batch_norm(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,

@@ -8,6 +8,7 @@
 #include "freezing.hpp"
 #include "layer_context.hpp"
 #include "optimizer.hpp"
+#include "tape.hpp"
 
 namespace engine_sdk::detail {
 
@@ -91,8 +92,11 @@ class Replica final : private Step {
   /// Trains if there is a `submit`, and otherwise validates. `rows` are the whole batch's.
   void run(const Batches& batches, int64_t index, std::span<int64_t> rows, Share share, const Submit& submit) {
     if (training != static_cast<bool>(submit)) set_mode(!training);
-    const c10::AutoGradMode gradients(training);
+    const bool tapes =
+        training && context.device.is_cpu() && !context.in_bf16 && !context.recomputes && model_->is_dense_stack();
+    const c10::AutoGradMode gradients(training && !tapes);
     const InForce in_force(context);
+    Tape::current() = tapes ? &tape_ : nullptr;
     const uint64_t seed = seed_for(host_.run().seed, training ? Stream::training : Stream::validation, index);
     submit_ = &submit;
     total_rows_ = share.total;
@@ -153,14 +157,20 @@ class Replica final : private Step {
     }
     InForce(const InForce&) = delete;
     InForce& operator=(const InForce&) = delete;
-    ~InForce() { LayerContext::current() = nullptr; }
+    ~InForce() {
+      LayerContext::current() = nullptr;
+      Tape::current() = nullptr;
+    }
 
     c10::OptionalDeviceGuard device;
     Autocast autocast;
     Randomness::Scope random;
   };
 
-  void drop_batch() { static_cast<Batch&>(*this) = {}; }
+  void drop_batch() {
+    static_cast<Batch&>(*this) = {};
+    tape_.clear();
+  }
 
   void set_mode(bool trains) {
     training = trains;
@@ -189,8 +199,9 @@ class Replica final : private Step {
     const Autocast full_precision(context.device.type(), false);
     const double share = static_cast<double>(part_rows_) / static_cast<double>(total_rows_);
     // Gradients are returned and not accumulated, so there are none to clear or keep between steps.
-    Gradients found{name,
-                    torch::autograd::grad({share == 1 ? loss : loss * share}, weights->second, {}, false, false, true)};
+    Gradients found{name, Tape::current() != nullptr ? tape_.gradients(loss, share, weights->second)
+                                                     : torch::autograd::grad({share == 1 ? loss : loss * share},
+                                                                             weights->second, {}, false, false, true)};
     whereabouts.enter(Phase::backward);
     if (calls_ < gradients_.size()) {
       gradients_[calls_].add(std::move(found), context.device);
@@ -225,6 +236,7 @@ class Replica final : private Step {
   size_t calls_ = 0;
   int64_t in_use_before_ = 0;
   std::vector<Gradients> gradients_;
+  Tape tape_{context.whereabouts};
 };
 
 }  // namespace engine_sdk::detail

@@ -23,6 +23,7 @@ class Whereabouts {
 
   bool is_profiling() const { return profile_ != nullptr; }
   Phase phase() const { return phase_; }
+  const std::string* layer() const { return layer_; }
 
   /// `layer` must outlive this, and is null between layers.
   void enter(Phase phase, const std::string* layer = nullptr) {

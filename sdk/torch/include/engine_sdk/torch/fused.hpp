@@ -9,6 +9,9 @@ namespace engine_sdk {
 /// at::linear, and then a ReLU if asked. `bias` may be undefined.
 at::Tensor dense(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias, bool relu = false);
 
+/// With more classes than this, libtorch's vectorized exponentials make up for its overhead.
+inline constexpr int64_t most_fused_classes = 64;
+
 struct Classification {
   at::Tensor loss;
   at::Tensor accuracy;

@@ -61,6 +61,10 @@ class TorchModel : public torch::nn::Module {
     throw Error("it lists the output '" + output + "', and does not override predict");
   }
 
+  /// True promises that a step is only `dense` layers with biases, each into the next, and the `cross_entropy` of at
+  /// most most_fused_classes that it minimizes. A CPU then does without autograd, with the same result.
+  virtual bool is_dense_stack() const { return false; }
+
   /// What the optimizer of that name trains.
   virtual std::vector<at::Tensor> parameters_for(const std::string& /*optimizer*/) { return parameters(); }
 };
