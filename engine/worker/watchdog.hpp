@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "run/trend.hpp"
 #include "worker/model.hpp"
 

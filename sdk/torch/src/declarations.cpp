@@ -1,7 +1,6 @@
 #include <dlfcn.h>
 #include <torch/version.h>
 
-#include <array>
 #include <engine_sdk/torch/plugin.hpp>
 
 #include "update_rule.hpp"
@@ -10,13 +9,13 @@
 namespace engine_sdk::detail {
 namespace {
 
-/// MKL loads the libraries for this processor when it is first asked anything, which takes as long as a short trial.
-/// Asked its version before the fork, it does so once for every run, and starts no thread.
+/// A shared MKL loads its library for this processor at its first call, which takes as long as a short trial. A call
+/// before the fork does that once for every run. With one number to scale, it starts no thread.
 void have_mkl_load() {
-  using Describe = void (*)(char*, int);
-  std::array<char, 256> text{};
-  if (void* found = ::dlsym(RTLD_DEFAULT, "MKL_Get_Version_String"))
-    reinterpret_cast<Describe>(found)(text.data(), static_cast<int>(text.size()));
+  void* scale = ::dlsym(RTLD_DEFAULT, "cblas_sscal");
+  if (scale == nullptr || ::dlsym(RTLD_DEFAULT, "mkl_serv_load_fun") == nullptr) return;
+  float number = 1;
+  reinterpret_cast<void (*)(int, float, float*, int)>(scale)(1, 2, &number, 1);
 }
 
 Param augment_key() {
