@@ -1,16 +1,14 @@
-"""Shows whether a long prediction slows down or grows: the time of a round and the memory, for each tenth of 5,000.
-
-usage: prediction.py ENGINE
-"""
+"""Whether a long prediction slows down or grows: the time of a round and the memory, for each tenth of 5,000."""
 
 import json
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
+
+from workbench import BUILD
 
 ROUNDS = 5000
 BATCH = 32
@@ -48,7 +46,7 @@ def watch(pid: int, output: Path) -> list[tuple[int, float, int]]:
 
 
 def main() -> None:
-    engine = str(Path(sys.argv[1]).resolve())
+    engine = str(BUILD / "bin/engine")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "a.toml").write_text(EXPERIMENT)
         environment = {**os.environ, "ENGINE_HOME": f"{folder}/home", "XDG_CACHE_HOME": f"{folder}/cache"}

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import random
 import statistics
 import subprocess
 import tempfile
@@ -40,7 +41,8 @@ def whole_command(experiment: str) -> tuple[float, Any]:
 
 
 def engine_sweep() -> float:
-    seconds, runs = whole_command(jobs.REFERENCE_SWEEP)
+    # The peer is not seeded either, and the best of 24 moves by a point from one seed to the next.
+    seconds, runs = whole_command(f"seed = {random.randrange(1000)}\n{jobs.REFERENCE_SWEEP}")
     print(f"  the engine's best accuracy: {max(run['best']['metrics']['val_accuracy'] for run in runs):.4f}")
     return seconds
 
