@@ -66,7 +66,7 @@ Task<json::object> check_keys(Supervisor& supervisor, Document document, const c
 /// The same for every value of a sweep. Gives what kind of number each range's key turned out to take.
 Task<NumberKinds> check_values(Supervisor& supervisor, std::shared_ptr<const Design> design,
                                const control::Caller& caller, CheckedFile& checked) {
-  NumberKinds kinds;
+  NumberKinds kinds = design->number_kinds();
   Probes probes(*design);
   while (const auto point = probes.next()) {
     try {
@@ -76,12 +76,18 @@ Task<NumberKinds> check_values(Supervisor& supervisor, std::shared_ptr<const Des
       for (const Axis& axis : design->axes()) {
         if (!axis.values.empty() || !paths.contains(axis.key)) continue;
         const json::value& value = value_at(resolved, paths.at(axis.key));
-        if (value.is_number()) kinds[axis.key] = value.is_int64();
+        if (value.is_number()) kinds.emplace(axis.key, value.is_int64());
       }
       probes.passed(*point);
     } catch (const UsageError&) {
       probes.failed(std::current_exception());
     }
+    // Which values there are to try depends on the kind, so a wrong guess at one means starting again.
+    const auto was_misread = [&](const Axis& axis) {
+      return kinds.contains(axis.key) && kinds.at(axis.key) != axis.is_integer;
+    };
+    if (std::ranges::any_of(design->axes(), was_misread))
+      co_return co_await check_values(supervisor, std::make_shared<Design>(design->document(), kinds), caller, checked);
   }
   co_return kinds;
 }

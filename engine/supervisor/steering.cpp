@@ -95,13 +95,14 @@ Submitter resumed_by(Submitter original, const control::Caller& caller) {
   return original;
 }
 
-/// Throws if the run cannot go on. Nothing if it needs no resuming.
+/// Throws if the run cannot go on. Nothing if it needs no resuming. One that cannot save starts afresh if it was paused
+/// or `comes_with_sweep`, which would otherwise lose its point.
 std::optional<Transition> way_back(const Supervisor& supervisor, const Run& run, const json::object& experiment,
-                                   const control::Caller& caller) {
+                                   const control::Caller& caller, bool comes_with_sweep) {
   const RunRecord& record = run.record;
   const std::string id = label(record.id);
   if (is_active(record.state)) return std::nullopt;
-  if (!run.spec.abilities.saves && record.step > 0 && record.state != State::paused) {
+  if (!run.spec.abilities.saves && record.step > 0 && record.state != State::paused && !comes_with_sweep) {
     throw std::runtime_error(
         fmt("the model of run {} cannot save its state, so there is nothing to resume. Run {}/experiment.toml again.",
             id, record.dir));
@@ -184,7 +185,7 @@ Task<json::value> resume(Request& request) {
     const json::object& experiment = amendments.contains(run) ? amendments.at(run).experiment : run->spec.experiment;
     std::optional<Transition> transition;
     try {
-      transition = way_back(supervisor, *run, experiment, caller);
+      transition = way_back(supervisor, *run, experiment, caller, std::ranges::count(targets.runs, run) == 0);
     } catch (const std::runtime_error& error) {
       if (!request.flag("all")) throw;
       if (std::ranges::count(passed_over, json::value(error.what())) == 0) passed_over.emplace_back(error.what());
@@ -235,9 +236,11 @@ Task<json::value> set(Request& request) {
   const Targets targets = co_await find_targets(supervisor, request.strings("targets"), Naming::one_live);
   if (targets.runs.empty() && targets.sweeps.size() == 1) {
     const SweepPtr sweep = targets.sweeps.front();
-    if (sweep->record.state != State::running)
+    const bool is_running = sweep->record.state == State::running;
+    if (!is_running || !sweep->record.closing.empty()) {
       throw std::runtime_error(fmt("{0} is {1}. `engine resume {0} --set KEY=VALUE` changes it and goes on.",
-                                   label(sweep->record.id), label(sweep->record.state)));
+                                   label(sweep->record.id), is_running ? "finishing" : label(sweep->record.state)));
+    }
     supervisor.sweeps.rebudget(sweep, amended_design(request, *sweep));
     supervisor.sweeps.move(sweep, State::running, "", "");
     co_return co_await report(supervisor, targets);

@@ -62,7 +62,7 @@ Task<std::vector<RunPtr>> wake(Request& request, SweepPtr sweep, std::shared_ptr
         trial.state == State::stopped && std::ranges::count(sweep->record.suspended, trial.id) > 0;
     if (trial.state != State::paused && !left_with_it) continue;
     const RunPtr run = co_await supervisor.runs.load(trial.id);
-    if (run && (run->spec.abilities.saves || trial.state == State::paused || trial.step == 0)) runs.push_back(run);
+    if (run) runs.push_back(run);
   }
   if (sweep->record.state == State::completed) refuse_if_spent(*sweep, *design, !runs.empty());
   co_return runs;

@@ -296,6 +296,9 @@ Task<> Sweeps::make_trial(SweepPtr sweep) {
   RunRecord& run = trial->record;
   run.sweep = record.id;
   run.params = design->params_of(point);
+  // The hashes are of the one point that was checked.
+  const auto is_of_data = [](const auto& param) { return split(param.key(), '.').front() == "data"; };
+  if (std::ranges::any_of(run.params, is_of_data)) trial->spec.provenance["inputs"] = nullptr;
   run.trial = {record.points_made, point};
   if (design->settings().repeats > 1) decode(member(trial->spec.experiment, "seed"), run.trial.seed);
   sweep->study.mark_tried(point);

@@ -1,5 +1,6 @@
 #include "sweep/design.hpp"
 
+#include "experiment/experiment.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"
 
@@ -101,6 +102,8 @@ Document Design::experiment_at(const search::Point& point, int64_t repeat,
     const std::string assigned = experiment.assign(key, value, document_.origin_of(path));
     if (paths != nullptr) (*paths)[key] = assigned;
   }
+  // In case the point has replaced the list.
+  add_default_callbacks(experiment);
   // Every point gets the same seeds, so that points differ only by their parameters.
   if (repeat > 0) {
     const json::value& first = member(experiment.tree, "seed");

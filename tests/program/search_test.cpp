@@ -223,6 +223,30 @@ TEST_CASE("keys that do not go together make a point infeasible, however many th
   CHECK(box.show("s1")["leaderboard"].size() == 10);
 }
 
+TEST_CASE("a range from 0 to 1 suits a key that must be under 1", "[torch]") {
+  Sandbox box;
+  box.run(network(cnn_layers(2), "max_steps = 1", 0) +
+          "[sweep]\nmethod = 'sobol'\ntrials = 4\n[sweep.parameters]\n'model.layers.5.rate' = { min = 0, max = 1 }");
+  CHECK(box.show("s1")["points"] == R"({"completed":4})");
+}
+
+TEST_CASE("a case that replaces the callbacks keeps the guard against NaN") {
+  Sandbox box;
+  box.run(replay("loss = [1, nan]", 3) + "[[sweep.cases]]\nname = 'bare'\ncallbacks = []", {}, 1);
+  CHECK(box.show("1")["reason"] == "nan");
+}
+
+TEST_CASE("a stopped sweep starts again the trials that could not save") {
+  Sandbox box;
+  box.submit("model = { plugin = 'forgetful', until = 'go' }\n[sweep.parameters]\nseed = [1, 2]");
+  eventually("both are made", [&] { return box.show("s1")["runs"].size() == 2; });
+  box.once_at_step("2");
+  box.json({"stop", "s1"});
+  box.write("go", "");
+  box.json({"resume", "s1"});
+  CHECK(box.json({"wait", "s1"}).pluck("state") == R"(["completed","completed"])");
+}
+
 TEST_CASE("a sweep whose metric is never reported halts, and says which are") {
   Sandbox box;
   box.run(rates("method = 'tpe'\ntrials = 50\nmax_parallel = 1"), {"--set", "sweep.monitor=val_acc"}, 1);
