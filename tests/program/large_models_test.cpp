@@ -99,9 +99,10 @@ TEST_CASE("replicas give one device's result, dropout included", "[torch]") {
   const Json single = box.run(splittable(batch));
   const Json mirrored = box.run(splittable(batch) + fmt("[resources]\nreplicas = {}", replicas));
   CHECK(std::cmp_equal(mirrored["devices"].size(), replicas));
-  // Other dropout masks would make it a thousand times this.
-  CHECK(weights_gap(single, mirrored) < 1e-4);
-  CHECK(std::abs(single["metrics"]["val_loss"].number() - mirrored["metrics"]["val_loss"].number()) < 1e-4);
+  // Steps on two rows are large, and magnify rounding. Other dropout masks make a gap of 0.05 or more.
+  const double rounding = batch == 2 ? 1e-4 : 1e-5;
+  CHECK(weights_gap(single, mirrored) < rounding);
+  CHECK(std::abs(single["metrics"]["val_loss"].number() - mirrored["metrics"]["val_loss"].number()) < rounding);
 }
 
 TEST_CASE("replicas serve a model with two optimizers and noise of its own", "[torch]") {
