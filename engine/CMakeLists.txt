@@ -38,7 +38,7 @@ function(room name)
 endfunction()
 
 room(text)
-room(run text)
+room(run text engine::sdk)
 room(os text)
 room(experiment run)
 room(scheduler run)

@@ -28,6 +28,7 @@ function(test_plugin name folder source)
 endfunction()
 
 test_plugin(recorder plugins plugins/recorder.cpp)
+test_plugin(altimeter plugins plugins/altimeter.cpp)
 test_plugin(echo_model plugins plugins/echo.cpp)
 set_target_properties(echo_model PROPERTIES OUTPUT_NAME echo)
 test_plugin(unruly plugins plugins/unruly.cpp)

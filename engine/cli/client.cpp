@@ -92,6 +92,9 @@ int64_t Client::send(const std::string& operation, json::object body) {
         "the supervisor is of another version of the engine. `engine shutdown` ends it, and `engine resume --all` then "
         "continues its runs.");
   }
+  // A name means this project's run.
+  if (std::error_code gone; body.contains("targets"))
+    body.emplace("caller", json::object{{"directory", fs::current_path(gone).string()}});
   body["id"] = ++last_request_;
   body["op"] = operation;
   const std::string line = dump_json(body) + "\n";

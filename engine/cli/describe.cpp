@@ -7,7 +7,7 @@
 #include "cli/verb.hpp"
 #include "experiment/toml_writer.hpp"
 #include "run/error.hpp"
-#include "run/record.hpp"
+#include "run/scorer.hpp"
 #include "run/units.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
@@ -20,7 +20,8 @@ std::string best_text(const json::value& run) {
   const json::value& best = member(run, "best");
   if (best.is_null()) return "";
   const std::string monitor = text_at(run, "monitor");
-  return fmt("{} {} @{}", monitor, metric_text(member(member(best, "metrics"), monitor)), integer_at(best, "epoch"));
+  return fmt("{} {} @{}", goal_text(run), metric_text(member(member(best, "metrics"), monitor)),
+             integer_at(best, "epoch"));
 }
 
 /// One figure besides the best, chosen as a person would.
@@ -44,6 +45,11 @@ int64_t integer_at(const json::value& object, std::string_view key) {
   return member(object, key).is_int64() ? member(object, key).get_int64() : 0;
 }
 std::string text_at(const json::value& object, std::string_view key) { return text_of(member(object, key)); }
+
+std::string goal_text(const json::value& ranked) {
+  const std::string monitor = text_at(ranked, "monitor");
+  return monitor.empty() ? "" : fmt("{} {}", superlative(text_at(ranked, "mode")), monitor);
+}
 
 std::string metric_text(const json::value& value) {
   const double number = number_of(value);

@@ -11,6 +11,8 @@ namespace engine::cli {
 int64_t integer_at(const json::value& object, std::string_view key);
 std::string text_at(const json::value& object, std::string_view key);
 
+/// "highest val/acc", for a run, a sweep or a checked file. "" if it has no monitor.
+std::string goal_text(const json::value& ranked);
 /// As Keras writes them: 0.3312, 1.0000e-04.
 std::string metric_text(const json::value& value);
 /// " - loss: 0.3312 - accuracy: 0.8811", with the learning rates last.

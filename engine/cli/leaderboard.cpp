@@ -7,12 +7,17 @@
 namespace engine::cli {
 namespace {
 
-void print_importance(const json::object& shares) {
+void print_importance(const json::value& sweep) {
+  const json::object& shares = member(sweep, "importance").as_object();
   if (shares.size() < 2) return;
   std::vector<Row> rows;
   for (const auto& [key, share] : shares)
     rows.push_back({std::string(key), fmt("{:3.0f}%", 100 * number_of(share)), share_bar(number_of(share))});
-  print_line("\nWhat mattered:");
+  const auto reports = static_cast<size_t>(integer_at(sweep, "importance_reports"));
+  print_line(reports == 0
+                 ? "\nWhat mattered:"
+                 : fmt("\nWhat mattered after {} of {}, which pruned points had too:", count_of(reports, "report"),
+                       printable(text_at(sweep, "monitor"))));
   print_table({}, rows, "  ");
 }
 
@@ -41,10 +46,10 @@ void print_sweep(const json::value& sweep) {
                     std::to_string(integer_at(point, "epochs")), cut_to_width(joined(member(point, "runs")), 30),
                     params_text(member(point, "params"))});
   }
-  if (!rows.empty()) print_table({"#", text_at(sweep, "monitor"), "STATE", "EPOCHS", "RUNS", "PARAMS"}, rows);
+  if (!rows.empty()) print_table({"#", goal_text(sweep), "STATE", "EPOCHS", "RUNS", "PARAMS"}, rows);
   if (points > std::ssize(rows))
     print_line(fmt("and {} more: `engine show {} --all` lists them.", points - std::ssize(rows), text_at(sweep, "id")));
-  print_importance(member(sweep, "importance").as_object());
+  print_importance(sweep);
 }
 
 }  // namespace engine::cli

@@ -24,12 +24,12 @@ void for_each_run(Client& client, json::object query, const EachItem& each) {
 
 void for_each_epoch(Client& client, const json::value& run_id, const EachItem& each) {
   json::object query{{"targets", as_target(run_id)}, {"limit", epochs_at_once}};
-  for (;;) {
+  for (size_t seen = epochs_at_once;; seen += epochs_at_once) {
     const json::value page = client.call("metrics", query);
     const json::array& epochs = page.as_array();
     for (const auto& epoch : epochs) each(epoch);
     if (epochs.size() < epochs_at_once) return;
-    query["after"] = epochs.back().at("epoch");
+    query["after"] = seen;
   }
 }
 

@@ -74,6 +74,27 @@ size_t find_element(const json::array& array, const std::string& part, const std
   throw UsageError(fmt("{}: {} has no element '{}'.{}", origin.place, path, part, suggest(part, names)));
 }
 
+/// The key of `table` that `parts` name from `depth` on, which is moved to its last part. Keys may hold dots.
+std::string take_key(const json::object& table, const std::vector<std::string>& parts, size_t& depth) {
+  std::string key = parts[depth];
+  std::string longer = key;
+  for (size_t last = depth + 1; last < parts.size(); ++last) {
+    longer += "." + parts[last];
+    if (table.contains(longer) && (last + 1 == parts.size() || table.at(longer).is_structured())) {
+      key = longer;
+      depth = last;
+    }
+  }
+  return key;
+}
+
+/// 1.10 is a version or a name, or nobody would have typed its last zero.
+bool has_needless_zero(const std::string& typed) {
+  const size_t point = typed.find('.');
+  return point != std::string::npos && typed.size() > point + 2 && typed.ends_with('0') &&
+         typed.find_first_not_of("0123456789.") == std::string::npos;
+}
+
 }  // namespace
 
 std::string child_path(const std::string& path, std::string_view key) {
@@ -86,7 +107,8 @@ const json::value& value_at(const json::object& tree, const std::string& path) {
   for (size_t depth = 1; depth < parts.size(); ++depth) {
     const auto index = parse_index(parts[depth]);
     const bool in_array = value->is_array() && index && *index < value->get_array().size();
-    value = in_array ? &value->get_array()[*index] : &member(*value, parts[depth]);
+    const std::string key = value->is_object() ? take_key(value->get_object(), parts, depth) : "";
+    value = in_array ? &value->get_array()[*index] : &member(*value, key);
   }
   return *value;
 }
@@ -119,7 +141,7 @@ std::string Document::complaint(const std::string& path, const std::string& mess
 }
 
 std::string Document::assign(const std::string& key, const json::value& value, const Origin& origin) {
-  const auto parts = split(key, '.');
+  const auto parts = split(replace_all(key, "\"", ""), '.');
   if (parts.size() > deepest_nesting || std::ranges::count(parts, "") > 0) {
     throw UsageError(fmt("{}: '{}' is not a key path, such as optimizer.learning_rate.", origin.place, key));
   }
@@ -135,15 +157,24 @@ std::string Document::assign(const std::string& key, const json::value& value, c
       path = child_path(path, std::to_string(index));
       target = &(*array)[index];
     } else if (auto* table = target->if_object()) {
-      path = child_path(path, parts[depth]);
-      target = &(*table)[parts[depth]];
+      std::string name = take_key(*table, parts, depth);
+      // Hydra takes model=resnet beside model.depth=50, which no nesting could hold.
+      while (path == "model.args" && depth + 1 < parts.size() && !member(*table, name).is_null() &&
+             member(*table, name).is_primitive())
+        name += "." + parts[++depth];
+      path = child_path(path, name);
+      target = &(*table)[name];
     } else {
       throw UsageError(fmt("{}: {} is a single value, with no '{}' inside it.", origin.place, path, parts[depth]));
     }
   }
+  const bool reads_as_text = target->is_null() ? has_needless_zero(origin.typed) &&
+                                                     (path.starts_with("model.args.") || path.starts_with("model.env."))
+                                               : target->is_string();
+  if (target->is_structured()) forget_origins(*this, path);
   *target = value;
-  forget_origins(*this, path);
   origins[path] = origin;
+  origins[path].reads_as_text = reads_as_text && !origin.typed.empty();
   return path;
 }
 

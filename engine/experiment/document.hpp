@@ -11,11 +11,12 @@ namespace engine {
 
 /// Where a value was written.
 struct Origin {
-  std::string place;      ///< "mlp.toml:12", or "--set fit.epochs=3"
-  std::string directory;  ///< where a relative path in it starts
-  std::string typed;      ///< on the command line, the value as it was typed
+  std::string place;           ///< "mlp.toml:12", or "--set fit.epochs=3"
+  std::string directory;       ///< where a relative path in it starts
+  std::string typed;           ///< on the command line, the value as it was typed
+  bool reads_as_text = false;  ///< where no plugin declares its type, `typed` is the value
 };
-BOOST_DESCRIBE_STRUCT(Origin, (), (place, directory, typed))
+BOOST_DESCRIBE_STRUCT(Origin, (), (place, directory, typed, reads_as_text))
 
 /// An experiment as it was written, before any key is checked.
 struct Document {
@@ -30,8 +31,8 @@ struct Document {
   /// "mlp.toml:12: model.layers.1.units: `message`".
   std::string complaint(const std::string& path, const std::string& message) const;
 
-  /// Sets a value by the key path that a user would type: an array's element goes by its name or its index.
-  /// Gives the path with indices.
+  /// Sets a value by the key path that a user would type: an array's element goes by its name or its index, and a
+  /// key may hold dots, as a script's "optim.lr" does. Gives the path with indices.
   std::string assign(const std::string& key, const json::value& value, const Origin& origin);
   /// The same for "KEY=VALUE". A value that is not TOML is a string.
   std::string assign(const std::string& assignment, const std::string& flag, const std::string& directory);

@@ -4,6 +4,7 @@
 
 #include "experiment/engine_keys.hpp"
 #include "experiment/key_checker.hpp"
+#include "experiment/monitors.hpp"
 #include "run/error.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
@@ -11,8 +12,6 @@
 
 namespace engine {
 namespace {
-
-bool is_enabled(const json::value& callback) { return member(callback, "enabled") != json::value(false); }
 
 /// A key that is missing is often there under another spelling.
 [[noreturn]] void refuse_missing(const Document& document, const json::value& table, const std::string& path,
@@ -62,42 +61,6 @@ json::array resolve_callbacks(KeyChecker& checker, const Document& document, con
   return callbacks;
 }
 
-/// The sweep's metric picks a trial's best epoch. Otherwise it is the first that a callback watches.
-void choose_monitor(json::object& tree, const Document& document) {
-  json::object& fit = tree.at("fit").as_object();
-  const auto adopt = [&](const json::value& watcher) {
-    if (!member(watcher, "monitor").is_string()) return false;
-    fit["monitor"] = member(watcher, "monitor");
-    const std::string mode = text_of(member(watcher, "mode"));
-    if (mode == "min" || mode == "max") fit["mode"] = mode;
-    return true;
-  };
-  const json::value& sweep = member(document.tree, "sweep");
-  const bool was_another = fit.contains("monitor") && member(fit, "monitor") != member(sweep, "monitor");
-  if (member(sweep, "monitor").is_string() && was_another) fit["mode"] = "auto";
-  if (adopt(sweep)) return;
-  for (const auto& callback : tree.at("callbacks").as_array()) {
-    if (!fit.contains("monitor") && is_enabled(callback)) adopt(callback);
-  }
-  if (member(sweep, "mode") == "min" || member(sweep, "mode") == "max") fit["mode"] = member(sweep, "mode");
-}
-
-/// A test score that picked the epoch or the winner would no longer be one.
-void refuse_test_monitors(KeyChecker& checker, const Document& document) {
-  std::vector<std::string> watchers{"fit", "sweep"};
-  for (size_t index = 0; !value_at(document.tree, fmt("callbacks.{}", index)).is_null(); ++index)
-    watchers.push_back(fmt("callbacks.{}", index));
-  for (const auto& watcher : watchers) {
-    const std::string name = text_of(value_at(document.tree, watcher + ".monitor"));
-    if (name.starts_with("test_")) {
-      checker.complain(watcher + ".monitor",
-                       fmt("test_ metrics come from `engine evaluate`, after training, and cannot "
-                           "be monitored. Use val_{}.",
-                           name.substr(5)));
-    }
-  }
-}
-
 /// Checking makes every declared table, and these say nothing when they are empty.
 void drop_empty_tables(json::object& tree) {
   for (const char* table : {"init", "slurm"}) {
@@ -139,6 +102,12 @@ std::vector<PluginUse> plugin_uses(const Document& document) {
   return uses;
 }
 
+Directions declared_directions(const Descriptions& plugins) {
+  Directions declared;
+  for (const auto& [reference, plugin] : plugins) declared.insert(plugin.directions.begin(), plugin.directions.end());
+  return declared;
+}
+
 Experiment resolve(const Document& document, const Descriptions& plugins) {
   const auto uses = plugin_uses(document);
   const PluginDescription& model = plugins.at(uses.front().reference);
@@ -151,10 +120,10 @@ Experiment resolve(const Document& document, const Descriptions& plugins) {
   const auto live_keys = checker.live_keys();
   tree["callbacks"] = resolve_callbacks(checker, document, uses, plugins);
   if (tree.contains("extends")) checker.complain("extends", "it can only be given in a file.");
-  if (model.abilities.uses_data) refuse_test_monitors(checker, document);
   if (!value_at(tree, "init.skip").is_null() && value_at(tree, "init.weights").is_null())
     checker.complain("init.weights", "this key is needed, for init.skip to leave some of them out.");
   checker.throw_problems();
+  if (model.abilities.uses_data) refuse_test_monitors(tree, document);
   drop_empty_tables(tree);
 
   if (resources_of(tree).replicas > 1 && !model.abilities.replicates) {
@@ -163,8 +132,8 @@ Experiment resolve(const Document& document, const Descriptions& plugins) {
   }
   tree.erase("sweep");
   tree.at("model").as_object()["plugin"] = uses.front().reference;
-  choose_monitor(tree, document);
-  return {std::move(tree), live_keys, checker.memory_settings()};
+  settle_monitors(tree, document, declared_directions(plugins));
+  return {std::move(tree), live_keys, checker.memory_settings(), checker.untyped_keys()};
 }
 
 Resources resources_of(const json::object& experiment) {

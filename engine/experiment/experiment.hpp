@@ -26,11 +26,14 @@ std::vector<PluginUse> plugin_uses(const Document& document);
 
 using Descriptions = std::map<std::string, PluginDescription>;  ///< by reference
 
+Directions declared_directions(const Descriptions& plugins);
+
 /// An experiment whose every key is checked, and whose defaults are filled in.
 struct Experiment {
   json::object tree;
   std::vector<std::string> live_keys;
   json::object memory_settings;
+  std::vector<std::string> untyped_keys;  ///< that take any value, as a script's arguments do
 };
 
 /// Throws a UsageError that lists what is wrong. A [sweep] table is left out of the result.

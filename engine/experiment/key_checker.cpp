@@ -222,8 +222,21 @@ json::value KeyChecker::check_scalar(const json::value& value, const Key& key, c
         complain(path, fmt("'{}' is not allowed.{}", text_of(value), suggest(text_of(value), key.choices)));
       }
       return value;
+    case KeyType::any: return check_untyped(value, path);
     default: return value;
   }
+}
+
+json::value KeyChecker::check_untyped(const json::value& value, const std::string& path) {
+  if (const auto* table = value.if_object()) {
+    json::object resolved;
+    for (const auto& [name, item] : *table) resolved[name] = check_untyped(item, child_path(path, name));
+    return resolved;
+  }
+  untyped_keys_.push_back(path);
+  const auto origin = document_.origins.find(path);
+  const bool is_text = !value.is_string() && origin != document_.origins.end() && origin->second.reads_as_text;
+  return is_text ? json::value(origin->second.typed) : value;
 }
 
 json::value KeyChecker::check_path(const std::string& text, const Key& key, const std::string& path) {

@@ -21,6 +21,7 @@ class KeyChecker {
   void throw_problems() const;
 
   const std::vector<std::string>& live_keys() const { return live_keys_; }
+  const std::vector<std::string>& untyped_keys() const { return untyped_keys_; }
   /// Every value that could change a run's footprint, by path.
   const json::object& memory_settings() const { return memory_settings_; }
 
@@ -30,6 +31,7 @@ class KeyChecker {
   json::value check_array(const json::array& array, const Key& element, const std::string& path, bool neutral);
   json::value check_variant(const json::object& table, const Key& key, const std::string& path, bool neutral,
                             bool in_array);
+  json::value check_untyped(const json::value& value, const std::string& path);
   json::value check_scalar(const json::value& value, const Key& key, const std::string& path);
   json::value check_path(const std::string& text, const Key& key, const std::string& path);
   void check_range(double number, const Key& key, const json::value& value, const std::string& path);
@@ -37,6 +39,7 @@ class KeyChecker {
   const Document& document_;
   std::vector<std::string> problems_;
   std::vector<std::string> live_keys_;
+  std::vector<std::string> untyped_keys_;
   json::object memory_settings_;
 };
 

@@ -23,8 +23,7 @@ std::vector<Key> keys_from(const engine_param* const* params, int depth) {
     }
     Key& key = keys.emplace_back(text(param.name), static_cast<KeyType>(param.type), text(param.help),
                                  text(param.default_value), text(param.range));
-    for (const char* const* choice = param.choices; choice != nullptr && *choice != nullptr; ++choice)
-      key.choices.emplace_back(*choice);
+    key.choices = texts_of(param.choices);
     key.children = keys_from(param.children, depth + 1);
     key.required = (param.flags & ENGINE_PARAM_REQUIRED) != 0;
     key.live = (param.flags & ENGINE_PARAM_LIVE) != 0;
@@ -84,6 +83,10 @@ Library Library::load(const std::string& file) {
     if (prediction.output_name != nullptr && prediction.predict != nullptr) library.prediction = prediction;
     library.own_data =
         copy_known_part(static_cast<const engine_own_data_extension*>(plugin.extension(ENGINE_EXTENSION_OWN_DATA, 1)));
+    const auto declared = copy_known_part(
+        static_cast<const engine_directions_extension*>(plugin.extension(ENGINE_EXTENSION_DIRECTIONS, 1)));
+    for (const auto& metric : texts_of(declared.minimize)) library.directions[metric] = "min";
+    for (const auto& metric : texts_of(declared.maximize)) library.directions[metric] = "max";
   }
   return library;
 }
@@ -98,7 +101,8 @@ PluginDescription Library::describe() const {
                         .replicates = (model.flags & ENGINE_MODEL_REPLICATES) != 0,
                         .saves = model.save != nullptr && model.can_save == nullptr,
                         .counts_memory = memory.usage != nullptr},
-          .keys = keys_from(plugin.params, 0)};
+          .keys = keys_from(plugin.params, 0),
+          .directions = directions};
 }
 
 }  // namespace engine

@@ -18,6 +18,13 @@ Struct copy_known_part(const Struct* from) {
   return copy;
 }
 
+/// A list of texts from a plugin, which may be null.
+inline std::vector<std::string> texts_of(const char* const* list) {
+  std::vector<std::string> texts;
+  for (; list != nullptr && *list != nullptr; ++list) texts.emplace_back(*list);
+  return texts;
+}
+
 /// A loaded plugin. It is never unloaded.
 struct Library {
   engine_plugin plugin{};
@@ -26,6 +33,7 @@ struct Library {
   engine_memory_extension memory{};
   engine_predict_extension prediction{};
   engine_own_data_extension own_data{};
+  Directions directions;
 
   /// Throws a UsageError if the file is no plugin that this engine can run.
   static Library load(const std::string& file);

@@ -38,7 +38,7 @@ std::optional<double> share_done(const RunRecord& run) {
 
 json::object to_public(const RunRecord& run) {
   json::value best;
-  if (run.best) best = {{"epoch", run.best->epoch}, {"metrics", run.best->metrics}};
+  if (run.best) best = {{"epoch", run.best->epoch}, {"step", run.best->step}, {"metrics", run.best->metrics}};
   json::value job;
   if (run.job.number > 0) job = {{"job", or_null(run.job.id)}, {"node", or_null(run.job.node)}};
   return {{"id", number(run.id)},
@@ -65,7 +65,9 @@ json::object to_public(const RunRecord& run) {
           {"point", run.sweep ? json::value(run.trial.point) : json::value()},
           {"seed", encode(run.trial.seed)},
           {"metrics", run.metrics},
+          {"extra_reports", run.extra_reports},
           {"monitor", or_null(run.monitor)},
+          {"mode", or_null(run.mode)},
           {"best", best},
           {"weights_epoch", encode(run.weights_epoch)},
           {"memory", public_memory(run.memory)},

@@ -13,7 +13,7 @@
 namespace engine::wire {
 
 /// The two programs are installed together, so this only catches an upgrade under a running supervisor.
-inline constexpr int worker_protocol = 1;
+inline constexpr int worker_protocol = 2;
 
 /// With Job::inference, `fit` evaluates or predicts instead, and `check` checks that.
 enum class JobKind { describe, check, fit };
@@ -52,7 +52,7 @@ struct Job {
   Footprint capacity;         ///< the most that it could ever be given
   bool was_measured = false;  ///< in an earlier run like it
   bool is_probe = false;      ///< of `engine memory`: it ends once it is measured, and saves nothing
-  bool is_judged = false;     ///< by a pruner, at each epoch's end
+  bool is_judged = false;     ///< by a pruner, at each report
   bool is_choosing = false;   ///< its micro-batch, which may yet be halved
 };
 BOOST_DESCRIBE_STRUCT(Job, (),
@@ -78,7 +78,7 @@ struct Limit {
 };
 BOOST_DESCRIBE_STRUCT(Limit, (), (bytes, is_answer))
 
-/// Answers EpochEnded in a judged run. If the run is pruned, that command has come first.
+/// Answers Reported in a judged run. If the run is pruned, that command has come first.
 struct Judged {
   static constexpr const char* tag = "judged";
 };
@@ -102,8 +102,9 @@ BOOST_DESCRIBE_STRUCT(Described, (), (description))
 struct Checked {
   static constexpr const char* tag = "checked";
   json::value data_shapes;
+  ProgramDescription program;
 };
-BOOST_DESCRIBE_STRUCT(Checked, (), (data_shapes))
+BOOST_DESCRIBE_STRUCT(Checked, (), (data_shapes, program))
 
 struct Happened {
   static constexpr const char* tag = "happened";
@@ -117,10 +118,10 @@ BOOST_DESCRIBE_STRUCT(Happened, (), (kind, message, step))
 struct Started {
   static constexpr const char* tag = "started";
   std::vector<EpochRecord> history;
-  std::optional<EpochRecord> best;
-  std::string monitor;
+  Score score;
+  int64_t epochs_done = 0;
 };
-BOOST_DESCRIBE_STRUCT(Started, (), (history, best, monitor))
+BOOST_DESCRIBE_STRUCT(Started, (), (history, score, epochs_done))
 
 struct Progress {
   static constexpr const char* tag = "progress";
@@ -141,14 +142,16 @@ BOOST_DESCRIBE_STRUCT(Progress, (),
                       (step, batch, steps_per_epoch, validating, step_time, seconds, metrics, held, peak, epochs, saves,
                        warning))
 
-struct EpochEnded {
-  static constexpr const char* tag = "epoch";
+/// A report of metrics, or the last one again with more in it.
+struct Reported {
+  static constexpr const char* tag = "reported";
   EpochRecord record;
-  std::string monitor;
-  bool is_best = false;
-  bool is_last = false;
+  int64_t epochs_done = 0;
+  Score score;
+  bool is_notable = true;  ///< it ends an epoch or has the monitor, and has not been shown before
+  bool is_last = false;    ///< the training is as good as over, so pruning would save nothing
 };
-BOOST_DESCRIBE_STRUCT(EpochEnded, (), (record, monitor, is_best, is_last))
+BOOST_DESCRIBE_STRUCT(Reported, (), (record, epochs_done, score, is_notable, is_last))
 
 /// The first steps are over. On a GPU, or if it is choosing, the worker then stands still until a Limit answers it.
 struct Measured {
@@ -202,11 +205,12 @@ struct Ended {
   std::optional<int64_t> weights_epoch;
   std::optional<Shortage> shortage;
   MemoryProfile profile;  ///< of a probe
+  ProgramDescription program;
 };
-BOOST_DESCRIBE_STRUCT(Ended, (), (outcome, reason, message, key_path, weights_epoch, shortage, profile))
+BOOST_DESCRIBE_STRUCT(Ended, (), (outcome, reason, message, key_path, weights_epoch, shortage, profile, program))
 
-using FromWorker = std::variant<Described, Checked, Happened, Started, Progress, EpochEnded, Measured, Grow,
-                                CommandDone, Saving, Ended>;
+using FromWorker =
+    std::variant<Described, Checked, Happened, Started, Progress, Reported, Measured, Grow, CommandDone, Saving, Ended>;
 
 std::string to_frame(const ToWorker& message);
 std::string to_frame(const FromWorker& message);

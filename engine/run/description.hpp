@@ -1,6 +1,8 @@
 #pragma once
 
 #include <boost/describe.hpp>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -55,6 +57,9 @@ struct Abilities {
 };
 BOOST_DESCRIBE_STRUCT(Abilities, (), (uses_data, uses_cuda, replicates, saves, counts_memory))
 
+/// "min" or "max", for each metric whose plugin declares it.
+using Directions = std::map<std::string, std::string>;
+
 struct PluginDescription {
   std::string name;
   PluginKind kind = PluginKind::model;
@@ -63,8 +68,18 @@ struct PluginDescription {
   Abilities abilities;
   std::vector<Key> keys;
   bool starts_threads = false;  ///< as it loads, which the ABI forbids
+  Directions directions;
 };
-BOOST_DESCRIBE_STRUCT(PluginDescription, (), (name, kind, summary, runtime, abilities, keys, starts_threads))
+BOOST_DESCRIBE_STRUCT(PluginDescription, (),
+                      (name, kind, summary, runtime, abilities, keys, starts_threads, directions))
+
+/// What a model that stands in for another program has said about it. abi.h has the meanings.
+struct ProgramDescription {
+  std::vector<std::string> command;
+  std::optional<std::vector<std::string>> watched;
+  std::optional<std::vector<std::string>> receives;
+};
+BOOST_DESCRIBE_STRUCT(ProgramDescription, (), (command, watched, receives))
 
 /// One build of a plugin. The engine keeps a copy under its hash, so rebuilding the original harms no run.
 struct PluginBuild {

@@ -9,6 +9,7 @@ inline constexpr const char* earlier_log = "output.log.1";
 inline constexpr const char* weights = "weights.safetensors";
 inline constexpr const char* best = "best.safetensors";
 inline constexpr const char* recipe = "data-recipe.json";
+inline constexpr const char* own_data = "own-data.json";
 inline constexpr const char* bookmark = "bookmark.json";
 inline constexpr const char* checkpoints = "checkpoints";
 /// Holds the run's token, and is locked by its worker.

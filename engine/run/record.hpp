@@ -16,13 +16,27 @@
 
 namespace engine {
 
+/// One report of metrics: an epoch's or, from a script that reports more often, one of several in an epoch.
 struct EpochRecord {
   int64_t epoch = 0;  ///< from 1
   int64_t step = 0;
-  Seconds seconds{};
+  Seconds seconds{};  ///< since the report before
   json::object metrics;
+  int64_t extra = 0;  ///< how many more reports than epochs the run has had, with this one
+
+  /// Among the run's reports, from 1.
+  int64_t number() const { return epoch + extra; }
 };
-BOOST_DESCRIBE_STRUCT(EpochRecord, (), (epoch, step, seconds, metrics))
+BOOST_DESCRIBE_STRUCT(EpochRecord, (), (epoch, step, seconds, metrics, extra))
+
+/// How a run stands by its monitored metric.
+struct Score {
+  std::string monitor;
+  std::string mode;  ///< "min" or "max"; "" while there is no monitor
+  std::optional<EpochRecord> best;
+  std::string diverged;  ///< the monitor, or a loss, if its latest value is not finite
+};
+BOOST_DESCRIBE_STRUCT(Score, (), (monitor, mode, best, diverged))
 
 struct RunEvent {
   double time = 0;
@@ -67,11 +81,12 @@ struct Inference {
   std::string output;            ///< "" for the model's default
   std::optional<RunId> subject;  ///< the run that the weights are from
   int64_t subject_step = 0;      ///< how far that had trained
+  std::string other_data;        ///< what it scores, unless that is the subject's own test data
 
   bool predicts() const { return !out.empty(); }
   const char* kind() const { return predicts() ? "predict" : "evaluate"; }
 };
-BOOST_DESCRIBE_STRUCT(Inference, (), (data, out, output, subject, subject_step))
+BOOST_DESCRIBE_STRUCT(Inference, (), (data, out, output, subject, subject_step, other_data))
 
 /// What a run is to do.
 struct RunSpec {
@@ -120,9 +135,10 @@ BOOST_DESCRIBE_STRUCT(JobRecord, (), (number, id, node, is_live))
 struct TrialRecord {
   int64_t point = 0;  ///< from 1
   std::vector<double> coordinates;
-  std::optional<int64_t> seed;  ///< where the point is repeated
+  std::optional<int64_t> seed;      ///< where the point is repeated
+  std::vector<std::string> unused;  ///< of its swept keys and that seed, those that never reached its script
 };
-BOOST_DESCRIBE_STRUCT(TrialRecord, (), (point, coordinates, seed))
+BOOST_DESCRIBE_STRUCT(TrialRecord, (), (point, coordinates, seed, unused))
 
 /// The `epochs` of a script that decides its own length.
 inline constexpr int64_t unlimited_epochs = 1'000'000;
@@ -161,9 +177,15 @@ struct RunRecord {
   Seconds step_time{};
   Seconds seconds{};
   json::object params;
-  json::object metrics;
+  int64_t extra_reports = 0;  ///< how many more reports than epochs it has had
+  json::object metrics;       ///< the latest value of each
+  std::string tested_on;      ///< the Inference::other_data of its test_ metrics
   std::string monitor;
+  std::string mode;
   std::optional<EpochRecord> best;
+  std::string diverged;
+  /// The report whose weights best.safetensors has, if the monitor was corrected and that is no longer the best.
+  std::optional<EpochRecord> former_best;
   std::optional<int64_t> weights_epoch;
   MemoryRecord memory;
   std::string warning;  ///< the watchdog's
@@ -171,12 +193,17 @@ struct RunRecord {
   double submitted_at = 0;
   std::optional<double> started_at;
   std::optional<double> ended_at;
+
+  void take(const Score& score) {
+    std::tie(monitor, mode, best, diverged) = std::tie(score.monitor, score.mode, score.best, score.diverged);
+  }
 };
 BOOST_DESCRIBE_STRUCT(RunRecord, (),
                       (id, kind, name, tags, sweep, trial, submission, fingerprint, dir, token, state, reason, message,
                        process, job, devices, attempts, retries_used, extensions, early_stop_requested, changes, epoch,
                        epochs, step, max_steps, batch, steps_per_epoch, step_time, seconds, params, metrics, monitor,
-                       best, weights_epoch, memory, warning, submitted_at, started_at, ended_at))
+                       best, weights_epoch, memory, warning, submitted_at, started_at, ended_at, extra_reports,
+                       tested_on, mode, diverged, former_best))
 
 struct SweepSpec {
   json::value document;  ///< the experiment before a point is put in
@@ -184,8 +211,9 @@ struct SweepSpec {
   json::value data_shapes;
   Submitter submitter;
   std::map<std::string, bool> integer_keys;  ///< whether each range's key takes integers, where a plugin declares it
+  bool is_watched = false;                   ///< its trials are programs that can be ended early only by a signal
 };
-BOOST_DESCRIBE_STRUCT(SweepSpec, (), (document, plugins, data_shapes, submitter, integer_keys))
+BOOST_DESCRIBE_STRUCT(SweepSpec, (), (document, plugins, data_shapes, submitter, integer_keys, is_watched))
 
 struct SweepRecord {
   SweepId id{};

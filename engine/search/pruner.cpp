@@ -21,16 +21,16 @@ int64_t bracket_of(const HalvingRule& rule, int64_t point) {
   return std::ranges::lower_bound(shares, place) - shares.begin();
 }
 
-/// How many times a point of this bracket has been judged before `epoch`, or nothing if it is not judged then.
-std::optional<int64_t> round_at(const MedianRule& rule, int64_t, int64_t epoch) {
-  return epoch >= rule.min_epochs ? std::optional(epoch - rule.min_epochs) : std::nullopt;
+/// How many times a point of this bracket has been judged before `report`, or nothing if it is not judged then.
+std::optional<int64_t> round_at(const MedianRule&, int64_t, const Pruner::Report& report) {
+  return report.number - report.first_judged;
 }
 
-std::optional<int64_t> round_at(const HalvingRule& rule, int64_t bracket, int64_t epoch) {
+std::optional<int64_t> round_at(const HalvingRule& rule, int64_t bracket, const Pruner::Report& report) {
   int64_t rung = 0;
-  int64_t rung_epoch = rule.min_epochs;
-  for (; rung_epoch < epoch; rung_epoch *= rule.reduction_factor) ++rung;
-  return rung_epoch == epoch && rung >= bracket ? std::optional(rung - bracket) : std::nullopt;
+  int64_t rung_report = report.first_judged;
+  for (; rung_report < report.number; rung_report *= rule.reduction_factor) ++rung;
+  return rung_report == report.number && rung >= bracket ? std::optional(rung - bracket) : std::nullopt;
 }
 
 struct Contest {
@@ -55,10 +55,11 @@ bool falls_short(const HalvingRule& rule, const Contest& contest, double loss) {
 
 }  // namespace
 
-std::optional<Pruner::Verdict> Pruner::report(int64_t point, int64_t epoch, double loss) {
+std::optional<Pruner::Verdict> Pruner::report(int64_t point, const Report& report) {
+  const double loss = report.loss;
   const auto judge = [&](const auto& rule) -> std::optional<Verdict> {
     const int64_t bracket = bracket_of(rule, point);
-    const auto round = round_at(rule, bracket, epoch);
+    const auto round = round_at(rule, bracket, report);
     if (!round) return std::nullopt;
     std::vector<double>& rivals = losses_[{bracket, *round}];
     const double comparable = std::isfinite(loss) ? loss : HUGE_VAL;

@@ -15,7 +15,8 @@ struct MedianRule {
 };
 
 /// Asynchronous successive halving (Li et al., 2020): only the best part of those that reach a rung go on. Rungs are
-/// at min_epochs times each power of reduction_factor. Each of Hyperband's further brackets leaves out one more.
+/// at the first report that is judged, times each power of reduction_factor. Each of Hyperband's further brackets
+/// leaves out one more.
 struct HalvingRule {
   int64_t min_epochs = 1;
   int64_t reduction_factor = 4;
@@ -32,8 +33,18 @@ class Pruner {
     int64_t better = 0;
     int64_t rivals = 0;
   };
-  /// Takes a point's lowest loss up to `epoch`, once for each epoch. A NaN is worse than any rival, and is never one.
-  std::optional<Verdict> report(int64_t point, int64_t epoch, double loss);
+  /// A point's reports of the monitored metric count from 1. Where there is one in each epoch, they are its epochs.
+  struct Report {
+    int64_t number = 0;
+    int64_t first_judged = 1;  ///< the number of its first at or after min_epochs
+    double loss = 0;           ///< its lowest so far. A NaN is worse than any rival, and is never one.
+  };
+  /// Takes each from the first that is judged, once.
+  std::optional<Verdict> report(int64_t point, const Report& report);
+
+  int64_t min_epochs() const {
+    return std::visit([](const auto& rule) { return rule.min_epochs; }, rule_);
+  }
 
  private:
   Rule rule_;

@@ -61,8 +61,8 @@ void Database::put(RunId run, const RunSpec& spec) {
 }
 
 void Database::put(RunId run, const EpochRecord& epoch) {
-  sqlite_.run("INSERT OR REPLACE INTO epochs VALUES (?, ?, ?)", {number(run), epoch.epoch, stored(epoch)});
-  curves::digest_up_to(sqlite_, run, epoch.epoch);
+  sqlite_.run("INSERT OR REPLACE INTO epochs VALUES (?, ?, ?)", {number(run), epoch.number(), stored(epoch)});
+  curves::digest_up_to(sqlite_, run, epoch.number());
 }
 
 void Database::put(RunId run, const RunEvent& event) {
@@ -118,8 +118,19 @@ std::vector<RunRecord> Database::trials(SweepId id) {
   return records<RunRecord>("SELECT record FROM runs WHERE sweep = ? ORDER BY id", {number(id)});
 }
 
-std::vector<RunRecord> Database::runs_named(const std::string& name) {
-  return records<RunRecord>("SELECT record FROM runs WHERE name = ? AND sweep IS NULL ORDER BY id", {name});
+std::vector<Namesake> Database::named(const std::string& name) {
+  std::vector<Namesake> found;
+  sqlite_.run(
+      "SELECT '' || id, state, spec ->> '$.submitter.directory', coalesce(spec ->> '$.provenance.file', ''),"
+      " record ->> 'submission' AS submission, id FROM runs JOIN run_specs ON run = id WHERE name = ?1 AND sweep IS "
+      "NULL"
+      " UNION ALL SELECT 's' || id, state, spec ->> '$.submitter.directory', spec ->> '$.document.file',"
+      " record ->> 'submission', id FROM sweeps JOIN sweep_specs ON sweep = id WHERE name = ?1 ORDER BY submission, id",
+      {name}, [&](const Sqlite::Row& row) {
+        found.push_back({std::string(row.text(0)), decoded<State>(json::string(row.text(1))), std::string(row.text(2)),
+                         std::string(row.text(3))});
+      });
+  return found;
 }
 
 std::vector<std::string> Database::recent_names() {
@@ -178,16 +189,12 @@ std::vector<SweepRecord> Database::sweeps_in(State state) {
   return records<SweepRecord>("SELECT record FROM sweeps WHERE state = ? ORDER BY id", {label(state)});
 }
 
-std::vector<SweepRecord> Database::sweeps_named(const std::string& name) {
-  return records<SweepRecord>("SELECT record FROM sweeps WHERE name = ? ORDER BY id", {name});
-}
-
-bool Database::uses_plugin(const std::string& hash) {
+bool Database::mentions(const std::string& text) {
   return sqlite_
       .integer(
           "SELECT 1 FROM sweep_specs WHERE instr(spec, ?1) UNION ALL SELECT 1 FROM run_specs WHERE instr(spec, ?1) "
           "LIMIT 1",
-          {hash})
+          {text})
       .has_value();
 }
 

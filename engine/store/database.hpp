@@ -13,6 +13,14 @@ struct RunFilter {
   int64_t most_ended = -1;  ///< how many of the latest ended runs; -1 for all
 };
 
+/// A run or a sweep, and where it came from.
+struct Namesake {
+  std::string id;  ///< "12" or "s3"
+  State state = State::queued;
+  std::string directory;  ///< in which it was submitted
+  std::string file;       ///< as it was named there
+};
+
 /// All that the engine stores, as records. Every call blocks, so only the Store's thread uses it.
 class Database {
  public:
@@ -46,8 +54,8 @@ class Database {
   std::vector<RunRecord> runs(const RunFilter& filter);
   int64_t count(const RunFilter& filter);
   std::vector<RunRecord> trials(SweepId id);
-  /// Trials aside: their name is their sweep's.
-  std::vector<RunRecord> runs_named(const std::string& name);
+  /// Runs and sweeps, oldest first. Trials aside: their name is their sweep's.
+  std::vector<Namesake> named(const std::string& name);
   std::vector<std::string> recent_names();
   /// Those that a supervisor left queued, running, or with a process.
   std::vector<RunRecord> unsettled_runs();
@@ -59,9 +67,9 @@ class Database {
   std::optional<SweepRecord> sweep(SweepId id);
   SweepSpec spec(SweepId id);
   std::vector<SweepRecord> sweeps_in(State state);
-  std::vector<SweepRecord> sweeps_named(const std::string& name);
 
-  bool uses_plugin(const std::string& hash);
+  /// Whether any run's or sweep's specification holds that text, such as a plugin's hash.
+  bool mentions(const std::string& text);
 
   void put_footprint(const std::string& key, const KnownFootprint& footprint);
   std::map<std::string, KnownFootprint> footprints();

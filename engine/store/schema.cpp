@@ -4,6 +4,7 @@
 
 #include "os/files.hpp"
 #include "os/machine.hpp"
+#include "store/migrations.hpp"
 #include "text/format.hpp"
 
 namespace engine {
@@ -11,7 +12,7 @@ namespace {
 
 // Add steps, and never change one that has been released.
 // Records are JSON (run/record.hpp); the columns beside them repeat what queries filter by.
-constexpr std::array released_steps{R"sql(
+constexpr std::array released_steps{SchemaStep{R"sql(
   CREATE TABLE runs (
     id INTEGER PRIMARY KEY, name TEXT NOT NULL, state TEXT NOT NULL, has_process INTEGER NOT NULL, sweep INTEGER,
     tags TEXT NOT NULL, fingerprint TEXT NOT NULL, ended_at INTEGER, record TEXT NOT NULL);
@@ -31,8 +32,8 @@ constexpr std::array released_steps{R"sql(
   CREATE TABLE footprints (key TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
   CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
   CREATE TABLE disabled_devices (name TEXT PRIMARY KEY);
-)sql",
-                                    R"sql(
+)sql"},
+                                    SchemaStep{R"sql(
   CREATE TABLE digests (
     run INTEGER, span INTEGER, last INTEGER, curves TEXT NOT NULL, PRIMARY KEY (run, span, last)) WITHOUT ROWID;
   CREATE TABLE holdings (
@@ -40,23 +41,27 @@ constexpr std::array released_steps{R"sql(
     trained INTEGER NOT NULL);
   CREATE INDEX holdings_by_run ON holdings (run, ended);
   CREATE INDEX holdings_by_end ON holdings (ended);
-)sql"};
+)sql"},
+                                    SchemaStep{.convert = pin_monitors}};
 
 // SQLite's 512, less what it and this add to the name.
 constexpr size_t longest_path = 490;
 // Reading every page delays the command that starts a supervisor, so in a larger file damage is found as it is met.
 constexpr uintmax_t largest_checked_whole = 16U << 20U;
 
-void take_steps(Sqlite& database, std::span<const char* const> steps, size_t version) {
+void take_steps(Sqlite& database, std::span<const SchemaStep> steps, size_t version) {
   if (version == steps.size()) return;
   database.transaction([&] {
-    for (const char* step : steps.subspan(version)) database.script(step);
+    for (const SchemaStep& step : steps.subspan(version)) {
+      database.script(step.sql);
+      if (step.convert != nullptr) step.convert(database);
+    }
     database.script(fmt("PRAGMA user_version = {}", steps.size()));
   });
 }
 
 /// It appears whole, so one that is empty has been cut short.
-void create(const std::string& file, std::span<const char* const> steps) {
+void create(const std::string& file, std::span<const SchemaStep> steps) {
   const std::string fresh = file + ".new";
   for (const std::string& stale : {fresh, fresh + "-journal"}) fs::remove(stale);
   write_atomically(fresh, "");
@@ -72,9 +77,9 @@ void create(const std::string& file, std::span<const char* const> steps) {
 
 }  // namespace
 
-std::span<const char* const> schema_steps() { return released_steps; }
+std::span<const SchemaStep> schema_steps() { return released_steps; }
 
-Sqlite open_database(const std::string& file, std::span<const char* const> steps) {
+Sqlite open_database(const std::string& file, std::span<const SchemaStep> steps) {
   if (fs::weakly_canonical(file).native().size() > longest_path) {
     throw std::runtime_error(
         fmt("SQLite cannot open a path as long as {}. Use an ENGINE_HOME of up to 480 bytes.", file));

@@ -7,6 +7,7 @@
 #include "supervisor/intake.hpp"
 #include "supervisor/last_resort.hpp"
 #include "supervisor/supervisor.hpp"
+#include "sweep/reach.hpp"
 #include "text/format.hpp"
 
 namespace engine {
@@ -28,6 +29,10 @@ std::string last_words(const fs::path& log) {
   }
   if (lines.size() > 10) lines.erase(lines.begin(), lines.end() - 10);
   return join(lines, "\n");
+}
+
+void add_metrics(RunRecord& record, const EpochRecord& report) {
+  for (const auto& [name, value] : report.metrics) record.metrics[name] = value;
 }
 
 }  // namespace
@@ -143,10 +148,11 @@ void Attempt::on_started(int pid) {
 void Attempt::on(const wire::Started& started) {
   RunRecord& record = run_->record;
   if (record.attempts == 1) return;
-  record.epoch = std::ssize(started.history);
-  record.metrics = started.history.empty() ? json::object() : started.history.back().metrics;
-  record.best = started.best;
-  record.monitor = started.monitor;
+  record.epoch = started.epochs_done;
+  record.extra_reports = started.history.empty() ? 0 : started.history.back().extra;
+  record.metrics.clear();
+  for (const EpochRecord& report : started.history) add_metrics(record, report);
+  record.take(started.score);
   supervisor_.store->write(
       [id = record.id, history = started.history](Database& database) { database.replace_epochs(id, history); });
   supervisor_.runs.save(run_);
@@ -178,23 +184,25 @@ void Attempt::on(const wire::Progress& progress) {
                               {"validating", progress.validating}});
 }
 
-void Attempt::on(const wire::EpochEnded& epoch) {
+void Attempt::on(const wire::Reported& reported) {
   RunRecord& record = run_->record;
-  record.epoch = epoch.record.epoch;
-  record.step = epoch.record.step;
-  record.batch = 0;
-  record.metrics = epoch.record.metrics;
-  record.monitor = epoch.monitor;
-  if (epoch.is_best) record.best = epoch.record;
-  supervisor_.store->write([record, finished = epoch.record](Database& database) {
-    database.put(record.id, finished);
+  const EpochRecord& report = reported.record;
+  record.epoch = reported.epochs_done;
+  record.step = report.step;
+  if (record.epoch >= report.epoch) record.batch = 0;
+  record.extra_reports = report.extra;
+  add_metrics(record, report);
+  record.take(reported.score);
+  if (record.best && record.best->number() == report.number()) record.former_best.reset();
+  supervisor_.store->write([record, report](Database& database) {
+    database.put(record.id, report);
     database.put(record);
   });
-  supervisor_.sweeps.on_epoch(*run_, epoch.is_last);
+  supervisor_.sweeps.on_report(*run_, report, reported.is_last);
   if (is_judged_) send(wire::Judged{});
-  if (!supervisor_.server.has_subscribers()) return;
+  if (!reported.is_notable || !supervisor_.server.has_subscribers()) return;
   supervisor_.server.publish(
-      {{"event", "epoch"}, {"run", control::to_public(record)}, {"epoch", control::to_public(epoch.record)}});
+      {{"event", "epoch"}, {"run", control::to_public(record)}, {"epoch", control::to_public(report)}});
 }
 
 void Attempt::on(const wire::Happened& happened) {
@@ -243,7 +251,10 @@ Task<> Attempt::conclude(std::shared_ptr<Attempt> self, Exit exit) {
   }
   self->grace_.cancel();
   if (self->reservation() != nullptr) --supervisor.runs.local_attempts;
-  if (evidence.last_word) run->profile = evidence.last_word->profile;
+  if (evidence.last_word) {
+    run->profile = evidence.last_word->profile;
+    record.trial.unused = unused_keys(record, evidence.last_word->program);
+  }
   if (run->spec.inference && judge(evidence).transition == Transition::complete)
     co_await pass_on_scores(supervisor, run);
   record.process.reset();

@@ -38,7 +38,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   void on_started(int pid);
   void on(const wire::Started& started);
   void on(const wire::Progress& progress);
-  void on(const wire::EpochEnded& epoch);
+  void on(const wire::Reported& reported);
   void on(const wire::Measured& measured) { berth_->on(measured); }
   void on(const wire::Grow& grow) { berth_->on(grow); }
   void on(const wire::Happened& happened);

@@ -28,7 +28,7 @@ int64_t count_at(const Request& request, const char* key, int64_t usual, int64_t
 }
 
 Task<RunId> one_run(Request& request) {
-  const Targets targets = co_await find_targets(request.supervisor, request.strings("targets"), Naming::newest);
+  const Targets targets = co_await find_targets(request, Naming::newest);
   if (targets.runs.empty()) throw UsageError("a sweep has no curve of its own. `engine show` lists its trials.");
   co_return targets.runs.front()->record.id;
 }

@@ -28,7 +28,10 @@ Task<ErrandResult> run_errand(Supervisor& supervisor, Preload preload, wire::Job
   std::shared_ptr<Worker> worker;
   const auto on_message = [&](wire::FromWorker&& message) {
     if (const auto* described = std::get_if<wire::Described>(&message)) result.description = described->description;
-    if (const auto* checked = std::get_if<wire::Checked>(&message)) result.data_shapes = checked->data_shapes;
+    if (const auto* checked = std::get_if<wire::Checked>(&message)) {
+      result.data_shapes = checked->data_shapes;
+      result.program = checked->program;
+    }
     if (const auto* last = std::get_if<wire::Ended>(&message)) ended = *last;
     if (const auto* happened = std::get_if<wire::Happened>(&message)) {
       // Fetching and decoding take as long as they take.

@@ -12,6 +12,7 @@ using Notify = std::function<void(const std::string&)>;
 struct ErrandResult {
   std::optional<PluginDescription> description;
   std::optional<json::value> data_shapes;
+  ProgramDescription program;
   wire::Ended ended;  ///< says why, if the job gave neither
 };
 

@@ -6,6 +6,7 @@
 #include "supervisor/requests.hpp"
 #include "supervisor/run_weights.hpp"
 #include "supervisor/supervisor.hpp"
+#include "supervisor/targets.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
 
@@ -105,8 +106,13 @@ Task<CheckedFile> check_subject(Request& request, Document document, Inference i
                                 std::map<std::string, PluginBuild> builds) {
   Supervisor& supervisor = request.supervisor;
   const control::Caller caller = request.caller();
-  for (const auto& assignment : request.strings("set")) document.assign(assignment, "--set", caller.directory);
-  co_await find_initial_weights(supervisor, document);
+  std::error_code absent;
+  if (!fs::equivalent(path_at(document, "data.test"), inference.data, absent)) inference.other_data = inference.data;
+  for (const auto& assignment : request.strings("set")) {
+    if (document.assign(assignment, "--set", caller.directory).starts_with("data."))
+      inference.other_data = trim(inference.other_data + " " + assignment);
+  }
+  co_await find_initial_weights(supervisor, document, caller.directory);
   for (const char* key : {"data.source", "data.validation", "data.test"}) {
     if (std::error_code error; fs::equivalent(path_at(document, key), inference.out, error))
       throw UsageError(fmt("--out would overwrite {}, {}. Choose another file.", key, inference.out));
@@ -129,7 +135,7 @@ Task<std::vector<CheckedFile>> check_subjects(Request& request, Inference infere
     co_return checked;
   }
   for (const auto& name : request.strings("targets")) {
-    auto runs = co_await trained_runs(request.supervisor, name);
+    auto runs = co_await trained_runs(request.supervisor, name, places_of(request));
     if (inference.predicts()) runs.resize(1);
     for (const RunPtr& run : runs) {
       const RunRecord& record = run->record;
@@ -182,16 +188,22 @@ Task<> pass_on_scores(Supervisor& supervisor, RunPtr evaluation) {
   if (!inference.subject || inference.predicts()) co_return;
   const RunPtr subject = co_await supervisor.runs.load(*inference.subject);
   if (!subject || subject->removed || subject->record.step != inference.subject_step) co_return;
+  // A score on other data never takes the place of one that the run has.
+  RunRecord& record = subject->record;
+  const auto has_already = [&](const auto& metric) { return record.metrics.contains(metric.key()); };
+  const bool joins = inference.other_data.empty() || inference.other_data == record.tested_on ||
+                     std::ranges::none_of(evaluation->record.metrics, has_already);
+  if (joins) record.tested_on = inference.other_data;
   std::string scores;
   for (const auto& [name, value] : evaluation->record.metrics) {
-    subject->record.metrics[name] = value;
+    if (joins) record.metrics[name] = value;
     scores += fmt(" - {}: {:.6g}", std::string_view(name), number_of(value));
   }
   const fs::path weights = text_of(value_at(evaluation->spec.experiment, "init.weights"));
   supervisor.runs.note(
       *subject, "evaluated",
       fmt("{} on {}, in run {}{}", weights.filename().string(),
-          inference.data.empty() ? "the test data" : inference.data, label(evaluation->record.id), scores));
+          inference.other_data.empty() ? "the test data" : inference.other_data, label(evaluation->record.id), scores));
   supervisor.runs.save(subject);
 }
 

@@ -2,6 +2,7 @@
 
 #include "run/error.hpp"
 #include "supervisor/run_weights.hpp"
+#include "supervisor/script_checks.hpp"
 #include "supervisor/slurm_intake.hpp"
 #include "supervisor/supervisor.hpp"
 #include "sweep/probes.hpp"
@@ -73,15 +74,18 @@ Task<json::object> check_keys(Supervisor& supervisor, Document document, const c
 Task<NumberKinds> check_values(Supervisor& supervisor, std::shared_ptr<const Design> design,
                                const control::Caller& caller, CheckedFile& checked) {
   NumberKinds kinds = design->number_kinds();
+  std::set<std::string> untyped_ranges;
   Probes probes(*design);
   while (const auto point = probes.next()) {
     try {
       std::map<std::string, std::string> paths;
       Document document = design->experiment_at(*point, 0, &paths);
-      const json::object resolved = co_await check_keys(supervisor, std::move(document), caller, checked);
+      const json::object resolved = co_await check_keys(supervisor, document, caller, checked);
+      const auto untyped = resolve(document, checked.descriptions).untyped_keys;
       for (const Axis& axis : design->axes()) {
         if (!axis.values.empty() || !paths.contains(axis.key)) continue;
         const json::value& value = value_at(resolved, paths.at(axis.key));
+        if (std::ranges::count(untyped, paths.at(axis.key)) > 0) untyped_ranges.insert(axis.key);
         if (value.is_number()) kinds.emplace(axis.key, value.is_int64());
       }
       probes.passed(*point);
@@ -95,7 +99,20 @@ Task<NumberKinds> check_values(Supervisor& supervisor, std::shared_ptr<const Des
     if (std::ranges::any_of(design->axes(), was_misread))
       co_return co_await check_values(supervisor, std::make_shared<Design>(design->document(), kinds), caller, checked);
   }
+  for (const Axis& axis : design->axes()) {
+    if (untyped_ranges.contains(axis.key)) refuse_if_ambiguous(axis, design->document());
+  }
   co_return kinds;
+}
+
+/// The sweep must rank as its trials do, which may have taken their monitor and its direction from [fit] or a callback.
+void settle_ranking(CheckedFile& checked) {
+  json::object& fit = checked.spec.experiment.at("fit").as_object();
+  Document document = checked.sweep->document();
+  if (!fit.contains("monitor") && checked.program.watched)
+    fit["monitor"] = monitor_among(*checked.program.watched, document);
+  for (const char* key : {"monitor", "mode"}) document.tree.at("sweep").as_object()[key] = member(fit, key);
+  checked.sweep = std::make_shared<Design>(std::move(document), checked.sweep->number_kinds());
 }
 
 }  // namespace
@@ -165,13 +182,13 @@ wire::Job job_for(const Supervisor& supervisor, const RunSpec& spec, const Envir
   return job;
 }
 
-Task<json::value> check_with_plugins(Supervisor& supervisor, const Document& document, const RunSpec& spec,
-                                     const Environment& environment, Notify notify) {
+Task<wire::Checked> check_with_plugins(Supervisor& supervisor, const Document& document, const RunSpec& spec,
+                                       const Environment& environment, Notify notify) {
   wire::Job job = job_for(supervisor, spec, environment);
   job.kind = wire::JobKind::check;
   const ErrandResult result = co_await run_errand(supervisor, supervisor.plugins.preload_of(model_build(spec)),
                                                   std::move(job), std::move(notify));
-  if (result.data_shapes) co_return *result.data_shapes;
+  if (result.data_shapes) co_return wire::Checked{*result.data_shapes, result.program};
   if (result.ended.reason != "invalid") throw std::runtime_error(fmt("{}: {}", document.file, result.ended.message));
   throw UsageError(
       document.complaint(result.ended.key_path.empty() ? "model" : result.ended.key_path, result.ended.message));
@@ -202,7 +219,9 @@ Task<CheckedFile> check_inference(Supervisor& supervisor, Document document, Inf
     checked.spec.footprint_key = sha256(checked.spec.footprint_key + inference.kind() + inference.output).substr(0, 32);
   };
   make();
-  checked.data_shapes = co_await check_with_plugins(supervisor, document, checked.spec, caller.environment, notify);
+  const wire::Checked found =
+      co_await check_with_plugins(supervisor, document, checked.spec, caller.environment, notify);
+  checked.data_shapes = found.data_shapes;
   make();
   co_return checked;
 }
@@ -210,7 +229,7 @@ Task<CheckedFile> check_inference(Supervisor& supervisor, Document document, Inf
 Task<CheckedFile> check_file(Supervisor& supervisor, Document document, control::Caller caller, Notify notify) {
   caller.environment = co_await environment_for_checks(supervisor, document, caller.environment);
   add_default_callbacks(document);
-  co_await find_initial_weights(supervisor, document);
+  co_await find_initial_weights(supervisor, document, caller.directory);
   CheckedFile checked{.file = document.file};
   if (document.tree.contains("sweep")) {
     // A dropout rate from 0 to 1 is a real number, however its ends are written.
@@ -229,27 +248,32 @@ Task<CheckedFile> check_file(Supervisor& supervisor, Document document, control:
   std::set<search::Point> tried;
   const auto experiment_number = [&](int64_t number) {
     if (sweep == nullptr) return document;
-    const auto method = number == 0 && sweep->space().is_finite() ? search::Method::grid : search::Method::sobol;
+    // The first is the sweep's own first.
+    const auto method = number == 0 ? sweep->settings().method : search::Method::sobol;
     return sweep->experiment_at(
-        *tried.insert(search::suggest(method, {sweep->space(), 0, number, {}, {}, tried})).first);
+        *tried.insert(search::suggest(method, {sweep->space(), sweep->settings().seed, number, {}, {}, tried})).first);
   };
   std::exception_ptr first_refusal;
   for (int64_t number = 0; number < tries; ++number) {
+    Document point;
     try {
-      const Document point = experiment_number(number);
+      point = experiment_number(number);
       const RunSpec unshaped = spec_of(point);
-      checked.data_shapes = co_await check_with_plugins(supervisor, point, unshaped, caller.environment, notify);
-      checked.spec = spec_of(point);
-      if (sweep != nullptr) {
-        // The sweep must rank as its trials do, which may have taken their direction from [fit] or a callback.
-        document.tree.at("sweep").as_object()["mode"] = value_at(checked.spec.experiment, "fit.mode");
-        checked.sweep = std::make_shared<Design>(document, sweep->number_kinds());
-      }
-      checked.fingerprint = fingerprint_of(checked);
-      co_return checked;
+      const wire::Checked found = co_await check_with_plugins(supervisor, point, unshaped, caller.environment, notify);
+      checked.data_shapes = found.data_shapes;
+      checked.program = found.program;
     } catch (const UsageError&) {
       if (!first_refusal) first_refusal = std::current_exception();
+      continue;
     }
+    checked.spec = spec_of(point);
+    require_patterns_for_monitors(checked, point);
+    if (sweep != nullptr) {
+      require_swept_keys_to_reach(*sweep, checked.program);
+      settle_ranking(checked);
+    }
+    checked.fingerprint = fingerprint_of(checked);
+    co_return checked;
   }
   std::rethrow_exception(first_refusal);
 }

@@ -18,6 +18,7 @@ struct CheckedFile {
   std::map<std::string, PluginBuild> plugins;
   Descriptions descriptions;
   json::value data_shapes;
+  ProgramDescription program;
   std::string fingerprint;
 
   /// Nothing if only a time or a target ends them.
@@ -41,9 +42,9 @@ void require_this_machine(const CheckedFile& file, const std::string& verb);
 RunSpec make_spec(const Document& document, const std::map<std::string, PluginBuild>& plugins,
                   const Descriptions& descriptions, const json::value& data_shapes, const Submitter& submitter);
 
-/// Has the plugins check a resolved experiment. Gives the shapes of its data.
-Task<json::value> check_with_plugins(Supervisor& supervisor, const Document& document, const RunSpec& spec,
-                                     const Environment& environment, Notify notify);
+/// Has the plugins check a resolved experiment.
+Task<wire::Checked> check_with_plugins(Supervisor& supervisor, const Document& document, const RunSpec& spec,
+                                       const Environment& environment, Notify notify);
 
 /// What the kept builds of a run or a sweep declare.
 Task<Descriptions> describe_all(Supervisor& supervisor, std::map<std::string, PluginBuild> plugins, std::string model,

@@ -107,7 +107,7 @@ void PluginCatalog::forget_unused() {
   supervisor_.store->read(
       [folder = supervisor_.home.plugin_copies()](Database& database) {
         for (const auto& entry : fs::directory_iterator(folder)) {
-          if (!database.uses_plugin(entry.path().stem())) fs::remove(entry.path());
+          if (!database.mentions(entry.path().stem())) fs::remove(entry.path());
         }
       },
       [](const std::exception_ptr&) {});

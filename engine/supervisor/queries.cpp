@@ -1,4 +1,5 @@
 #include "run/error.hpp"
+#include "supervisor/kept_weights.hpp"
 #include "supervisor/requests.hpp"
 #include "supervisor/run_folder.hpp"
 #include "supervisor/supervisor.hpp"
@@ -67,7 +68,7 @@ Task<json::value> list(Request& request) {
 
 Task<json::value> show(Request& request) {
   Supervisor& supervisor = request.supervisor;
-  const Targets targets = co_await find_targets(supervisor, request.strings("targets"), Naming::newest);
+  const Targets targets = co_await find_targets(request, Naming::newest);
   if (targets.runs.empty()) co_return co_await show_sweep(request, targets.sweeps.front());
   const Run& run = *targets.runs.front();
   const RunId id = run.record.id;
@@ -80,7 +81,7 @@ Task<json::value> show(Request& request) {
 
 Task<json::value> remove(Request& request) {
   Supervisor& supervisor = request.supervisor;
-  const Targets targets = co_await find_targets(supervisor, request.strings("targets"), Naming::only);
+  const Targets targets = co_await find_targets(request, Naming::only);
   const json::value removed = co_await report(supervisor, targets);
   std::vector<RunPtr> runs;
   for (const auto& listed : removed.at("runs").as_array()) {
@@ -98,6 +99,9 @@ Task<json::value> remove(Request& request) {
   for (const RunPtr& run : runs) {
     if (!run->is_settled()) throw in_use(label(run->record.id));
   }
+  std::set<fs::path> kept_weights;
+  for (const SweepPtr& sweep : targets.sweeps) add_kept_folders(sweep->design->document().tree, kept_weights);
+  for (const RunPtr& run : runs) add_kept_folders(run->spec.experiment, kept_weights);
   for (const SweepPtr& sweep : targets.sweeps) supervisor.sweeps.remove(sweep->record.id);
   for (const RunPtr& run : runs) supervisor.runs.remove(run);
   supervisor.plugins.mark_untidy();
@@ -105,6 +109,7 @@ Task<json::value> remove(Request& request) {
   co_await supervisor.loop.offload([&] {
     for (const RunPtr& run : runs) remove_folder(run->record);
   });
+  co_await release_kept_weights(supervisor, kept_weights);
   co_return removed;
 }
 

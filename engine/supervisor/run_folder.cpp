@@ -25,17 +25,6 @@ std::string folder_name(const RunRecord& record) {
   return fmt("{}-{}", label(record.id), name);
 }
 
-/// The supervisor's own umask is private, so the submitter's is applied afterwards. False if it was there already.
-bool make_folder(const fs::path& path, unsigned umask) {
-  if (path.has_relative_path() && !fs::exists(path.parent_path())) make_folder(path.parent_path(), umask);
-  if (::mkdir(path.c_str(), 0777) != 0) {
-    if (errno == EEXIST) return false;
-    throw_errno("cannot make the folder " + path.string());
-  }
-  fs::permissions(path, static_cast<fs::perms>(0777 & ~umask), fs::perm_options::add);
-  return true;
-}
-
 void write_plainly(const fs::path& path, std::string_view bytes, unsigned umask) {
   const Fd file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
   ::fchmod(file.get(), 0666 & ~umask);
@@ -46,12 +35,28 @@ bool owns_folder(const RunRecord& record) {
   return !record.dir.empty() && try_read_file(fs::path(record.dir) / folder::lock) == record.token;
 }
 
-std::string new_token() {
-  std::random_device random;
-  return fmt("{:08x}{:08x}{:08x}\n", random(), random(), random());
+}  // namespace
+
+bool make_folder(const fs::path& path, unsigned umask) {
+  if (path.has_relative_path() && !fs::exists(path.parent_path())) make_folder(path.parent_path(), umask);
+  if (::mkdir(path.c_str(), 0777) != 0) {
+    if (errno == EEXIST) return false;
+    throw_errno("cannot make the folder " + path.string());
+  }
+  fs::permissions(path, static_cast<fs::perms>(0777 & ~umask), fs::perm_options::add);
+  return true;
 }
 
-}  // namespace
+std::string random_word() {
+  std::random_device random;
+  return fmt("{:08x}{:08x}{:08x}", random(), random(), random());
+}
+
+fs::path runs_folder(const Supervisor& supervisor, const RunSpec& spec) {
+  if (const fs::path own = text_of(member(spec.experiment, "runs_dir")); !own.empty()) return own;
+  if (!supervisor.config.runs_dir.empty()) return supervisor.config.runs_dir;
+  return fs::path(spec.submitter.directory) / "runs";
+}
 
 void write_experiment(const RunRecord& record, const RunSpec& spec) {
   if (owns_folder(record))
@@ -83,16 +88,14 @@ Task<RunPtr> create_run(Supervisor& supervisor, RunSpec spec, std::shared_ptr<co
   record.submission = submission;
   record.submitted_at = unix_time();
 
-  fs::path parent = text_of(member(experiment, "runs_dir"));
-  if (parent.empty()) parent = supervisor.config.runs_dir;
-  if (parent.empty()) parent = fs::path(run->spec.submitter.directory) / "runs";
+  const fs::path parent = runs_folder(supervisor, run->spec);
   co_await supervisor.loop.offload([&] {
     // Another ENGINE_HOME may have used the same number here.
     const std::string wanted = parent / folder_name(record);
     record.dir = wanted;
     for (int copy = 2; !make_folder(record.dir, run->spec.submitter.umask); ++copy)
       record.dir = fmt("{}.{}", wanted, copy);
-    record.token = new_token();
+    record.token = random_word() + "\n";
     write_plainly(fs::path(record.dir) / folder::lock, record.token, run->spec.submitter.umask);
     write_experiment(record, run->spec);
   });

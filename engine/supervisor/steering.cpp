@@ -3,6 +3,7 @@
 #include "supervisor/attempt.hpp"
 #include "supervisor/intake.hpp"
 #include "supervisor/requests.hpp"
+#include "supervisor/reranking.hpp"
 #include "supervisor/run_folder.hpp"
 #include "supervisor/slurm_intake.hpp"
 #include "supervisor/supervisor.hpp"
@@ -141,7 +142,27 @@ Task<Targets> everything_paused(Supervisor& supervisor) {
     for (const auto& run : database.runs({.state = State::paused})) ids.push_back(label(run.id));
   });
   if (ids.empty()) co_return Targets{};
-  co_return co_await find_targets(supervisor, ids, Naming::only);
+  co_return co_await find_targets(supervisor, ids, Naming::only, {});
+}
+
+/// Reranking may have settled a mode that was left to it.
+std::shared_ptr<const Design> with_ranking_of(const Design& ranked, const Design& amended) {
+  Document document = amended.document();
+  for (const char* key : {"monitor", "mode"}) document.tree.at("sweep").as_object()[key] = member(ranked.table(), key);
+  return std::make_shared<Design>(std::move(document), amended.number_kinds());
+}
+
+Task<> set_sweep(Request& request, SweepPtr sweep) {
+  const SweepAmendment amendment = amend_sweep(request, *sweep);
+  const bool is_running = sweep->record.state == State::running;
+  if (amendment.changes_budget && (!is_running || !sweep->record.closing.empty())) {
+    throw std::runtime_error(fmt("{0} is {1}. `engine resume {0} --set KEY=VALUE` changes it and goes on.",
+                                 label(sweep->record.id), is_running ? "finishing" : label(sweep->record.state)));
+  }
+  if (amendment.changes_ranking) co_await rerank(request, sweep, amendment.design);
+  if (!amendment.changes_budget) co_return;
+  request.supervisor.sweeps.rebudget(sweep, amendment.design);
+  request.supervisor.sweeps.move(sweep, State::running, "", "");
 }
 
 RunPtr only_run(const Targets& targets) {
@@ -160,7 +181,7 @@ Task<json::value> resume(Request& request) {
   if (request.flag("all")) {
     targets = co_await everything_paused(supervisor);
   } else {
-    targets = co_await find_targets(supervisor, request.strings("targets"), Naming::one_live);
+    targets = co_await find_targets(request, Naming::one_live);
   }
   if (!assignments.empty() && !targets.sweeps.empty() && !targets.runs.empty())
     throw UsageError("--set takes runs or sweeps, but not both at once.");
@@ -168,7 +189,12 @@ Task<json::value> resume(Request& request) {
   std::vector<RunPtr> runs = targets.runs;
   std::map<SweepPtr, std::shared_ptr<const Design>> designs;
   for (const SweepPtr& sweep : targets.sweeps) {
-    designs[sweep] = amended_design(request, *sweep);
+    const SweepAmendment amendment = amend_sweep(request, *sweep);
+    if (amendment.changes_ranking) {
+      co_await rerank(request, sweep, amendment.design);
+      if (!amendment.changes_budget && sweep->record.state == State::completed) continue;
+    }
+    designs[sweep] = with_ranking_of(*sweep->design, *amendment.design);
     const std::vector<RunPtr> trials = co_await wake(request, sweep, designs.at(sweep));
     runs.insert(runs.end(), trials.begin(), trials.end());
   }
@@ -227,6 +253,7 @@ Task<json::value> resume(Request& request) {
     supervisor.runs.move(run, transition, "", "Resumed.");
   }
   for (const SweepPtr& sweep : targets.sweeps) {
+    if (!designs.contains(sweep)) continue;
     sweep->environment = environment;
     sweep->spec.submitter = resumed_by(sweep->spec.submitter, caller);
     sweep->record.suspended.clear();
@@ -242,16 +269,9 @@ Task<json::value> resume(Request& request) {
 
 Task<json::value> set(Request& request) {
   Supervisor& supervisor = request.supervisor;
-  const Targets targets = co_await find_targets(supervisor, request.strings("targets"), Naming::one_live);
+  const Targets targets = co_await find_targets(request, Naming::one_live);
   if (targets.runs.empty() && targets.sweeps.size() == 1) {
-    const SweepPtr sweep = targets.sweeps.front();
-    const bool is_running = sweep->record.state == State::running;
-    if (!is_running || !sweep->record.closing.empty()) {
-      throw std::runtime_error(fmt("{0} is {1}. `engine resume {0} --set KEY=VALUE` changes it and goes on.",
-                                   label(sweep->record.id), is_running ? "finishing" : label(sweep->record.state)));
-    }
-    supervisor.sweeps.rebudget(sweep, amended_design(request, *sweep));
-    supervisor.sweeps.move(sweep, State::running, "", "");
+    co_await set_sweep(request, targets.sweeps.front());
     co_return co_await report(supervisor, targets);
   }
   const RunPtr run = only_run(targets);
@@ -282,7 +302,7 @@ Task<json::value> set(Request& request) {
 
 Task<json::value> send_command(Request& request) {
   Supervisor& supervisor = request.supervisor;
-  const Targets targets = co_await find_targets(supervisor, request.strings("targets"), Naming::one_live);
+  const Targets targets = co_await find_targets(request, Naming::one_live);
   const RunPtr run = only_run(targets);
   const std::string id = label(run->record.id);
   const std::string name = text_of(request["command"]);

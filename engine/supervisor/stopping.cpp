@@ -52,7 +52,7 @@ Task<json::value> report_when_settled(Request& request, const Targets& targets) 
 
 Task<json::value> stop(Request& request) {
   Supervisor& supervisor = request.supervisor;
-  const Targets targets = co_await find_targets(supervisor, request.strings("targets"), Naming::one_live);
+  const Targets targets = co_await find_targets(request, Naming::one_live);
   const std::vector<RunPtr> runs = co_await unended_runs(supervisor, targets);
   for (const SweepPtr& sweep : targets.sweeps) {
     for (const RunPtr& run : runs) {
@@ -74,7 +74,7 @@ Task<json::value> stop(Request& request) {
 
 Task<json::value> pause(Request& request) {
   Supervisor& supervisor = request.supervisor;
-  const Targets targets = co_await find_targets(supervisor, request.strings("targets"), Naming::one_live);
+  const Targets targets = co_await find_targets(request, Naming::one_live);
   const std::vector<RunPtr> runs = co_await unended_runs(supervisor, targets);
   const auto refuse_if_ended = [](const auto& record) {
     if (has_ended(record.state))
@@ -96,7 +96,7 @@ Task<json::value> pause(Request& request) {
 
 Task<json::value> early_stop(Request& request) {
   Supervisor& supervisor = request.supervisor;
-  const Targets targets = co_await find_targets(supervisor, request.strings("targets"), Naming::one_live);
+  const Targets targets = co_await find_targets(request, Naming::one_live);
   for (const RunPtr& run : targets.runs) {
     const RunRecord& record = run->record;
     if (record.state != State::running && record.state != State::completed) {
@@ -115,7 +115,7 @@ Task<json::value> early_stop(Request& request) {
 }
 
 Task<json::value> wait(Request& request) {
-  const Targets targets = co_await find_targets(request.supervisor, request.strings("targets"), Naming::newest);
+  const Targets targets = co_await find_targets(request, Naming::newest);
   co_return co_await report_when_settled(request, targets);
 }
 

@@ -1,5 +1,7 @@
 #include "run/error.hpp"
+#include "run/scorer.hpp"
 #include "supervisor/intake.hpp"
+#include "supervisor/kept_weights.hpp"
 #include "supervisor/requests.hpp"
 #include "supervisor/run_folder.hpp"
 #include "supervisor/supervisor.hpp"
@@ -29,14 +31,14 @@ Task<std::vector<CheckedFile>> check_all(Request& request) {
 
 SweepPtr make_sweep(Supervisor& supervisor, CheckedFile& file, int64_t submission) {
   const Document& document = file.sweep->document();
-  auto sweep = std::make_shared<Sweep>(
-      supervisor.loop,
-      SweepRecord{.id = SweepId{++supervisor.sweeps.last_id},
-                  .name = text_of(member(document.tree, "name")),
-                  .submission = submission,
-                  .fingerprint = file.fingerprint,
-                  .submitted_at = unix_time()},
-      SweepSpec{encode(document), file.plugins, file.data_shapes, file.spec.submitter, file.sweep->number_kinds()});
+  auto sweep = std::make_shared<Sweep>(supervisor.loop,
+                                       SweepRecord{.id = SweepId{++supervisor.sweeps.last_id},
+                                                   .name = text_of(member(document.tree, "name")),
+                                                   .submission = submission,
+                                                   .fingerprint = file.fingerprint,
+                                                   .submitted_at = unix_time()},
+                                       SweepSpec{encode(document), file.plugins, file.data_shapes, file.spec.submitter,
+                                                 file.sweep->number_kinds(), file.program.watched.has_value()});
   sweep->descriptions = std::move(file.descriptions);
   return sweep;
 }
@@ -58,12 +60,15 @@ std::string standalone_job(const Supervisor& supervisor, const CheckedFile& file
 }
 
 /// Every run gets its folder, or none does.
-Task<std::vector<RunPtr>> create_runs(Request& request, const std::vector<CheckedFile>& files,
+Task<std::vector<RunPtr>> create_runs(Request& request, std::vector<CheckedFile>& files,
                                       std::shared_ptr<const Environment> environment, int64_t submission) {
   std::vector<RunPtr> runs;
   std::exception_ptr failure;
+  std::set<fs::path> kept_weights;
   try {
-    for (const CheckedFile& file : files) {
+    for (CheckedFile& file : files) {
+      const fs::path folder = runs_folder(request.supervisor, file.spec);
+      co_await request.supervisor.loop.offload([&] { keep_initial_weights(file, folder, kept_weights); });
       if (file.sweep) continue;
       runs.push_back(co_await create_run(request.supervisor, file.spec, environment, submission));
       runs.back()->record.fingerprint = file.fingerprint;
@@ -76,6 +81,7 @@ Task<std::vector<RunPtr>> create_runs(Request& request, const std::vector<Checke
   }
   if (!failure) co_return runs;
   for (const RunPtr& run : runs) co_await request.supervisor.loop.offload([&] { remove_folder(run->record); });
+  co_await release_kept_weights(request.supervisor, kept_weights);
   std::rethrow_exception(failure);
 }
 
@@ -95,12 +101,16 @@ Task<json::value> check(Request& request) {
     for (const size_t index : file.devices)
       add_device(supervisor.inventory.devices.at(index).name, supervisor.inventory.devices.at(index).model);
     if (!file.on_slurm.empty()) add_device(file.on_slurm, file.on_slurm);
+    const Score score = Scorer(member(file.spec.experiment, "fit")).score();
     summaries.push_back({{"file", file.file},
                          {"name", file.name()},
                          {"kind", file.sweep ? "sweep" : "run"},
                          {"runs", encode(file.runs())},
                          {"devices", devices},
                          {"memory", memory},
+                         {"command", file.program.command.empty() ? json::value() : encode(file.program.command)},
+                         {"monitor", score.monitor.empty() ? json::value() : json::value(score.monitor)},
+                         {"mode", score.monitor.empty() ? json::value() : json::value(score.mode)},
                          {"data", file.data_shapes},
                          {"experiment", file.spec.experiment}});
     if (request.flag("job")) summaries.back().as_object()["job"] = standalone_job(supervisor, file);

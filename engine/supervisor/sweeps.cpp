@@ -6,6 +6,7 @@
 #include "supervisor/run_folder.hpp"
 #include "supervisor/supervisor.hpp"
 #include "sweep/budget.hpp"
+#include "sweep/reach.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
 
@@ -15,12 +16,10 @@ namespace {
 constexpr int failures_that_halt = 5;
 
 /// What is wrong with a trial that would be wrong with the next one too, or "".
-std::string fault_of(const RunRecord& run, const SweepSettings& settings) {
-  if (run.state == State::completed && !settings.monitor.empty() && !run.metrics.contains(settings.monitor)) {
-    std::vector<std::string> names;
-    for (const auto& metric : run.metrics) names.emplace_back(metric.key());
-    return fmt("It does not report sweep.monitor, '{}'. Its metrics are: {}.", settings.monitor, join(names, ", "));
-  }
+std::string fault_of(const RunRecord& run, const SweepSettings& settings, const std::string& monitor) {
+  // A grid of jobs that nobody means to rank can run to its end.
+  const bool needs_scores = !settings.monitor.empty() || search::learns(settings.method);
+  if (needs_scores && run.state == State::completed) return missing_metric(run, monitor);
   if (run.state != State::failed || is_the_points_fault(run.reason)) return "";
   return run.message.empty() ? run.reason : run.message;
 }
@@ -110,11 +109,15 @@ void Sweeps::remove(SweepId id) {
 }
 
 void Sweeps::rebudget(const SweepPtr& sweep, std::shared_ptr<const Design> design) {
+  sweep->record.closing.clear();
+  redesign(sweep, std::move(design));
+}
+
+void Sweeps::redesign(const SweepPtr& sweep, std::shared_ptr<const Design> design) {
   sweep->design = std::move(design);
   sweep->spec.document = encode(sweep->design->document());
   sweep->record.settings = sweep->design->table();
   sweep->record.points_planned = sweep->design->planned();
-  sweep->record.closing.clear();
   const Store::Together together(*supervisor_.store);
   supervisor_.store->write([id = sweep->record.id, spec = sweep->spec](Database& database) { database.put(id, spec); });
   save(sweep);
@@ -151,17 +154,24 @@ void Sweeps::save(const SweepPtr& sweep) {
 void Sweeps::close(const SweepPtr& sweep, const std::string& reason) {
   SweepRecord& record = sweep->record;
   record.closing = reason;
-  const std::string message = completion_of(record, *sweep->design).message;
+  const std::string message = why_it_ends(record, *sweep->design).message;
+  // A signal would end a program before it had written its model.
+  const bool lets_them_finish = sweep->spec.is_watched && reason != "early_stopping";
   for (const RunId id : std::set(sweep->active_trials)) {
     const RunPtr run = supervisor_.runs.active().at(id);
     if (run->record.attempts == 0) {
       supervisor_.runs.move(run, Transition::stop, "sweep_ended", message + " This had not started.");
-    } else {
+    } else if (!lets_them_finish) {
       Attempt::finish_early(supervisor_, run, message);
     }
   }
   save(sweep);
   supervisor_.loop.spawn(advance(sweep));
+}
+
+void Sweeps::conclude(const SweepPtr& sweep) {
+  const Completion completion = completion_of(sweep->record, *sweep->design, sweep->study);
+  move(sweep, completion.state, completion.reason, completion.message);
 }
 
 void Sweeps::on_trial_moved(const Run& trial) {
@@ -180,6 +190,8 @@ void Sweeps::on_trial_moved(const Run& trial) {
     record.suspended.push_back(run.id);
     save(sweep);
   }
+  // A trial that was resumed by itself may have given it a winner.
+  if (record.reason == "no_score" && sweep->is_settled()) conclude(sweep);
   if (record.state != State::running) return;
   if (run.state == State::running && !sweep->timed_until) {
     sweep->timed_until = Clock::now();
@@ -190,13 +202,21 @@ void Sweeps::on_trial_moved(const Run& trial) {
     move(sweep, State::stopped, run.reason, run.message);
     return;
   }
-  count_failures(sweep, run);
+  halt_if_faulty(sweep, run);
   supervisor_.loop.spawn(advance(sweep));
 }
 
-void Sweeps::count_failures(const SweepPtr& sweep, const RunRecord& run) {
+void Sweeps::halt_if_faulty(const SweepPtr& sweep, const RunRecord& run) {
+  if (run.state == State::completed || run.state == State::pruned) {
+    const std::string unused = sweep->study.has_identical_repeats(run) ? "seed" : surely_unused_key(run);
+    if (!unused.empty()) {
+      const Completion failure = unused_parameter(unused);
+      move(sweep, failure.state, failure.reason, failure.message);
+      return;
+    }
+  }
   int& failures = sweep->record.failures_in_a_row;
-  const std::string fault = fault_of(run, sweep->design->settings());
+  const std::string fault = fault_of(run, sweep->design->settings(), sweep->study.monitor());
   if (fault.empty()) {
     if (run.state == State::completed || run.state == State::pruned) failures = 0;
   } else if (++failures >= failures_that_halt) {
@@ -220,11 +240,12 @@ bool Sweeps::is_judged(const Run& trial) const {
   return sweep && sweep->design->settings().pruner && trial.record.extensions == 0;
 }
 
-void Sweeps::on_epoch(const Run& trial, bool is_last) {
+void Sweeps::on_report(const Run& trial, const EpochRecord& report, bool is_last) {
   const SweepPtr sweep = sweep_of(trial);
   if (!sweep) return;
   sweep->study.note(trial.record);
-  const std::string verdict = is_judged(trial) && !sweep->is_loading ? sweep->study.judge(trial.record, is_last) : "";
+  const std::string verdict =
+      is_judged(trial) && !sweep->is_loading ? sweep->study.judge(trial.record, report, is_last) : "";
   if (verdict.empty()) return;
   for (const RunId id : std::set(sweep->active_trials)) {
     const RunPtr run = supervisor_.runs.active().at(id);
@@ -264,10 +285,7 @@ Task<> Sweeps::advance(SweepPtr sweep) {
     move(sweep, State::failed, "error", fmt("Its next trial could not be made: {}", error.what()));
   }
   sweep->making_a_trial = false;
-  if (record.state == State::running && sweep->active_trials.empty()) {
-    const Completion completion = completion_of(record, *sweep->design);
-    move(sweep, State::completed, completion.reason, completion.message);
-  }
+  if (record.state == State::running && sweep->active_trials.empty()) conclude(sweep);
   supervisor_.changed.notify();
   supervisor_.dispatcher.plan_soon();
 }

@@ -51,23 +51,27 @@ class Sweeps {
   /// Trials are left to the caller.
   void move(const SweepPtr& sweep, State state, const std::string& reason, const std::string& message);
   void save(const SweepPtr& sweep);
-  /// Takes up a design that differs in its budgets.
+  /// Takes up a design over the same space.
+  void redesign(const SweepPtr& sweep, std::shared_ptr<const Design> design);
+  /// The same, for one that is to go on under other budgets.
   void rebudget(const SweepPtr& sweep, std::shared_ptr<const Design> design);
-  /// It makes no more trials. Those under way finish their epochs, and then it completes.
+  /// It makes no more trials. Those under way finish their epochs, and then it ends.
   void close(const SweepPtr& sweep, const std::string& reason);
+  /// For one whose trials have all ended: it completes, if it has a winner.
+  void conclude(const SweepPtr& sweep);
 
   void on_trial_moved(const Run& trial);
   /// Its sweep must have been loaded, unless that is being removed too.
   void on_trial_removed(const Run& trial);
-  /// Prunes the run's point if the epoch that it has just finished calls for that.
-  void on_epoch(const Run& trial, bool is_last);
+  /// Prunes the run's point if the report that it has just made calls for that.
+  void on_report(const Run& trial, const EpochRecord& report, bool is_last);
   bool is_judged(const Run& trial) const;
 
   int64_t last_id = 0;
 
  private:
   SweepPtr sweep_of(const Run& trial) const { return trial.record.sweep ? find(*trial.record.sweep) : nullptr; }
-  void count_failures(const SweepPtr& sweep, const RunRecord& run);
+  void halt_if_faulty(const SweepPtr& sweep, const RunRecord& run);
   Task<> advance(SweepPtr sweep);
   Task<> make_trial(SweepPtr sweep);
   bool wants_a_trial(const Sweep& sweep) const;

@@ -1,5 +1,6 @@
 #include "supervisor/targets.hpp"
 
+#include "os/project.hpp"
 #include "protocol/control.hpp"
 #include "run/error.hpp"
 #include "supervisor/supervisor.hpp"
@@ -8,6 +9,8 @@
 
 namespace engine {
 namespace {
+
+constexpr size_t most_offered = 5;
 
 std::optional<int64_t> parse_id(std::string_view text) {
   if (text.empty() || text.size() > 18 || text.find_first_not_of("0123456789") != std::string_view::npos)
@@ -29,19 +32,44 @@ Task<bool> add_by_id(Supervisor& supervisor, const std::string& text, Targets& t
   co_return false;
 }
 
-struct Namesake {
-  std::string id;
-  int64_t submission = 0;
-  State state = State::queued;
-};
+/// A run belongs both to its file's project and to the one in which it was submitted.
+std::vector<Namesake> in_project(const std::vector<Namesake>& all, const std::string& name,
+                                 const std::vector<fs::path>& places) {
+  std::map<fs::path, fs::path> known;
+  const auto project = [&](const fs::path& folder) {
+    if (!known.contains(folder)) known[folder] = project_of(folder);
+    return known.at(folder);
+  };
+  const auto files_project = [&](const Namesake& one) {
+    return project((fs::path(one.directory) / one.file).parent_path());
+  };
+  for (const fs::path& place : places) {
+    std::vector<Namesake> ours;
+    std::ranges::copy_if(all, std::back_inserter(ours), [&](const Namesake& one) {
+      return files_project(one) == project(place) || project(one.directory) == project(place);
+    });
+    if (!ours.empty()) return ours;
+  }
+  std::map<fs::path, std::string> newest;
+  for (const Namesake& one : all) newest[files_project(one)] = one.id;
+  if (places.empty() && newest.size() == 1) return all;
+  std::vector<std::string> offers;
+  for (const auto& [folder, id] : newest) {
+    if (offers.size() < most_offered) offers.push_back(fmt("{} in {}", id, folder.string()));
+  }
+  throw std::runtime_error(fmt("{} Name another project's by its id: {}.",
+                               places.empty() ? fmt("several projects have a run or sweep '{}'.", name)
+                                              : fmt("there is no run or sweep '{}' in this project, {}.", name,
+                                                    project(places.front()).string()),
+                               join(offers, ", ")));
+}
 
-Task<std::string> id_for_name(Supervisor& supervisor, const std::string& name, Naming naming) {
+Task<std::string> id_for_name(Supervisor& supervisor, const std::string& name, Naming naming,
+                              const std::vector<fs::path>& places) {
   std::vector<Namesake> all;
   std::vector<std::string> other_names;
   co_await supervisor.read([&](Database& database) {
-    for (const auto& run : database.runs_named(name)) all.push_back({label(run.id), run.submission, run.state});
-    for (const auto& sweep : database.sweeps_named(name))
-      all.push_back({label(sweep.id), sweep.submission, sweep.state});
+    all = database.named(name);
     if (all.empty()) other_names = database.recent_names();
   });
   if (all.empty()) {
@@ -50,7 +78,7 @@ Task<std::string> id_for_name(Supervisor& supervisor, const std::string& name, N
         fmt("there is no run or sweep '{}'.{}", name,
             is_id || other_names.empty() ? " `engine ls --all` lists them." : suggest(name, other_names)));
   }
-  std::ranges::stable_sort(all, {}, &Namesake::submission);
+  co_await supervisor.loop.offload([&] { all = in_project(all, name, places); });
   std::vector<std::string> candidates;
   for (const Namesake& namesake : all) {
     if (naming == Naming::only || !has_ended(namesake.state)) candidates.push_back(namesake.id);
@@ -69,16 +97,26 @@ bool Targets::are_settled() const {
          std::ranges::all_of(sweeps, [](const SweepPtr& sweep) { return sweep->is_settled(); });
 }
 
-Task<Targets> find_targets(Supervisor& supervisor, std::vector<std::string> names, Naming naming) {
+Task<Targets> find_targets(Supervisor& supervisor, std::vector<std::string> names, Naming naming,
+                           std::vector<fs::path> places) {
   if (names.empty()) throw UsageError("name a run: by its id, a sweep's id such as s3, or its name.");
   Targets targets;
   for (const auto& name : names) {
     if (co_await add_by_id(supervisor, name, targets)) continue;
-    const std::string id = co_await id_for_name(supervisor, name, naming);
+    const std::string id = co_await id_for_name(supervisor, name, naming, places);
     if (!co_await add_by_id(supervisor, id, targets))
       throw std::runtime_error(fmt("'{}' has just been removed.", name));
   }
   co_return targets;
+}
+
+Task<Targets> find_targets(Request& request, Naming naming) {
+  return find_targets(request.supervisor, request.strings("targets"), naming, places_of(request));
+}
+
+std::vector<fs::path> places_of(const Request& request) {
+  if (request["caller"].is_null()) return {};
+  return {request.caller().directory};
 }
 
 Task<std::vector<RunRecord>> trials_of(Supervisor& supervisor, SweepId sweep) {

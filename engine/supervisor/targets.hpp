@@ -1,5 +1,6 @@
 #pragma once
 
+#include "supervisor/requests.hpp"
 #include "supervisor/sweeps.hpp"
 
 namespace engine {
@@ -19,7 +20,14 @@ enum class Naming {
   only       ///< for removing: there must be just one
 };
 
-Task<Targets> find_targets(Supervisor& supervisor, std::vector<std::string> names, Naming naming);
+/// A name is looked for in the project of each of `places` in turn. With none, it must be of just one project.
+Task<Targets> find_targets(Supervisor& supervisor, std::vector<std::string> names, Naming naming,
+                           std::vector<fs::path> places);
+/// The request's `targets`, in its caller's project.
+Task<Targets> find_targets(Request& request, Naming naming);
+
+/// The caller's folder, if the request says.
+std::vector<fs::path> places_of(const Request& request);
 
 /// A sweep's trials, by id, as they stand now.
 Task<std::vector<RunRecord>> trials_of(Supervisor& supervisor, SweepId sweep);

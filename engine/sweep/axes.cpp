@@ -157,6 +157,7 @@ class AxisReader {
     search::Dimension& range = axis.dimension;
     range = {number_of(table.at("min")), number_of(table.at("max")), step.is_null() ? 0 : number_of(step),
              member(table, "log") == json::value(true)};
+    axis.has_step = !step.is_null();
     const auto kind = kinds_.find(axis.key);
     axis.is_integer = kind != kinds_.end()
                           ? kind->second
@@ -210,6 +211,17 @@ json::value Axis::value_at(double coordinate) const {
 
 std::vector<Axis> read_axes(const Document& document, const NumberKinds& kinds) {
   return AxisReader(document, kinds).read();
+}
+
+void refuse_if_ambiguous(const Axis& axis, const Document& document) {
+  const search::Dimension& range = axis.dimension;
+  const bool looks_real = (range.low >= -1 && range.high <= 1) || value_at(document.tree, axis.key).is_double();
+  if (!axis.is_integer || axis.has_step || !looks_real) return;
+  throw UsageError(document.complaint(
+      axis.path,
+      fmt("is it any number from {0} to {1}, or only the whole ones? Write min = {0}.0, max = {1}.0 for any, or add "
+          "step = 1 for whole numbers.",
+          static_cast<int64_t>(range.low), static_cast<int64_t>(range.high))));
 }
 
 }  // namespace engine

@@ -14,10 +14,16 @@ bool has_runs_left(const SweepRecord& sweep, const Design& design, const Study& 
 std::string budget_spent(const SweepRecord& sweep, const Design& design, const Study& study);
 
 struct Completion {
+  State state = State::completed;
   std::string reason;
   std::string message;
 };
-/// For a sweep that is closing or has no runs left.
-Completion completion_of(const SweepRecord& sweep, const Design& design);
+/// Why a sweep that is closing, or has no runs left, makes no more.
+Completion why_it_ends(const SweepRecord& sweep, const Design& design);
+/// The same once its trials have ended, unless they leave it with no winner to be trusted.
+Completion completion_of(const SweepRecord& sweep, const Design& design, const Study& study);
+
+/// The failure of a sweep whose trials do not use `key`.
+Completion unused_parameter(const std::string& key);
 
 }  // namespace engine

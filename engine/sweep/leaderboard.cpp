@@ -36,14 +36,15 @@ json::object public_results(const Design& design, const Study& study, size_t mos
   json::array leaderboard;
   for (const int64_t number : study.leaders(most)) leaderboard.push_back(public_point(design, study, number));
   json::array improvements;
+  const auto winner = study.winner();
   double best = HUGE_VAL;
   for (const auto& [number, entry] : study.entries()) {
-    if (!entry.can_win() || !(entry.mean < best)) continue;
+    if (!winner || entry.standing != study.entries().at(*winner).standing || !(entry.mean < best)) continue;
     best = entry.mean;
     improvements.push_back({{"point", number}, {"mean", study.signed_as_metric(best)}});
   }
   return {{"monitor", study.monitor().empty() ? json::value() : json::value(study.monitor())},
-          {"mode", study.maximizes() ? "max" : "min"},
+          {"mode", study.mode()},
           {"points", std::move(points)},
           {"leaderboard", std::move(leaderboard)},
           {"improvements", std::move(improvements)}};

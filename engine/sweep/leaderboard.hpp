@@ -8,7 +8,7 @@ namespace engine {
 json::object public_point(const Design& design, const Study& study, int64_t number);
 
 /// `monitor`, `mode`, a count of `points` by standing, the `leaderboard`, with at most `most` points, and the
-/// `improvements`: each point that beat all those before it.
+/// `improvements`: each point that beat all those before it, among those that stand as the winner does.
 json::object public_results(const Design& design, const Study& study, size_t most);
 
 /// Each parameter's share, the largest first. It fits a model, so keep it off an event loop.

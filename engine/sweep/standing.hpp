@@ -15,6 +15,7 @@ struct Trial {
   double loss = NAN;  ///< the monitored metric at the best epoch, negated if it should rise
   int64_t best_epoch = 0;
   int64_t epochs = 0;
+  std::string unseeded_result;  ///< all its metrics, if it completed and its repeat's seed never reached it
 };
 
 /// In the order of the leaderboard. Only the first two can win.
@@ -35,7 +36,10 @@ struct Entry {
   search::Point point;
   std::map<RunId, Trial> trials;
   std::string pruned_because;
-  int64_t epochs_judged = 0;
+  // Under a pruner, from the first of its repeats to make each report of the monitor.
+  int64_t last_report = 0;     ///< that had the monitor, by its number among all the run's reports
+  int64_t reports_spared = 0;  ///< before min_epochs
+  std::vector<double> lowest;  ///< the loss so far, at each
 
   // Worked out from those by `assess`.
   Standing standing = Standing::running;

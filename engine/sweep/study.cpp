@@ -1,8 +1,9 @@
 #include "sweep/study.hpp"
 
-#include <engine_sdk/monitor.hpp>
+#include <engine_sdk/metric_name.hpp>
 #include <ranges>
 
+#include "sweep/reach.hpp"
 #include "text/format.hpp"
 
 namespace engine {
@@ -23,8 +24,14 @@ search::Observation observation_of(const Entry& entry) {
 
 }  // namespace
 
-bool Study::maximizes() const {
-  return settings_.mode == "max" || (settings_.mode == "auto" && engine_sdk::higher_is_better(monitor_));
+std::string missing_metric(const RunRecord& run, const std::string& monitor) {
+  if (run.state != State::completed || run.metrics.contains(monitor)) return "";
+  std::vector<std::string> names;
+  for (const auto& metric : run.metrics) names.emplace_back(metric.key());
+  if (names.empty()) return fmt("It reports no metrics. `engine logs {}` shows what it printed.", label(run.id));
+  return fmt("{} Its metrics are: {}. `engine set {} sweep.monitor=NAME` ranks the trials by one.",
+             monitor.empty() ? "No sweep.monitor is named." : fmt("It does not report sweep.monitor, '{}'.", monitor),
+             join(names, ", "), run.sweep ? label(*run.sweep) : "SWEEP");
 }
 
 void Study::update(int64_t number, const std::function<void(Entry&)>& change) {
@@ -40,8 +47,27 @@ void Study::update(int64_t number, const std::function<void(Entry&)>& change) {
   }
 }
 
+/// With no monitor named, a trial goes by `loss` until it first validates, and so does the sweep.
+void Study::follow_monitor(const RunRecord& run) {
+  if (!settings_.monitor.empty() || run.monitor.empty() || run.monitor == monitor_) return;
+  if (!monitor_.empty() && engine_sdk::default_monitor({monitor_, run.monitor}) != run.monitor) return;
+  monitor_ = run.monitor;
+  mode_ = run.mode;
+  if (settings_.pruner) pruner_.emplace(*settings_.pruner);
+  for (const auto& [number, known] : entries_) {
+    update(number, [](Entry& entry) {
+      entry.last_report = entry.reports_spared = 0;
+      entry.lowest.clear();
+      for (auto& [id, trial] : entry.trials) {
+        trial.loss = NAN;
+        if (trial.state == State::completed) trial.state = State::failed;
+      }
+    });
+  }
+}
+
 void Study::note(const RunRecord& run) {
-  if (monitor_.empty()) monitor_ = run.monitor;
+  follow_monitor(run);
   Trial trial{.state = run.state, .epochs = run.epoch};
   if (const double best = run.best ? number_of(member(run.best->metrics, monitor_)) : NAN;
       run.best && std::isfinite(best)) {
@@ -51,8 +77,21 @@ void Study::note(const RunRecord& run) {
   const bool failed = run.state == State::failed;
   const bool unscored = run.state == State::completed && std::isnan(trial.loss);
   trial.is_infeasible = failed && is_infeasible(run.reason);
-  trial.diverged = (failed && run.reason == "nan") || (unscored && run.metrics.contains(monitor_));
-  if (unscored) trial.state = State::failed;
+  const bool has_finished = run.state == State::completed || run.state == State::pruned;
+  trial.diverged = (failed && run.reason == "nan") || (has_finished && !run.diverged.empty()) ||
+                   (unscored && run.metrics.contains(monitor_));
+  if (unscored || (has_finished && !surely_unused_key(run).empty())) trial.state = State::failed;
+  if (failed || unscored || trial.diverged) {
+    const std::string why = failed           ? (run.message.empty() ? run.reason : run.message)
+                            : trial.diverged ? "It has diverged."
+                                             : missing_metric(run, monitor_);
+    why_unscored_ = fmt("Run {}: {}", label(run.id), why);
+  }
+  has_finisher_ = has_finisher_ || run.state == State::completed;
+  const auto is_unused = [&](std::string_view key) { return std::ranges::count(run.trial.unused, key) > 0; };
+  for (const auto& [key, value] : has_finished ? run.params : json::object()) was_used_[key] |= !is_unused(key);
+  if (trial.state == State::completed && run.trial.seed && is_unused("seed"))
+    trial.unseeded_result = dump_json(json::array{run.metrics, run.best ? run.best->metrics : json::object()});
   update(run.trial.point, [&](Entry& entry) {
     entry.point = run.trial.coordinates;
     entry.trials[run.id] = trial;
@@ -64,32 +103,42 @@ void Study::recall(const RunRecord& run, const std::vector<EpochRecord>& curve) 
   const auto known = entries_.find(run.trial.point);
   if (known == entries_.end() || !known->second.trials.contains(run.id)) note(run);
   mark_tried(run.trial.coordinates);
-  Entry& entry = entries_.at(run.trial.point);
   double lowest = NAN;
-  for (const EpochRecord& epoch : curve) {
-    lowest = std::fmin(lowest, signed_as_metric(number_of(member(epoch.metrics, monitor_))));
-    if (!pruner_ || epoch.epoch <= entry.epochs_judged) continue;
-    entry.epochs_judged = epoch.epoch;
-    pruner_->report(run.trial.point, epoch.epoch, lowest);
+  for (const EpochRecord& report : curve) {
+    const double loss = signed_as_metric(number_of(member(report.metrics, monitor_)));
+    if (std::isfinite(loss)) lowest = std::fmin(lowest, loss);
+    tell_pruner(run.trial.point, report, lowest);
   }
+}
+
+std::optional<search::Pruner::Verdict> Study::tell_pruner(int64_t number, const EpochRecord& report, double lowest) {
+  Entry& entry = entries_.at(number);
+  if (!pruner_ || report.number() <= entry.last_report || !report.metrics.contains(monitor_)) return std::nullopt;
+  entry.last_report = report.number();
+  entry.lowest.push_back(lowest);
+  if (report.epoch >= pruner_->min_epochs())
+    return pruner_->report(number, {std::ssize(entry.lowest), entry.reports_spared + 1, lowest});
+  ++entry.reports_spared;
+  return std::nullopt;
 }
 
 void Study::forget(const RunRecord& run) {
   update(run.trial.point, [&](Entry& entry) { entry.trials.erase(run.id); });
 }
 
-std::string Study::judge(const RunRecord& run, bool is_last_epoch) {
-  Entry& entry = entries_.at(run.trial.point);
-  if (!pruner_ || !entry.pruned_because.empty() || run.epoch <= entry.epochs_judged || !run.metrics.contains(monitor_))
-    return entry.pruned_because;
-  entry.epochs_judged = run.epoch;
+std::string Study::judge(const RunRecord& run, const EpochRecord& report, bool is_last) {
+  const Entry& entry = entries_.at(run.trial.point);
+  if (!entry.pruned_because.empty()) return entry.pruned_because;
   const double loss = entry.trials.at(run.id).loss;
-  const auto verdict = pruner_->report(run.trial.point, run.epoch, loss);
+  const auto verdict = tell_pruner(run.trial.point, report, loss);
   const bool one_completed = std::ranges::count(entry.trials | std::views::values, State::completed, &Trial::state) > 0;
-  if (!verdict || is_last_epoch || one_completed) return "";
+  const bool may_yet_validate =
+      settings_.monitor.empty() && !has_finisher_ && !engine_sdk::is_validation_metric(monitor_);
+  if (!verdict || is_last || one_completed || may_yet_validate) return "";
   update(run.trial.point, [&](Entry& pruned) {
-    pruned.pruned_because = fmt("By epoch {} its best {} was {:.4g}, and {} of {} other points had done better.",
-                                run.epoch, monitor_, signed_as_metric(loss), verdict->better, verdict->rivals);
+    pruned.pruned_because =
+        fmt("By epoch {} its {} {} was {:.4g}, and {} of {} other points had done better.", report.epoch,
+            superlative(mode_), monitor_, signed_as_metric(loss), verdict->better, verdict->rivals);
   });
   return entry.pruned_because;
 }
@@ -118,11 +167,37 @@ std::vector<int64_t> Study::leaders(size_t most) const {
   return numbers;
 }
 
-std::vector<search::Observation> Study::all_observations() const {
-  std::vector<search::Observation> observations;
-  observations.reserve(entries_.size());
-  for (const auto& [number, entry] : entries_) observations.push_back(observation_of(entry));
-  return observations;
+std::optional<int64_t> Study::winner() const {
+  if (ranking_.empty() || std::get<Standing>(*ranking_.begin()) > Standing::partial) return std::nullopt;
+  return std::get<int64_t>(*ranking_.begin());
+}
+
+Study::Comparison Study::compare() const {
+  Comparison comparison;
+  for (const auto& [number, entry] : entries_) {
+    if (entry.standing == Standing::pruned && !entry.lowest.empty())
+      comparison.reports = std::min(comparison.reports.value_or(INT64_MAX), std::ssize(entry.lowest));
+  }
+  for (const auto& [number, entry] : entries_) {
+    search::Observation observation = observation_of(entry);
+    if (comparison.reports && observation.kind == search::Observation::Kind::scored) {
+      if (entry.lowest.empty()) continue;
+      observation.loss = entry.lowest[std::min(*comparison.reports, std::ssize(entry.lowest)) - 1];
+    }
+    if (std::isfinite(observation.loss)) comparison.observations.push_back(std::move(observation));
+  }
+  return comparison;
+}
+
+std::string Study::unused_key() const {
+  const auto unused = std::ranges::find_if(was_used_, [](const auto& key) { return !key.second; });
+  return unused == was_used_.end() ? "" : unused->first;
+}
+
+bool Study::has_identical_repeats(const RunRecord& run) const {
+  const auto& trials = entries_.at(run.trial.point).trials;
+  const std::string& result = trials.at(run.id).unseeded_result;
+  return !result.empty() && std::ranges::count(trials | std::views::values, result, &Trial::unseeded_result) > 1;
 }
 
 }  // namespace engine

@@ -75,7 +75,7 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
 std::string shell_quoted(std::string_view word) {
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||
-           std::string_view("_-./").find(static_cast<char>(letter)) != std::string_view::npos;
+           std::string_view("_-./=,:+").find(static_cast<char>(letter)) != std::string_view::npos;
   };
   return !word.empty() && std::ranges::all_of(word, is_plain)
              ? std::string(word)

@@ -25,6 +25,10 @@ Chain::Chain(const wire::Job& job, Host& host, Link& link) : host_(host), link_(
   for (size_t index = 0; index < listed.size(); ++index) add(listed[index], fmt("callbacks.{}", index));
 }
 
+bool Chain::guards_against_nan() const {
+  return members_.size() > 1 && engine::member(*members_[1].options, "plugin") == "terminate_on_nan";
+}
+
 void Chain::check() {
   for (const Member& member : members_) {
     if (member.hooks.check != nullptr)

@@ -15,6 +15,8 @@ class Chain {
 
   Chain(const wire::Job& job, Host& host, Link& link);
 
+  bool guards_against_nan() const;
+
   void check();
   void create();
 

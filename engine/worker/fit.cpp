@@ -1,6 +1,5 @@
 #include "worker/fit.hpp"
 
-#include <engine_sdk/monitor.hpp>
 #include <ranges>
 
 #include "run/folder.hpp"
@@ -17,7 +16,6 @@ using wire::Outcome;
 constexpr int64_t measured_steps = 3;
 constexpr Seconds progress_period{0.1};
 constexpr Seconds look_around_period{1};
-constexpr size_t most_metric_names = 1000;
 // A checkpoint is followed by at least this many times its own cost in training.
 constexpr double checkpoint_stretch = 50;
 
@@ -25,13 +23,6 @@ constexpr double checkpoint_stretch = 50;
 const json::value& setting_at(const json::value& experiment, std::string path) {
   std::ranges::replace(path, '.', '/');
   return experiment.at_pointer("/" + path);
-}
-
-std::string epoch_line(const EpochRecord& record) {
-  std::string line = fmt("epoch {} - {}", record.epoch, human(record.seconds));
-  for (const auto& [name, value] : record.metrics)
-    line += fmt(" - {}: {:.6g}", std::string_view(name), number_of(value));
-  return line;
 }
 
 }  // namespace
@@ -46,6 +37,7 @@ Fit::Fit(const wire::Job& job, Link& link, Host& host, Model& model, Chain& chai
       keeper_(job, host, model, chain, state_),
       memory_(job, link, model),
       watchdog_(job, link, host, model),
+      scorer_(settings_, model.directions()),
       changes_to_replay_(job.changes) {
   if (const auto* limit = member(settings_, "max_steps").if_int64()) max_steps_ = *limit;
   host_.attach(this);
@@ -64,6 +56,7 @@ wire::Ended Fit::run() {
   wire::Ended ended{ending.outcome, ending.reason, ending.message};
   try {
     if (began_) chain_.end(to_abi(ending));
+    fail_if_diverged(ending);
     if (!failure_ && model_.saves() && !job_.is_probe) {
       keeper_.save_weights(fs::path(job_.run_dir) / folder::weights);
       ended.weights_epoch = state_.weights_epoch;
@@ -77,7 +70,9 @@ wire::Ended Fit::run() {
   } catch (...) {
     fail_with_exception();
   }
-  return failure_.value_or(ended);
+  ended = failure_.value_or(ended);
+  ended.program = host_.program();
+  return ended;
 }
 
 void Fit::start() {
@@ -101,14 +96,14 @@ void Fit::start() {
   if (saved) {
     keeper_.load(*saved);
     keeper_.cut_back();
-    for (const EpochRecord& record : state_.history) count_metric_names(record.metrics);
+    for (const EpochRecord& record : state_.history) scorer_.add(record);
     for (const auto& [key, value] : state_.hyperparameters) {
       if (initial.contains(key) && value != initial.at(key)) set_hyperparameter(key, value);
     }
     host_.record_event("resumed", fmt("From the checkpoint at step {}, with {} finished.", state_.step,
                                       count_of(static_cast<size_t>(state_.epoch), "epoch")));
   }
-  link_.send(wire::Started{state_.history, state_.best, state_.best ? monitor() : ""});
+  link_.send(wire::Started{state_.history, scorer_.score(), state_.epoch});
   tick();
   next_checkpoint_ = state_.seconds + Seconds(quantity_of(member(settings_, "checkpoint_every")));
   began_ = true;
@@ -119,7 +114,14 @@ void Fit::loop() {
   for (;;) {
     if (link_.has_news() || !changes_to_replay_.empty()) handle_commands();
     if (state_.stage == Stage::between_epochs && is_exhausted()) add_stop({Outcome::finish, true, "finished", ""});
-    if (due_stop() != nullptr) return;
+    if (const StopRequest* due = due_stop()) {
+      // As with fit.max_steps, an epoch that is cut short at a report counts.
+      if (at_report_ && due->outcome != Outcome::suspend) {
+        count_epoch();
+        send_report(true);
+      }
+      return;
+    }
     if (!mid_step_ && state_.seconds >= next_checkpoint_ && state_.stage != Stage::validating) {
       checkpoint(2);
       if (due_stop() != nullptr || link_.has_news()) continue;
@@ -139,11 +141,14 @@ bool Fit::is_exhausted() const {
 }
 
 const StopRequest* Fit::due_stop() const {
-  const bool epoch_is_over = state_.stage == Stage::between_epochs && (state_.epoch > 0 || is_exhausted());
+  const bool is_scored = at_report_ && state_.history.back().metrics.contains(scorer_.score().monitor);
+  const bool epoch_is_over =
+      is_scored || (state_.stage == Stage::between_epochs && (state_.epoch > 0 || is_exhausted()));
+  const Outcome least_in_step = at_report_ ? Outcome::finish : Outcome::fail;
   const StopRequest* due = nullptr;
   for (const StopRequest& request : stops_) {
     if (request.at_epoch_end && !epoch_is_over) continue;
-    if (mid_step_ && model_.saves() && request.outcome != Outcome::fail) continue;
+    if (mid_step_ && model_.saves() && request.outcome < least_in_step) continue;
     if (due == nullptr || request.outcome > due->outcome) due = &request;
   }
   return due;
@@ -166,7 +171,12 @@ void Fit::train_step() {
     chain_.call(&engine_callback::on_batch_begin);
   }
   mid_step_ = true;
+  at_report_ = false;
   const uint32_t answer = model_.step(ENGINE_PHASE_TRAIN);
+  if (answer == ENGINE_REPORTED || answer == ENGINE_REPORTED_IN_STEP) {
+    report_within_epoch(answer == ENGINE_REPORTED_IN_STEP);
+    return;
+  }
   mid_step_ = answer == ENGINE_WORKING;
   if (answer == ENGINE_STEPPED) {
     ++state_.step;
@@ -197,13 +207,7 @@ void Fit::train_step() {
 }
 
 void Fit::end_training() {
-  metrics_are_stale_ = true;
-  metrics();
-  for (const auto& [key, value] : state_.hyperparameters) {
-    if (key == "optimizer.learning_rate") put_metric(state_.metrics, "learning_rate", value);
-    if (key.starts_with("optimizers.") && key.ends_with(".learning_rate"))
-      put_metric(state_.metrics, key.substr(key.find('.') + 1), value);
-  }
+  read_training_metrics();
   state_.stage = Stage::validating;
   state_.weights_epoch = state_.epoch + 1;
   if (plan_.validation_steps == 0 && !failure_) end_epoch();
@@ -228,24 +232,18 @@ void Fit::validation_step() {
 }
 
 void Fit::end_epoch() {
-  chain_.call(&engine_callback::on_epoch_end);
-  tick();
-  const EpochRecord record{state_.epoch + 1, state_.step, state_.seconds - state_.epoch_began, state_.metrics};
-  count_metric_names(record.metrics);
-  state_.history.push_back(record);
-  update_best(record);
-  state_.epoch = record.epoch;
+  record_report(state_.epoch + 1, state_.step);
+  count_epoch();
+  send_report(is_exhausted() || (due_stop() != nullptr && due_stop()->outcome != Outcome::suspend));
+}
+
+void Fit::count_epoch() {
+  state_.epoch = state_.history.back().epoch;
+  state_.step = state_.history.back().step;
   state_.batch = 0;
   state_.stage = Stage::between_epochs;
+  mid_step_ = at_report_ = false;
   tick();
-  Host::log(epoch_line(record));
-  const bool is_last = is_exhausted() || (due_stop() != nullptr && due_stop()->outcome != Outcome::suspend);
-  const wire::EpochEnded ended{record, monitor(), state_.best && state_.best->epoch == record.epoch, is_last};
-  if (job_.is_judged) {
-    link_.ask(ended);
-  } else {
-    link_.send(ended);
-  }
 }
 
 void Fit::check_surroundings() {
@@ -253,38 +251,6 @@ void Fit::check_surroundings() {
   require_folder(job_);
   if (const std::string problem = run_log::take_problem(); !problem.empty())
     host_.record_event("warning", fmt("Output is being lost, since {} cannot be written: {}.", job_.log, problem));
-}
-
-void Fit::count_metric_names(const json::object& metrics) {
-  for (const auto& [name, value] : metrics) {
-    if (metric_names_.contains(std::string_view(name))) continue;
-    if (metric_names_.size() == most_metric_names) {
-      throw std::runtime_error(
-          fmt("a run cannot have more than {} metrics, and '{}' is one more. Use the same names in every epoch.",
-              most_metric_names, std::string_view(name)));
-    }
-    metric_names_.emplace(name);
-  }
-}
-
-std::string Fit::monitor() const {
-  if (const auto* chosen = member(settings_, "monitor").if_string()) return std::string(*chosen);
-  const bool validates = !state_.history.empty() && state_.history.front().metrics.contains("val_loss");
-  return validates ? "val_loss" : "loss";
-}
-
-void Fit::update_best(const EpochRecord& record) {
-  const std::string name = monitor();
-  const std::string mode = text_of(member(settings_, "mode"));
-  const double sign = mode == "max" || (mode == "auto" && engine_sdk::higher_is_better(name)) ? -1 : 1;
-  const double value = number_of(member(record.metrics, name));
-  if (!std::isfinite(value) || (state_.best && sign * value >= sign * number_of(member(state_.best->metrics, name))))
-    return;
-  if (model_.saves()) {
-    if (!may_save()) return;
-    keeper_.keep_as_best();
-  }
-  state_.best = record;
 }
 
 void Fit::tick() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "run/scorer.hpp"
 #include "worker/keeper.hpp"
 #include "worker/memory_account.hpp"
 #include "worker/watchdog.hpp"
@@ -25,6 +26,7 @@ class Fit final : private TrainingServices {
   void end_training();
   void validation_step();
   void end_epoch();
+  void count_epoch();
   void save_ending();
   const StopRequest* due_stop() const;
   bool is_exhausted() const;
@@ -33,15 +35,20 @@ class Fit final : private TrainingServices {
   void checkpoint(size_t keep);
   void send_progress();
   void check_surroundings();
-  void count_metric_names(const json::object& metrics);
-  void update_best(const EpochRecord& record);
-  std::string monitor() const;
+
+  // fit_reports.cpp: recording metrics
+  void read_training_metrics();
+  void report_within_epoch(bool is_in_step);
+  void record_report(int64_t epoch, int64_t step);
+  void send_report(bool is_last);
+  void fail_if_diverged(const StopRequest& ending);
 
   // fit_services.cpp: what commands and plugins ask of it
   void handle_commands();
   void obey(const wire::Command& command);
   void add_stop(const StopRequest& request);
   void fail_with_exception();
+  bool has_steady_weights() const { return model_.saves() && began_ && (!mid_step_ || at_report_); }
   bool may_save();
   const json::object& metrics() override;
   void set_metric(std::string_view name, double value) override;
@@ -64,15 +71,18 @@ class Fit final : private TrainingServices {
   Keeper keeper_;
   MemoryAccount memory_;
   Watchdog watchdog_;
+  Scorer scorer_;
 
   engine_plan plan_{};
   int64_t max_steps_ = 0;
   std::vector<Change> changes_to_replay_;
-  std::set<std::string, std::less<>> metric_names_;
   std::vector<StopRequest> stops_;
   std::optional<wire::Ended> failure_;
   bool began_ = false;
   bool mid_step_ = false;
+  bool at_report_ = false;  ///< within an epoch: the weights may be saved, but it is no place to resume from
+  int64_t last_shown_ = 0;  ///< the number of the last report that was written to the log
+  bool has_restored_ = false;
   bool validation_begun_ = false;
   bool metrics_are_stale_ = false;
   bool about_to_save_ = false;

@@ -78,7 +78,7 @@ void Fit::fail_with_exception() {
 }
 
 bool Fit::may_save() {
-  if (!model_.saves() || !began_ || mid_step_ || failure_ || job_.is_probe) return false;
+  if (!has_steady_weights() || failure_ || job_.is_probe) return false;
   require_folder(job_);
   if (!std::exchange(about_to_save_, true)) {
     chain_.call(&engine_callback::on_before_save);
@@ -117,8 +117,10 @@ engine_status Fit::snapshot_weights(const std::string& tag) {
 }
 
 engine_status Fit::restore_weights(const std::string& tag) {
-  if (!model_.saves() || !began_ || mid_step_) return ENGINE_UNSUPPORTED;
-  return keeper_.restore(fmt("callbacks/{}/{}", chain_.current(), tag)) ? ENGINE_OK : ENGINE_NOT_FOUND;
+  if (!has_steady_weights()) return ENGINE_UNSUPPORTED;
+  if (!keeper_.restore(fmt("callbacks/{}/{}", chain_.current(), tag))) return ENGINE_NOT_FOUND;
+  has_restored_ = true;
+  return ENGINE_OK;
 }
 
 engine_status Fit::save_weights(const std::string& path) {
@@ -128,7 +130,7 @@ engine_status Fit::save_weights(const std::string& path) {
 }
 
 engine_status Fit::visit_weights(const engine_writer& visitor) {
-  if (!model_.saves() || !began_ || mid_step_) return ENGINE_UNSUPPORTED;
+  if (!has_steady_weights()) return ENGINE_UNSUPPORTED;
   engine_status status = ENGINE_OK;
   ArrayVisitor checked(host_, [&](const engine_array& array) {
     if (status == ENGINE_OK) status = visitor.write(visitor.context, &array);

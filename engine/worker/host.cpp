@@ -38,7 +38,7 @@ double& place_for(double* value) {
 }  // namespace
 
 Host::Host(const wire::Job& job, Link& link)
-    : link_(link), experiment_(job.experiment), name_(text_of(member(experiment_, "name"))) {
+    : link_(link), experiment_(job.experiment), name_(text_of(member(experiment_, "name"))), is_probe_(job.is_probe) {
   ::pthread_atfork(nullptr, nullptr, [] { is_a_fork = true; });
   for (const auto& device : job.devices) {
     devices_.push_back({sizeof(engine_device), device.name.c_str(), device.is_gpu ? "cuda" : "cpu",
@@ -65,12 +65,7 @@ Host::Host(const wire::Job& job, Link& link)
   provide_value_accessors(abi_);
   provide_services();
   provide_training_services();
-  if (job.is_probe) {
-    abi_.extension = [](const engine_host* host, const char* name, uint32_t revision) -> const void* {
-      return text(name) == ENGINE_EXTENSION_PROFILE && revision == 1 ? profile_extension()
-                                                                     : offer_own_data(host, name, revision);
-    };
-  }
+  provide_extensions();
 }
 
 Dataset& Host::add_data() {
@@ -138,12 +133,24 @@ void Host::provide_services() {
       return ENGINE_OK;
     });
   };
-  abi_.extension = offer_own_data;
   abi_.data_array = [](const engine_host* host, const char* split, const char* name) {
     return owner(host).data_ ? owner(host).data_->array(text(split), text(name)) : nullptr;
   };
   abi_.data_info = [](const engine_host* host, const char* name) {
     return to_abi(owner(host).data_ ? owner(host).data_->info(text(name)) : nullptr);
+  };
+}
+
+void Host::provide_extensions() {
+  static constexpr engine_program_services program{
+      sizeof program,
+      [](const engine_host* host, const char* const* words) { owner(host).program_.command = texts_of(words); },
+      [](const engine_host* host, const char* const* metrics) { owner(host).program_.watched = texts_of(metrics); },
+      [](const engine_host* host, const char* const* keys) { owner(host).program_.receives = texts_of(keys); }};
+  abi_.extension = [](const engine_host* host, const char* name, uint32_t revision) -> const void* {
+    if (revision == 1 && text(name) == ENGINE_EXTENSION_PROGRAM) return &program;
+    if (revision == 1 && text(name) == ENGINE_EXTENSION_PROFILE && owner(host).is_probe_) return profile_extension();
+    return offer_own_data(host, name, revision);
   };
 }
 

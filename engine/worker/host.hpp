@@ -57,6 +57,7 @@ class Host {
   void count_own_rows(const std::string& split, int64_t rows) { own_shapes_[split + ".rows"] = json::array{rows}; }
   /// The shapes of the data, and under "files" a hash of it and of each file that a plugin said it depends on.
   json::object inputs() const;
+  const ProgramDescription& program() const { return program_; }
   void attach(TrainingServices* services) { run_services_ = services_ = services; }
   void attach_without_training(RunServices* services) { run_services_ = services; }
 
@@ -85,6 +86,7 @@ class Host {
   [[noreturn]] static void leave_fork();
   engine_status keep_current_exception() noexcept;
   void provide_services();
+  void provide_extensions();
   void provide_training_services();
 
   /// In a child that a plugin has forked. If that returned from its hook, the run would go on twice.
@@ -100,6 +102,8 @@ class Host {
   std::unique_ptr<Dataset> data_;
   json::object file_hashes_;
   json::object own_shapes_;
+  ProgramDescription program_;
+  bool is_probe_;
   RunServices* run_services_ = nullptr;
   TrainingServices* services_ = nullptr;
 

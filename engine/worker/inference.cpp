@@ -195,7 +195,7 @@ void Pass::send_progress() {
 void Pass::finish(const json::object& metrics, const std::string& message) {
   if (step_ < measured_steps && steps_this_attempt_ == step_) memory_.measure();
   send_progress();
-  link_.send(wire::EpochEnded{{1, step_, earlier_attempts_ + (Clock::now() - began_), metrics}});
+  link_.send(wire::Reported{{1, step_, earlier_attempts_ + (Clock::now() - began_), metrics}, 1});
   ending_ = wire::Ended{Outcome::finish, "finished", message};
 }
 

@@ -33,10 +33,9 @@ struct LoopState {
   int64_t step = 0;
   int64_t batch = 0;
   Seconds seconds{};
-  Seconds epoch_began{};  ///< on the clock of `seconds`
-  json::object metrics;   ///< of the epoch under way
+  Seconds epoch_began{};  ///< or its last report was made, on the clock of `seconds`
+  json::object metrics;   ///< since then
   std::vector<EpochRecord> history;
-  std::optional<EpochRecord> best;
   std::map<std::string, double> hyperparameters;
   std::map<std::string, int64_t> last_change;  ///< the serial of the last `engine set` of each key
   std::map<std::string, Snapshot> snapshots;   ///< by tag
@@ -53,7 +52,7 @@ struct LoopState {
   }
 };
 BOOST_DESCRIBE_STRUCT(LoopState, (),
-                      (stage, epoch, step, batch, seconds, epoch_began, metrics, history, best, hyperparameters,
-                       last_change, snapshots, weights_epoch, finishing, extensions))
+                      (stage, epoch, step, batch, seconds, epoch_began, metrics, history, hyperparameters, last_change,
+                       snapshots, weights_epoch, finishing, extensions))
 
 }  // namespace engine

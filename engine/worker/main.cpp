@@ -68,7 +68,7 @@ wire::Ended carry_out(const wire::Job& job, Link& link) {
   chain.check();
   if (job.inference && job.inference->predicts()) output_for(*job.inference, model);
   if (job.kind == wire::JobKind::check) {
-    link.send(wire::Checked{host.inputs()});
+    link.send(wire::Checked{host.inputs(), host.program()});
     return {};
   }
   if (job.inference) return Pass(job, *job.inference, link, host, model, chain).run();

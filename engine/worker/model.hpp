@@ -17,6 +17,7 @@ class Model {
   const std::string& name() const { return name_; }
   bool uses_data() const { return (library_.model.flags & ENGINE_MODEL_USES_DATA) != 0; }
   bool infers_from_own_data() const { return library_.own_data.rows != nullptr; }
+  const Directions& directions() const { return library_.directions; }
   bool loads() const { return library_.model.load != nullptr; }
   bool saves() const;
   bool counts_memory() const { return library_.memory.usage != nullptr; }

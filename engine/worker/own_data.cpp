@@ -3,6 +3,7 @@
 #include "data/images/image.hpp"
 #include "os/resources.hpp"
 #include "run/error.hpp"
+#include "run/folder.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
 #include "text/sha256.hpp"
@@ -12,7 +13,7 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-constexpr const char* file_name = "own-data.json";
+constexpr const char* file_name = engine::folder::own_data;
 
 /// In a run's folder.
 struct KeptLists {

@@ -10,7 +10,9 @@ class EarlyStopping {
   static Params options() {
     return Monitor::with_options({
         param::number("min_delta", "A smaller change is no improvement").or_else("0.0"),
-        param::integer("patience", "Epochs without improvement before it stops").within("[0, inf)").or_else("0"),
+        param::integer("patience", "Reports of the metric without improvement before it stops")
+            .within("[0, inf)")
+            .or_else("0"),
         param::number("baseline", "Only an improvement that also beats this restarts the count"),
         param::boolean("restore_best_weights", "End with the weights of the best epoch").or_else("false"),
         param::integer("start_from_epoch", "Ignore the epochs before this one, counted from 0")
@@ -35,19 +37,22 @@ class EarlyStopping {
     const int64_t epoch = host_.run().epoch;
     const auto current = monitor_.read();
     if (!current || epoch < first_epoch_) return;
+    const bool is_first = epoch == 0 && !std::exchange(has_read_, true);
     ++state_.wait;
     if (monitor_.improves(*current, state_.best, min_delta_)) {
       state_.best = *current;
       if (restores_) host_.snapshot_weights("best");
       if (!baseline_ || monitor_.improves(*current, *baseline_, min_delta_)) state_.wait = 0;
-    } else if (state_.wait >= patience_ && epoch > 0) {
+    } else if (state_.wait >= patience_ && !is_first) {
+      const std::string unit = monitor_.is_sparse() || epoch < state_.wait - 1 ? " report" : " epoch";
       host_.request_stop(ENGINE_FINISH, ENGINE_AT_EPOCH_END, "early_stopping",
-                         monitor_.name() + " did not improve for " + std::to_string(state_.wait) +
-                             (state_.wait == 1 ? " epoch." : " epochs."));
+                         monitor_.name() + " did not improve on its " + monitor_.superlative() + " for " +
+                             std::to_string(state_.wait) + unit + (state_.wait == 1 ? "." : "s."));
     }
   }
 
   void on_train_end(const engine_stop& ending) const {
+    monitor_.finish(ending);
     if (restores_ && ending.outcome == ENGINE_FINISH) host_.restore_weights("best");
   }
 
@@ -68,6 +73,7 @@ class EarlyStopping {
   bool restores_;
   std::optional<double> baseline_;
   State state_;
+  bool has_read_ = false;
 };
 
 }  // namespace

@@ -57,6 +57,8 @@ class ModelCheckpoint {
     if (every_ == 0) consider();
   }
 
+  void on_train_end(const engine_stop& ending) const { monitor_.finish(ending); }
+
   void save(const Writer& writer) const {
     std::string paths;
     for (const auto& path : written_) paths += path + '\0';

@@ -13,7 +13,9 @@ class ReduceOnPlateau {
   static Params options() {
     return Monitor::with_options({
         param::number("factor", "What the rate is multiplied by").within("(0, 1)").or_else("0.1"),
-        param::integer("patience", "Epochs without improvement before it does so").within("[0, inf)").or_else("10"),
+        param::integer("patience", "Reports of the metric without improvement before it does so")
+            .within("[0, inf)")
+            .or_else("10"),
         param::number("min_delta", "A smaller change is no improvement").or_else("1e-4"),
         param::integer("cooldown", "Epochs to wait after each reduction").within("[0, inf)").or_else("0"),
         param::number("min_lr", "The rate goes no lower").within("[0, inf)").or_else("0.0"),
@@ -45,6 +47,8 @@ class ReduceOnPlateau {
       reduce();
     }
   }
+
+  void on_train_end(const engine_stop& ending) const { monitor_.finish(ending); }
 
   void save(const Writer& writer) const { writer.value("state", state_); }
   void load(const Reader& reader) { reader.value("state", state_); }

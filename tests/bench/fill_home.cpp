@@ -1,6 +1,7 @@
 // Fills a new ENGINE_HOME as months of work would. usage: fill-home DATABASE RUNS EPOCHS
 // Run 1, "marathon", has that many epochs, and a spike of 9 in its loss at 7/10 of the way. The others have ten.
 #include <cmath>
+#include <filesystem>
 #include <random>
 
 #include "store/database.hpp"
@@ -22,6 +23,7 @@ void add_run(Database& database, int64_t id, int64_t epochs, double began, std::
   run.steps_per_epoch = 1;
   run.seconds = Seconds(25);
   run.monitor = "val_loss";
+  run.mode = "min";
   run.memory.reserved.device = run.memory.peak.device = mebibytes(100 << (id % 4));
   run.submitted_at = began;
   run.started_at = began;
@@ -38,7 +40,7 @@ void add_run(Database& database, int64_t id, int64_t epochs, double began, std::
   run.ended_at = began + run.seconds.count();
   holdings::note(database.sqlite(), run, began + run.seconds.count());
   database.put(run);
-  database.put(run.id, RunSpec{});
+  database.put(run.id, RunSpec{.submitter = {std::filesystem::current_path()}});
 }
 
 }  // namespace

@@ -35,4 +35,6 @@ monitor = "val_accuracy"
 
 
 def seeds(count: int) -> str:
-    return f"[sweep]\nmonitor = 'learning_rate'\n[sweep.parameters]\nseed = {{ min = 1, max = {count} }}\n"
+    return (
+        f"[sweep]\nmonitor = 'learning_rate'\nmode = 'min'\n[sweep.parameters]\nseed = {{ min = 1, max = {count} }}\n"
+    )

@@ -12,6 +12,7 @@ SWEEP = f"""
 plugin = "replay"
 [sweep]
 monitor = "learning_rate"
+mode = "min"
 trials = {TRIALS}
 [sweep.parameters]
 "optimizer.learning_rate" = {{ min = 1e-5, max = 1.0, log = true }}

@@ -74,7 +74,7 @@ def page() -> None:
 def main() -> None:
     with workbench() as bench:
         os.environ["ENGINE_HOME"] = str(bench.folder / "home")
-        subprocess.run([BUILD / "bin/fill-home", bench.folder / "home/engine.db", "10000", "1000000"], check=True)
+        subprocess.run([BUILD / "bin/fill-home", "home/engine.db", "10000", "1000000"], cwd=bench.folder, check=True)
         bench.engine("devices")
         queries(bench)
         print(f"export: the runs: {milliseconds(lambda: bench.engine('export', '--out', 'a.csv')):.0f} ms")

@@ -1,6 +1,8 @@
 """Stores a workspace as this build writes it, for later builds to open. Run it once, for a release with a new format.
 
-usage: freeze.py tests/compat/releaseN    (which holds experiments/ already)
+usage: freeze.py tests/compat/releaseN
+
+That holds experiments/ already. Each is run in turn; `stop_at_step` leaves one to be resumed.
 """
 
 import json
@@ -29,16 +31,8 @@ def freeze(release: Path, project: Path, home: Path) -> None:
         return text.replace(str(project), "/PROJECT").replace(str(BUILD), "/BUILD")
 
     shutil.copytree(release / "experiments", project)
-    engine("run", "network.toml")
-    engine("run", "curve.toml", "--detach")
-    while engine("show", "2")["epoch"] < 3:
-        pass
-    engine("set", "2", "fit.epochs=10")
-    engine("pause", "2")
-    engine("run", "search.toml", "--detach")
-    while engine("show", "s1")["trials"]["made"] < 3:
-        pass
-    engine("pause", "s1")
+    for file in sorted(project.glob("*.toml")):
+        engine("run", file.name)
     runs = [{**run, "curve": engine("metrics", str(run["id"]))} for run in engine("ls", "--all")]
     engine("shutdown")
 
@@ -48,7 +42,7 @@ def freeze(release: Path, project: Path, home: Path) -> None:
         lines = [*database.iterdump(), f"PRAGMA user_version = {version};\n"]
     (release / "engine.sql").write_text(portable("\n".join(lines)))
     shutil.copytree(project / "runs", release / "folders")
-    for file in (release / "folders").glob("*/experiment.toml"):
+    for file in [*release.glob("folders/*/experiment.toml"), *release.glob("folders/*/params.json")]:
         file.write_text(portable(file.read_text()))
 
 

@@ -6,6 +6,7 @@ namespace engine::test {
 namespace {
 
 fs::path release1() { return source_directory() / "tests" / "compat" / "release1"; }
+fs::path release2() { return source_directory() / "tests" / "compat" / "release2"; }
 
 /// Lays a stored workspace out in a sandbox. Gives its runs, as they were listed then.
 Json thaw(const Sandbox& box, const fs::path& release) {
@@ -33,6 +34,16 @@ bool holds(const json::value& now, const json::value& then) {
   });
 }
 
+void check_unchanged(const Sandbox& box, const Json& then) {
+  REQUIRE(box.json({"ls", "--all"}).size() == then.size());
+  for (const Json& run : then.items()) {
+    json::object now = box.show(run["id"].text()).raw().as_object();
+    now["curve"] = box.json({"metrics", run["id"].text()}).raw();
+    INFO(Json(now) << "\n" << run);
+    CHECK(holds(now, run.raw()));
+  }
+}
+
 TEST_CASE("the first release's experiment files still run", "[torch]") {
   const Sandbox box;
   fs::copy(release1() / "experiments", box.dir());
@@ -45,13 +56,7 @@ TEST_CASE("the first release's experiment files still run", "[torch]") {
 TEST_CASE("the first release's workspace opens whole, and its runs resume", "[torch]") {
   const Sandbox box;
   const Json then = thaw(box, release1());
-  REQUIRE(box.json({"ls", "--all"}).size() == then.size());
-  for (const Json& run : then.items()) {
-    json::object now = box.show(run["id"].text()).raw().as_object();
-    now["curve"] = box.json({"metrics", run["id"].text()}).raw();
-    INFO(Json(now) << "\n" << run);
-    CHECK(holds(now, run.raw()));
-  }
+  check_unchanged(box, then);
   REQUIRE(then.at(1)["state"] == "paused");
 
   box.json({"resume", "--all"});
@@ -69,6 +74,28 @@ TEST_CASE("the first release's workspace opens whole, and its runs resume", "[to
   CHECK(box.json({"wait", "s1"}).size() == 6);
   box.json({"evaluate", "1"});
   CHECK(box.show("1")["metrics"]["test_loss"].number() > 0);
+}
+
+TEST_CASE("the second release's runs and sweeps keep the monitors and directions that they had") {
+  const Sandbox box;
+  fs::copy(release2() / "experiments", box.dir());
+  check_unchanged(box, thaw(box, release2()));
+  CHECK(box.json({"best", "dice"})["mean"] == 0.3);
+  CHECK(box.show("1")["mode"] == "min");
+
+  box.json({"resume", "s1", "--set", "sweep.trials=4"});
+  box.json({"resume", "patient", "--set", "fit.epochs=9"});
+  box.json({"resume", "script"});
+  box.json({"wait", "s1", "patient", "script"});
+  CHECK(box.json({"best", "s1"})["mean"] == 0.2);
+  CHECK(box.show("patient")["epoch"] == 6);
+  CHECK(box.show("patient")["weights_epoch"] == 3);
+  CHECK(box.show("patient")["metrics"]["learning_rate"] == 0.00025);
+  CHECK(box.show("script")["monitor"] == "loss");
+  CHECK(box.json({"metrics", "script"}).pluck("seen") == "[5.0,10.0,15.0,20.0]");
+
+  box.json({"set", "s1", "sweep.mode=max"});
+  CHECK(box.json({"best", "s1"})["mean"] == 0.9);
 }
 
 }  // namespace

@@ -77,7 +77,7 @@ std::vector<std::string> frames() {
           wire::to_frame(wire::ToWorker(wire::Command{1, "set", {{"key", "a"}}})) +
               wire::to_frame(wire::ToWorker(wire::Limit{})),
           wire::to_frame(wire::FromWorker(described)),
-          wire::to_frame(wire::FromWorker(wire::Started{{epoch}, epoch, "loss"})) +
+          wire::to_frame(wire::FromWorker(wire::Started{{epoch}, {"loss", "min", epoch}, 1})) +
               wire::to_frame(wire::FromWorker(wire::Progress{})),
           wire::to_frame(wire::FromWorker(wire::Ended{.weights_epoch = 1, .shortage = wire::Shortage{}}))};
 }

@@ -101,7 +101,7 @@ TEST_CASE("show says what made a run", "[torch]") {
 
 TEST_CASE("bash completes commands, flags and runs") {
   Sandbox box;
-  box.run(replay("", 1) + "[sweep.parameters]\nseed = [1, 2]");
+  box.run(replay("loss = [1]", 1) + "[sweep.parameters]\nseed = [1, 2]");
   box.write("completion", box.engine({"completion", "bash"}).out);
   const auto complete = [&](Words words) {
     words.insert(words.begin(),

@@ -136,10 +136,11 @@ TEST_CASE("a loss that is not finite fails the run, and overwrites nothing") {
 TEST_CASE("the CSV file has the columns that really occur") {
   Sandbox box;
   box.write("log.csv", "what was here\n");
-  box.run(
-      replay("val_loss = [0.5, nan], loss = [1e-7]", 3) +
-      callback("recorder", "extra_from = 1\nextra_name = '=a,\"b'") + callback("csv_logger") +
-      callback("csv_logger", fmt("filename = '{}'\nseparator = ';'\nappend = true", (box.dir() / "log.csv").string())));
+  box.run(replay("val_loss = [0.5, nan], loss = [1e-7]", 3) +
+              callback("recorder", "extra_from = 1\nextra_name = '=a,\"b'") + callback("csv_logger") +
+              callback("csv_logger",
+                       fmt("filename = '{}'\nseparator = ';'\nappend = true", (box.dir() / "log.csv").string())),
+          {}, 1);
   CHECK(box.file_of("1", "metrics.csv") ==
         "epoch,\"'=a,\"\"b\",learning_rate,loss,val_loss\n0,NA,0.001,1e-07,0.5\n1,7,0.001,1e-07,nan\n2,7,0.001,1e-07,"
         "nan\n");

@@ -72,12 +72,13 @@ TEST_CASE("extends merges tables and replaces arrays, and --set has the last wor
 
 TEST_CASE("a run's experiment.toml reruns as it is") {
   Sandbox box;
-  const Json first = box.run("name = 'say \"hi\" \\'\n" + replay("val_loss = [0.3, nan, inf], 'odd name' = [1e-7]", 3) +
-                             callback("early_stopping", "patience = 9"));
+  const Json first =
+      box.run("name = 'say \"hi\" \\'\n" + replay("val_loss = [0.3, nan, inf, 1], 'odd name' = [1e-7]", 4) +
+              callback("early_stopping", "patience = 9"));
   const Json second = box.json({"run", folder_of(first) / "experiment.toml"}).at(0);
   CHECK(second["name"] == first["name"]);
   CHECK(box.file_of("2", "experiment.toml") == box.file_of("1", "experiment.toml"));
-  CHECK(box.json({"metrics", "2"}).pluck("val_loss") == "[0.3,null,null]");
+  CHECK(box.json({"metrics", "2"}).pluck("val_loss") == "[0.3,null,null,1.0]");
 }
 
 TEST_CASE("max_steps and steps_per_epoch bound a run") {
@@ -159,7 +160,8 @@ TEST_CASE("a name cannot steer a terminal or leave the runs folder") {
 TEST_CASE("ls filters, and shows only the latest ended runs unless asked") {
   Sandbox box;
   box.run("tags = ['x', 'y']\n" + replay("loss = [nan]", 1), {}, 1);
-  box.run(replay("", 1) + "[sweep.parameters]\nseed = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]\n'fit.epochs' = [1, 2]");
+  box.run(replay("loss = [1]", 1) +
+          "[sweep.parameters]\nseed = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]\n'fit.epochs' = [1, 2]");
   const std::string live = box.submit(endless());
   CHECK(box.json({"ls"}).size() == 21);
   CHECK(box.json({"ls", "--all"}).size() == 24);

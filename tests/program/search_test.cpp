@@ -14,9 +14,9 @@ std::string curves(const std::string& list, int epochs, const std::string& more 
 
 /// A sweep whose score is its learning rate. Ends inside [sweep.parameters].
 std::string rates(const std::string& settings, const std::string& values = "{ min = 1e-4, max = 1, log = true }") {
-  return replay("", 1) +
-         fmt("[sweep]\nmonitor = 'learning_rate'\n{}\n[sweep.parameters]\n'optimizer.learning_rate' = {}\n", settings,
-             values);
+  return replay("", 1) + fmt("[sweep]\nmonitor = 'learning_rate'\nmode = "
+                             "'min'\n{}\n[sweep.parameters]\n'optimizer.learning_rate' = {}\n",
+                             settings, values);
 }
 
 size_t distinct(const Json& values) {
@@ -27,7 +27,7 @@ size_t distinct(const Json& values) {
 
 TEST_CASE("a sweep covers ranges, tables, callbacks' options and parameters under a condition") {
   Sandbox box;
-  box.run(replay("", 1) + callback("early_stopping", "monitor = 'learning_rate'") + R"(
+  box.run(replay("", 1) + callback("early_stopping", "monitor = 'learning_rate'\nmode = 'min'") + R"(
     [sweep]
     method = 'sobol'
     trials = 16
@@ -108,9 +108,9 @@ TEST_CASE("the winner goes by its best epoch, may have stopped early, and is nev
                  callback("early_stopping", "patience = 1")),
           {"--set", "model.metrics.loss=[1]"});
   const Json best = box.json({"best", "s1"});
-  CHECK(best["mean"] == 0.1);
-  CHECK(box.show("s1")["leaderboard"].pluck("mean") == "[0.1,0.2,0.35,null,null]");
-  CHECK(box.show("2")["reason"] == "early_stopping");
+  CHECK(best["mean"] == 0.2);
+  CHECK(box.show("s1")["leaderboard"].pluck("mean") == "[0.2,0.35,null,null,null]");
+  CHECK(box.show("3")["reason"] == "early_stopping");
 
   box.run(replay("val_loss = [0.1]", 2) +
           "[sweep.parameters]\n'model.metrics' = [{ val_loss = [0.1], loss = [1, nan] }, "

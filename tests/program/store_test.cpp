@@ -60,9 +60,9 @@ TEST_CASE("a database is migrated whole, or not at all") {
   box.run(replay("", 1));
   box.json({"shutdown"});
   const std::string file = box.home() / "engine.db";
-  std::vector<const char*> steps(schema_steps().begin(), schema_steps().end());
-  steps.push_back("ALTER TABLE runs ADD COLUMN shouted TEXT; UPDATE runs SET shouted = upper(name)");
-  steps.push_back("UPDATE nonesuch SET x = 1");
+  std::vector<SchemaStep> steps(schema_steps().begin(), schema_steps().end());
+  steps.push_back({"ALTER TABLE runs ADD COLUMN shouted TEXT; UPDATE runs SET shouted = upper(name)"});
+  steps.push_back({"UPDATE nonesuch SET x = 1"});
   CHECK_THROWS_WITH(open_database(file, steps), Catch::Matchers::ContainsSubstring("nonesuch"));
   CHECK(box.run(replay("", 1))["id"] == 2);
   box.json({"shutdown"});

@@ -123,15 +123,13 @@ TEST_CASE("importance finds the parameters that matter, also when they only act 
   CHECK(shares_for([](const Point&) { return 1; }).empty());
 }
 
-TEST_CASE("the median rule waits for its epoch and its rivals, and never counts a NaN") {
-  Pruner pruner(MedianRule{.min_epochs = 2, .startup_trials = 3});
-  for (const double loss : {1.0, 2.0, std::nan(""), std::nan(""), 9.0}) {
-    CHECK(!pruner.report(1, 1, loss));
-    CHECK(!pruner.report(1, 2, loss));
-  }
-  CHECK(!pruner.report(1, 2, 2));
-  CHECK(pruner.report(1, 2, 2.1));
-  CHECK(pruner.report(1, 2, std::nan("")));
+TEST_CASE("the median rule waits for its rivals, and never counts a NaN") {
+  Pruner pruner(MedianRule{.startup_trials = 3});
+  for (const double loss : {1.0, 2.0, std::nan(""), std::nan(""), 9.0}) CHECK(!pruner.report(1, {2, 2, loss}));
+  CHECK(!pruner.report(1, {2, 2, 2}));
+  CHECK(pruner.report(1, {2, 2, 2.1}));
+  CHECK(pruner.report(1, {2, 2, std::nan("")}));
+  CHECK(!pruner.report(1, {3, 2, 9}));
 }
 
 TEST_CASE("ASHA passes a third at each rung, and Hyperband's later brackets start later") {
@@ -142,7 +140,7 @@ TEST_CASE("ASHA passes a third at each rung, and Hyperband's later brackets star
     for (int64_t point = 1; point <= 2700; ++point) {
       const double loss = uniform(random);
       int64_t epoch = 1;
-      while (epoch < 27 && !pruner.report(point, epoch, loss)) ++epoch;
+      while (epoch < 27 && !pruner.report(point, {epoch, 1, loss})) ++epoch;
       ++counts[epoch];
     }
     return counts;

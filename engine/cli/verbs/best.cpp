@@ -33,7 +33,7 @@ int best(const Arguments& arguments) {
     return success;
   }
   const bool is_one = winner.at("runs").as_array().size() == 1;
-  print_line(fmt("{}: {} {}, in run{} {} at epoch{} {}.\n", text_at(winner, "sweep"), text_at(winner, "monitor"),
+  print_line(fmt("{}: {} {}, in run{} {} at epoch{} {}.\n", text_at(winner, "sweep"), goal_text(winner),
                  score_text(winner), is_one ? "" : "s", joined(winner.at("runs")), is_one ? "" : "s",
                  joined(winner.at("best_epochs"))));
   for (const auto& [key, value] : winner.at("params").as_object())

@@ -23,9 +23,16 @@ int check(const Arguments& arguments) {
     const std::string sweep = runs > 0 ? "a sweep of " + count_of(runs, "run") : "a sweep, until its time or target";
     const std::string memory = bytes_text(member(file, "memory"));
     rows.push_back({text_at(file, "file"), text_at(file, "name"), text_at(file, "kind") == "sweep" ? sweep : "1 run",
-                    joined(member(file, "devices")), memory.empty() ? "to be measured" : memory});
+                    joined(member(file, "devices")), memory.empty() ? "to be measured" : memory, goal_text(file)});
   }
-  print_table({"FILE", "NAME", "WOULD MAKE", "ON", "MEMORY"}, rows);
+  print_table({"FILE", "NAME", "WOULD MAKE", "ON", "MEMORY", "BEST IS"}, rows);
+  for (const auto& file : files.as_array()) {
+    if (member(file, "command").is_null()) continue;
+    std::vector<std::string> words;
+    for (const auto& word : member(file, "command").as_array()) words.push_back(shell_quoted(text_of(word)));
+    print_line(fmt("\n{}{} runs:\n  {}", text_at(file, "kind") == "sweep" ? "The first trial of " : "",
+                   text_at(file, "file"), printable(join(words, " "))));
+  }
   return success;
 }
 

@@ -62,7 +62,7 @@ void add_settings(json::object& row, const std::string& path, const json::value&
 json::object row_of(const json::value& run) {
   json::object row;
   for (const char* key : {"id", "name", "kind", "sweep", "point", "seed", "state", "reason", "message", "epoch", "step",
-                          "seconds", "attempts", "monitor", "dir"}) {
+                          "seconds", "attempts", "monitor", "mode", "dir"}) {
     row[key] = member(run, key);
   }
   for (const char* key : {"tags", "devices"}) row[key] = joined(member(run, key));
@@ -89,7 +89,7 @@ size_t export_runs(const Runs& runs, Sheet::Format format, const fs::path& file)
   std::vector<std::string> columns{"id",           "name",       "kind",     "sweep",       "point",   "seed",
                                    "tags",         "state",      "reason",   "message",     "devices", "epoch",
                                    "step",         "seconds",    "attempts", "peak_memory", "monitor", "best_epoch",
-                                   "submitted_at", "started_at", "ended_at", "dir"};
+                                   "submitted_at", "started_at", "ended_at", "dir",         "mode"};
   for (const char* prefix : {"params.", "metrics.", "best.", "settings."})
     std::ranges::copy_if(keys, std::back_inserter(columns), [&](const auto& key) { return key.starts_with(prefix); });
   Sheet sheet(columns, format, file);

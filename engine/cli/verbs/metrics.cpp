@@ -40,6 +40,11 @@ int metrics(const Arguments& arguments) {
 
 }  // namespace
 
-Verb metrics_verb() { return {"metrics", "Show a run's metrics, a row for each finished epoch", {one_run()}, metrics}; }
+Verb metrics_verb() {
+  return {"metrics",
+          "Show a run's metrics, a row for each epoch, or for each report where it has more",
+          {one_run()},
+          metrics};
+}
 
 }  // namespace engine::cli

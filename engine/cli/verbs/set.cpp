@@ -1,5 +1,6 @@
 #include "cli/client.hpp"
 #include "cli/describe.hpp"
+#include "cli/leaderboard.hpp"
 #include "cli/output.hpp"
 #include "cli/verb.hpp"
 #include "text/format.hpp"
@@ -8,12 +9,15 @@ namespace engine::cli {
 namespace {
 
 int set(const Arguments& arguments) {
-  const json::value report = Client().call(
+  Client client;
+  const json::value report = client.call(
       "set", {{"targets", arguments.list("RUN")}, {"set", arguments.list("SETTING")}, {"caller", this_caller()}});
-  const json::value& run = report.at("runs").at(0);
   if (arguments.wants_json()) {
     print_report(report, true);
+  } else if (!report.at("sweeps").as_array().empty()) {
+    print_sweep(client.call("show", {{"targets", json::array{report.at("sweeps").at(0).at("id")}}, {"top", 10}}));
   } else {
+    const json::value& run = report.at("runs").at(0);
     const std::string when =
         text_at(run, "state") == "running" ? fmt("from step {}", integer_at(run, "step")) : "when it next runs";
     print_line(fmt("{}: {}, {}.", run_title(run), join(arguments.all("SETTING"), " "), when));
@@ -25,7 +29,7 @@ int set(const Arguments& arguments) {
 
 Verb set_verb() {
   return {"set",
-          "Change a live hyperparameter of a run",
+          "Change a live hyperparameter of a run, or a sweep's budgets, monitor or mode",
           {one_run(), {"SETTING", "Such as optimizer.learning_rate=1e-4", Option::many, "KEY=VALUE", true}},
           set};
 }

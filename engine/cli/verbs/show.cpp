@@ -59,7 +59,7 @@ void show_run(const json::value& run) {
       {"tags", joined(member(run, "tags"))},
       {"last", without_lead(metrics_text(member(run, "metrics")))},
       {"best", best.is_null() ? ""
-                              : fmt("epoch {}, by {}{}", integer_at(best, "epoch"), text_at(run, "monitor"),
+                              : fmt("epoch {}, with the {}{}", integer_at(best, "epoch"), goal_text(run),
                                     metrics_text(member(best, "metrics")))},
       {"weights", member(run, "weights_epoch").is_null() ? "" : fmt("from epoch {}", integer_at(run, "weights_epoch"))},
       {"devices", joined(member(run, "devices"))},

@@ -59,6 +59,7 @@ class AdversarialAutoencoder : public TorchModel {
         weight("fake_weight", "Of the cross-entropy towards calling a code fake", "0.1")};
   }
 
+  static Directions directions() { return {.minimize = {"reconstruction"}}; }
   static std::vector<std::string> optimizers() { return {"autoencoder", "discriminator"}; }
   static std::vector<std::string> outputs(Host /*host*/) { return {"code", "error", "reconstruction"}; }
 

@@ -11,6 +11,7 @@
 //   metric VALUE NAME                    ready SAVES EPOCHS    its loop begins; EPOCHS is 0 if it has no opinion
 //   sample VALUE NAME  (to average)      step, epoch, finish   a batch, an epoch or its loop is over
 //                                        idle                  a validation batch is over
+//                                        report IN_STEP        its metrics are complete, though its epoch may not be
 // Standing still, it obeys:
 //   set VALUE KEY
 //   save PART                            answered with arrays, then "done"

@@ -6,8 +6,9 @@
 #include <sstream>
 
 #include "client.hpp"
+#include "description.hpp"
 #include "launch.hpp"
-#include "patterns.hpp"
+#include "output_reader.hpp"
 #include "tally.hpp"
 #include "value_text.hpp"
 
@@ -40,7 +41,10 @@ class Command {
                              param::string("", ""))
                     .required(),
                 param::path("cwd", "Where it runs").or_else("'.'").must_exist(),
-                param::map("args", "More arguments, passed as --name value", param::any("", "")),
+                param::map("args", "More arguments, by name; a nested table gives dotted names", param::any("", "")),
+                param::choice("arg_style", "How args are written", {"--name value", "--name=value", "name=value"})
+                    .or_else("'--name value'"),
+                param::map("env", "More environment variables", param::any("", "")),
                 param::map("metric_patterns", "For each metric, a regular expression that finds it in the output",
                            param::string("", ""))
                     .memory_neutral(),
@@ -57,12 +61,18 @@ class Command {
   static void check(Host host) {
     if (const Value steps = host.experiment()["fit"]["steps_per_epoch"]; steps.exists())
       steps.reject("the program decides where its epochs end. Remove this key, or pass it in model.args.");
-    const MetricPatterns patterns(host.experiment()["model"]["metric_patterns"]);
-    check_launch(host);
+    const OutputReader reader(host);
+    const Invocation invocation = invocation_of(host);
+    check_launch(host, invocation);
+    describe_program(host, invocation, reader.names());
   }
 
   explicit Command(Host host)
-      : host_(host), patterns_(host.experiment()["model"]["metric_patterns"]), process_(prepare_launch(host)) {}
+      : host_(host),
+        invocation_(invocation_of(host)),
+        reader_(host),
+        process_(prepare_launch(host, invocation_),
+                 [this](const std::string& line, bool is_redraw) { reader_.read(line, is_redraw); }) {}
 
   static Plan plan() { return {}; }
   void begin(uint32_t) { tally_.clear(); }
@@ -70,16 +80,18 @@ class Command {
 
   uint32_t step(uint32_t) {
     if (std::exchange(epoch_is_over_, false)) return ENGINE_EPOCH_DONE;
+    if (is_finished_) return answer_finished();
     if (std::exchange(stands_still_, false))
       process_.send("go " + std::to_string(host_.run().epoch) + " " + std::to_string(host_.run().batch) + "\n");
     if (const auto answer = next_answer()) return *answer;
     if (process_.has_exited()) return answer_exit();
     process_.pump();
+    if (process_.has_exited()) reader_.finish(process_.succeeded());
     return next_answer().value_or(ENGINE_WORKING);
   }
 
   void set_hyperparameter(const std::string& key, double value) {
-    if (!patterns_.empty())
+    if (!reader_.is_idle())
       throw Error("a program that is read by metric_patterns cannot be told of a new " + key + ". Use engine_sdk.");
     process_.send("set " + number_text(value) + " " + key + "\n");
   }
@@ -111,8 +123,9 @@ class Command {
     const std::string stop = "stop " + std::to_string(ending.outcome) + "\n";
     if (has_client_) process_.send(stop);
     // What follows the last epoch, such as exporting the model, takes as long as it takes.
-    if (finishing && (has_client_ || std::string_view(ending.reason) == "finished")) {
-      while (!process_.has_exited() && !next_printed_epoch()) {
+    if (finishing &&
+        (has_client_ || std::string_view(ending.reason) == "finished" || host_.run().epoch >= host_.run().epochs)) {
+      while (!process_.has_exited() && !prints_another_epoch()) {
         process_.pump();
         // A later script of the same command, such as one that evaluates, must not wait for ever.
         while (const auto message = take_message(process_)) {
@@ -127,22 +140,54 @@ class Command {
     if (!process_.has_exited())
       host_.record_event("warning", "The program outlasted model.exit_timeout after SIGTERM, and was killed.");
     process_.signal(SIGKILL);
+    if (!finishing) return;
+    describe_keys_used(host_, invocation_, has_client_);
+    if (std::string_view(ending.reason) != "pruned") reader_.account_for_patterns();
   }
 
  private:
   std::optional<uint32_t> next_answer() {
-    if (const auto printed = next_printed_epoch()) return answer_epoch(*printed);
+    if (!reader_.reports().empty()) return answer_printed();
     while (const auto message = take_message(process_)) {
       if (const auto answer = hear(*message)) return answer;
     }
     return std::nullopt;
   }
 
-  std::optional<Metrics> next_printed_epoch() {
-    while (const auto line = process_.take_printed_line()) {
-      if (auto metrics = patterns_.read(*line)) return metrics;
+  /// A watched program's last planned epoch is held open until it exits or prints another, so that nothing is missed.
+  uint32_t answer_printed() {
+    using enum Report::Place;
+    const Report& report = reader_.reports().front();
+    const engine_run& run = host_.run();
+    const bool is_last = run.epoch + 1 >= run.epochs;
+    const bool is_of_another =
+        report.place == ends_epoch || (report.place == within_epoch && (report.is_labelled || !is_last));
+    if (holds_last_epoch_ && is_of_another) {
+      holds_last_epoch_ = false;
+      if (is_last && (ends_by_itself() || !reader_.is_surely_an_epoch(report, run.epochs))) plan_epochs(run.epoch + 2);
+      return answer_epoch();
     }
-    return std::nullopt;
+    const Report::Place place = report.place;
+    for (const auto& [name, value] : report.metrics) tally_.set(name, value);
+    reader_.reports().pop_front();
+    holds_last_epoch_ = holds_last_epoch_ || (place == ends_epoch && is_last);
+    if (holds_last_epoch_ || place == within_epoch) return ENGINE_REPORTED_IN_STEP;
+    return place == ends_epoch ? answer_epoch() : uint32_t{ENGINE_REPORTED};
+  }
+
+  /// It was told how many epochs to train, and may print more reports than that, such as one before the first.
+  bool ends_by_itself() const {
+    return invocation_.placeholders.contains("fit.epochs") &&
+           host_.run().epochs >= host_.experiment()["fit"]["epochs"].integer();
+  }
+
+  bool prints_another_epoch() {
+    auto& reports = reader_.reports();
+    std::erase_if(reports, [](const Report& report) {
+      return report.place == Report::Place::after_epoch ||
+             (report.place == Report::Place::within_epoch && !report.is_labelled);
+    });
+    return !reports.empty();
   }
 
   /// Gives an answer for the fit loop if the message leaves the program standing still.
@@ -152,10 +197,18 @@ class Command {
       message.verb == "metric" ? tally_.set(name, value) : tally_.add_sample(name, value);
       return std::nullopt;
     }
-    if (message.verb == "finish") return answer_finished();
+    if (message.verb == "finish") {
+      // Left by `break` after a report, in an epoch that had no batches to count.
+      is_finished_ = has_reported_ && host_.run().batch == 0;
+      return is_finished_ ? answer_epoch() : answer_finished();
+    }
     stands_still_ = true;
     if (message.verb == "step") return ENGINE_STEPPED;
-    if (message.verb == "epoch") return answer_epoch({});
+    if (message.verb == "epoch") return answer_epoch();
+    if (message.verb == "report") {
+      has_reported_ = true;
+      return message.rest == "1" || host_.run().batch == 0 ? ENGINE_REPORTED_IN_STEP : ENGINE_REPORTED;
+    }
     if (message.verb == "ready") {
       greet(message);
     } else if (message.verb != "idle") {
@@ -167,7 +220,7 @@ class Command {
   void greet(const Message& ready) {
     if (has_client_)
       throw Error("a second process began to train. Only one may use engine_sdk, such as the one of rank 0.");
-    if (!patterns_.empty())
+    if (!reader_.is_idle())
       throw Error("the program reports through engine_sdk, so remove this table.", ENGINE_INVALID,
                   "model.metric_patterns");
     has_client_ = true;
@@ -177,8 +230,8 @@ class Command {
   }
 
   /// An epoch without batches counts as one step, so that it is measured, timed and saved.
-  uint32_t answer_epoch(const Metrics& metrics) {
-    for (const auto& [name, value] : metrics) tally_.set(name, value);
+  uint32_t answer_epoch() {
+    has_reported_ = false;
     if (host_.run().batch > 0) return ENGINE_EPOCH_DONE;
     epoch_is_over_ = true;
     return ENGINE_STEPPED;
@@ -186,13 +239,9 @@ class Command {
 
   uint32_t answer_exit() {
     if (!process_.succeeded()) throw_exit(process_);
-    if (host_.run().step > 0) return answer_finished();
-    if (!patterns_.empty()) {
-      host_.record_event("warning", "Nothing that the program printed matched the metric_patterns of " +
-                                        patterns_.missing() + ". `engine logs` shows what it printed.");
-    }
     // A program that showed no epochs has been one.
-    return answer_epoch(patterns_.found());
+    if (std::exchange(holds_last_epoch_, false) || host_.run().step == 0) return answer_epoch();
+    return answer_finished();
   }
 
   uint32_t answer_finished() {
@@ -210,12 +259,16 @@ class Command {
   }
 
   Host host_;
-  MetricPatterns patterns_;
+  Invocation invocation_;
+  OutputReader reader_;
   Process process_;
   Tally tally_;
   bool has_client_ = false;
   bool offers_state_ = false;
   bool stands_still_ = false;
+  bool holds_last_epoch_ = false;
+  bool has_reported_ = false;  ///< within this epoch, through the client
+  bool is_finished_ = false;
   bool epoch_is_over_ = false;  ///< but the fit loop has only been told of its one step
 };
 

@@ -2,9 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <cctype>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -28,66 +25,6 @@ std::vector<std::string> split(const std::string& text, char separator) {
   return parts;
 }
 
-bool is_key_path(const std::string& text) {
-  const auto allowed = [](unsigned char byte) {
-    return std::isalnum(byte) != 0 || byte == '_' || byte == '.' || byte == '-';
-  };
-  return !text.empty() && std::isalpha(static_cast<unsigned char>(text.front())) != 0 &&
-         std::ranges::all_of(text, allowed);
-}
-
-std::string placeholder_text(Host host, const std::string& key, const Value& holder) {
-  if (key == "run.dir") return host.run().dir;
-  if (key == "run.id") return std::to_string(host.run().id);
-  Value value = host.experiment();
-  for (const auto& part : split(key, '.')) {
-    const bool is_index =
-        value.kind() == ENGINE_VALUE_ARRAY && part.find_first_not_of("0123456789") == std::string::npos;
-    value = is_index ? value.at(std::strtoull(part.c_str(), nullptr, 10)) : value[part];
-  }
-  if (!value.exists() || (key == "fit.epochs" && value.integer() == unlimited_epochs)) {
-    holder.reject("{" + key + "} names a key that the experiment does not set. Set it, or write {{" + key +
-                  "}} for the text itself.");
-  }
-  return plain_text(value);
-}
-
-/// Braces around anything but a key path are left alone, so JSON and code pass through.
-std::string filled_in(Host host, const Value& value) {
-  const std::string text = plain_text(value);
-  std::string result;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const size_t close = text[at] == '{' ? text.find('}', at) : std::string::npos;
-    const std::string inside = close == std::string::npos ? "" : text.substr(at + 1, close - at - 1);
-    if (inside.starts_with('{') && is_key_path(inside.substr(1)) && text[close + 1] == '}') {
-      result += inside + "}";
-      at = close + 1;
-    } else if (is_key_path(inside)) {
-      result += placeholder_text(host, inside, value);
-      at = close;
-    } else {
-      result += text[at];
-    }
-  }
-  return result;
-}
-
-std::vector<std::string> command_line(Host host) {
-  const Value model = host.experiment()["model"];
-  std::vector<std::string> words;
-  for (const Value& word : model["command"].items()) words.push_back(filled_in(host, word));
-  if (words.empty()) model["command"].reject(R"(it needs at least a program, as in ["python", "train.py"].)");
-  for (const auto& name : model["args"].keys()) {
-    const Value value = model["args"][name];
-    if (value.kind() == ENGINE_VALUE_BOOL && !value.boolean()) continue;
-    words.push_back(name.starts_with('-') ? name : "--" + name);
-    if (value.kind() == ENGINE_VALUE_BOOL) continue;
-    for (const Value& item : value.kind() == ENGINE_VALUE_ARRAY ? value.items() : std::vector{value})
-      words.push_back(filled_in(host, item));
-  }
-  return words;
-}
-
 fs::path working_directory(Host host) {
   const Value cwd = host.experiment()["model"]["cwd"];
   if (!fs::is_directory(cwd.string())) cwd.reject(cwd.string() + " is not a folder.");
@@ -99,7 +36,9 @@ bool is_program(const fs::path& path) {
   return fs::is_regular_file(path, ignored) && ::access(path.c_str(), X_OK) == 0;
 }
 
-fs::path find_program(Host host, const std::string& name, const fs::path& directory) {
+fs::path find_program(Host host, const Launch& launch) {
+  const std::string& name = launch.arguments.front();
+  const fs::path directory = launch.directory;
   const Value word = host.experiment()["model"]["command"].at(0);
   if (name.find('/') != std::string::npos) {
     const fs::path path = (directory / name).lexically_normal();
@@ -107,8 +46,9 @@ fs::path find_program(Host host, const std::string& name, const fs::path& direct
     word.reject(fs::exists(path) ? path.string() + " is not executable. Use chmod +x, or put its interpreter first."
                                  : "there is no " + path.string() + ".");
   }
-  const char* search_path = std::getenv("PATH");
-  for (const auto& folder : split(search_path != nullptr ? search_path : "/usr/bin:/bin", ':')) {
+  const auto search_path = launch.environment.find("PATH");
+  for (const auto& folder :
+       split(search_path != launch.environment.end() ? search_path->second : "/usr/bin:/bin", ':')) {
     if (is_program(directory / folder / name)) return directory / folder / name;
   }
   word.reject("there is no program '" + name + "' on the PATH. " +
@@ -122,8 +62,8 @@ std::string client_directory() {
   return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / "engine" / "python";
 }
 
-std::map<std::string, std::string> environment_for(Host host) {
-  std::map<std::string, std::string> environment;
+std::map<std::string, std::string> environment_for(Host host, const Invocation& invocation) {
+  std::map<std::string, std::string> environment = invocation.variables;
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string text = *entry;
     if (const size_t equals = text.find('='); equals != std::string::npos)
@@ -132,6 +72,7 @@ std::map<std::string, std::string> environment_for(Host host) {
   std::string& python_path = environment["PYTHONPATH"];
   python_path = client_directory() + (python_path.empty() ? "" : ":" + python_path);
   environment["ENGINE_RUN_DIR"] = host.run().dir;
+  environment["ENGINE_CLIENT_PROTOCOL"] = "2";
 
   // What the submitter has set stands.
   environment.emplace("PYTHONUNBUFFERED", "1");
@@ -149,32 +90,41 @@ void write_params(Host host) {
   if (!file.flush()) throw std::runtime_error("cannot write " + path);
 }
 
+Launch launch_of(Host host, const Invocation& invocation) {
+  Launch launch{.arguments = invocation.words,
+                .directory = working_directory(host),
+                .environment = environment_for(host, invocation)};
+  launch.program = find_program(host, launch);
+  return launch;
+}
+
 }  // namespace
 
-void check_launch(Host host) {
+std::vector<fs::path> scripts_in(Host host, const Invocation& invocation) {
+  std::vector<fs::path> scripts;
+  for (size_t index = 0; index < host.experiment()["model"]["command"].size(); ++index) {
+    const fs::path path = (working_directory(host) / invocation.words.at(index)).lexically_normal();
+    std::error_code not_a_file;
+    if (fs::file_size(path, not_a_file) <= largest_script && ::access(path.c_str(), R_OK) == 0) scripts.push_back(path);
+  }
+  return scripts;
+}
+
+void check_launch(Host host, const Invocation& invocation) {
   const Value command = host.experiment()["model"]["command"];
-  const fs::path directory = working_directory(host);
-  const auto words = command_line(host);
-  find_program(host, words.front(), directory);
+  const fs::path directory = launch_of(host, invocation).directory;
+  const auto& words = invocation.words;
   if (command.size() > 1 && words[0].find("python") != std::string::npos && words[1].ends_with(".py") &&
       !words[1].starts_with('-') && !fs::exists(directory / words[1])) {
     command.at(1).reject("there is no " + (directory / words[1]).lexically_normal().string() +
                          ". The command runs in the experiment's folder, unless model.cwd names another.");
   }
-  for (size_t index = 0; index < command.size(); ++index) {
-    const fs::path path = (directory / words[index]).lexically_normal();
-    std::error_code not_a_file;
-    if (fs::file_size(path, not_a_file) <= largest_script && ::access(path.c_str(), R_OK) == 0)
-      host.depend_on_file(path);
-  }
+  for (const fs::path& script : scripts_in(host, invocation)) host.depend_on_file(script);
 }
 
-Launch prepare_launch(Host host) {
+Launch prepare_launch(Host host, const Invocation& invocation) {
   write_params(host);
-  Launch launch{
-      .arguments = command_line(host), .directory = working_directory(host), .environment = environment_for(host)};
-  launch.program = find_program(host, launch.arguments.front(), launch.directory);
-  return launch;
+  return launch_of(host, invocation);
 }
 
 }  // namespace command

@@ -1,19 +1,20 @@
 #pragma once
 
-#include <engine_sdk/host.hpp>
+#include <filesystem>
 
+#include "invocation.hpp"
 #include "process.hpp"
 
 // From an experiment to the program that it runs.
 namespace command {
 
-/// The default of fit.epochs, which stands for "as many as the program takes".
-inline constexpr int64_t unlimited_epochs = 1000000;
+/// The files that `command` names.
+std::vector<std::filesystem::path> scripts_in(engine_sdk::Host host, const Invocation& invocation);
 
 /// Refuses a command that could not start, and names the files that it runs to the host.
-void check_launch(engine_sdk::Host host);
+void check_launch(engine_sdk::Host host, const Invocation& invocation);
 
 /// Writes params.json in the run's folder, and says how to start the program.
-Launch prepare_launch(engine_sdk::Host host);
+Launch prepare_launch(engine_sdk::Host host, const Invocation& invocation);
 
 }  // namespace command

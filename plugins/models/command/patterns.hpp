@@ -2,29 +2,45 @@
 
 #include <engine_sdk/value.hpp>
 #include <map>
-#include <optional>
-#include <regex>
+
+#include "printed_line.hpp"
 
 namespace command {
 
 using Metrics = std::map<std::string, double>;
 
-/// Finds epochs in what a program prints. One ends when every pattern has matched since the last.
+/// Finds metrics in a line that a program has printed.
 class MetricPatterns {
  public:
   explicit MetricPatterns(const engine_sdk::Value& table);
 
   bool empty() const { return patterns_.empty(); }
-  /// The metrics of the epoch that this line completes, if it does.
-  std::optional<Metrics> read(const std::string& line);
-  /// What has matched since the last epoch.
-  const Metrics& found() const { return found_; }
-  /// The names of those that have not, with commas.
-  std::string missing() const;
+  std::vector<std::string> names() const;
+
+  Metrics read(const std::string& line);
+
+  /// The first number that could not be read for certain, as a sentence; or "".
+  const std::string& misreading() const { return misreading_; }
+  /// For a metric that was never read: what came closest, as a sentence; or "".
+  const std::string& near_miss(const std::string& name) const { return patterns_.at(name).near_miss; }
 
  private:
-  std::map<std::string, std::regex> patterns_;
-  Metrics found_;
+  struct Pattern {
+    Regex regex;
+    bool takes_last = false;  ///< of a line's matches
+    std::string near_miss;
+  };
+  struct Reading {
+    double value = 0;
+    size_t match_begin = 0;
+    std::pair<const PrintedLine*, size_t> place;  ///< of the number
+  };
+
+  std::optional<Reading> read(const std::string& name, Pattern& pattern, const PrintedLine& line,
+                              const std::string& shown);
+
+  std::map<std::string, Pattern> patterns_;
+  std::string misreading_;
 };
 
 }  // namespace command

@@ -18,11 +18,7 @@ namespace {
 
 // Bounds how long a command waits for the fit loop, and how late an exit is noticed.
 constexpr int poll_milliseconds = 20;
-// std::regex recurses for each character that it matches.
-constexpr size_t longest_line = 4096;
 constexpr size_t longest_message = size_t{1} << 20U;
-constexpr size_t lines_in_obituary = 10;
-constexpr size_t width_in_obituary = 300;
 // All that a pipe can hold, so one read after an exit leaves nothing behind.
 constexpr size_t read_size = 65536;
 
@@ -59,7 +55,7 @@ Pipe::~Pipe() {
 
 std::string Pipe::path() const { return "/proc/" + std::to_string(::getpid()) + "/fd/" + std::to_string(theirs_); }
 
-Process::Process(Launch launch) {
+Process::Process(Launch launch, Output::OnLine on_line) : printed_(std::move(on_line)) {
   launch.environment["ENGINE_CHANNEL"] = to_client_.path() + ":" + from_client_.path();
   std::vector<std::string> variables;
   for (const auto& [name, value] : launch.environment) variables.emplace_back(name).append("=").append(value);
@@ -101,28 +97,13 @@ void Process::pump() {
   forward_output();
   inbox_ += read_ready(from_client_);
   write_outbox();
-  if (has_exited()) end_line();
+  if (has_exited()) printed_.flush();
 }
 
 void Process::forward_output() {
   const std::string bytes = read_ready(output_);
   std::fwrite(bytes.data(), 1, bytes.size(), stdout);
-  for (const char byte : bytes) {
-    if (byte == '\n' || byte == '\r') {
-      end_line();
-    } else if (byte != 0 && line_.size() < longest_line) {
-      line_ += byte;
-    }
-  }
-}
-
-void Process::end_line() {
-  if (line_.empty()) return;
-  last_lines_.push_back(line_.substr(0, width_in_obituary));
-  if (last_lines_.size() > lines_in_obituary) last_lines_.pop_front();
-  printed_.push_back(std::exchange(line_, {}));
-  // Nobody takes them while the program saves or exits. One read brings fewer than this.
-  if (printed_.size() > read_size / 2 + 1) printed_.pop_front();
+  printed_.add(bytes);
 }
 
 void Process::write_outbox() {
@@ -144,16 +125,9 @@ std::string Process::obituary() const {
                          ? "the program was killed by signal " + std::to_string(WTERMSIG(status)) + " (" +
                                ::strsignal(WTERMSIG(status)) + ")."
                          : "the program exited with status " + std::to_string(WEXITSTATUS(status)) + ".";
-  if (!last_lines_.empty()) text += " Its last lines:";
-  for (const auto& line : last_lines_) text += "\n" + line;
+  if (!printed_.last_lines().empty()) text += " Its last lines:";
+  for (const auto& line : printed_.last_lines()) text += "\n" + line;
   return text;
-}
-
-std::optional<std::string> Process::take_printed_line() {
-  if (printed_.empty()) return std::nullopt;
-  std::string line = std::move(printed_.front());
-  printed_.pop_front();
-  return line;
 }
 
 std::optional<std::string> Process::take_message() {

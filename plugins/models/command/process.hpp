@@ -2,12 +2,13 @@
 
 #include <sys/types.h>
 
-#include <deque>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "output.hpp"
 
 namespace command {
 
@@ -41,7 +42,7 @@ struct Launch {
 /// The running program: its output, which goes on to the run's log, its channel to the client, and its exit.
 class Process {
  public:
-  explicit Process(Launch launch);
+  Process(Launch launch, Output::OnLine on_line);
 
   /// Moves whatever is ready, waiting briefly if nothing is.
   void pump();
@@ -53,8 +54,6 @@ class Process {
   /// How it exited, and its last lines.
   std::string obituary() const;
 
-  std::optional<std::string> take_printed_line();
-
   void send(std::string_view bytes) { outbox_ += bytes; }
   bool has_sent_all() const { return outbox_.empty(); }
   std::optional<std::string> take_message();
@@ -62,7 +61,6 @@ class Process {
 
  private:
   void forward_output();
-  void end_line();
   void write_outbox();
 
   Pipe output_{Pipe::Flow::from_program};
@@ -71,9 +69,7 @@ class Process {
   pid_t pid_ = 0;
   std::optional<int> status_;
 
-  std::string line_;
-  std::deque<std::string> printed_;
-  std::deque<std::string> last_lines_;
+  Output printed_;
   std::string inbox_;
   std::string outbox_;
   size_t sent_ = 0;

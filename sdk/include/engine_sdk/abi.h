@@ -271,7 +271,11 @@ enum {
   ENGINE_WORKING = 1,    /* a step is under way: ask again. State is never saved until it is over. */
   ENGINE_EPOCH_DONE = 2, /* no step was taken, since this epoch, or its validation, has none left */
   ENGINE_FINISHED = 3,   /* no step was taken, and there will be no more */
-  ENGINE_IDLE = 4        /* no step was taken and none is under way, so state may be saved: ask again */
+  ENGINE_IDLE = 4,       /* no step was taken and none is under way, so state may be saved: ask again */
+  /* Later additions, for training. The metrics are a report, though the epoch goes on, as when a script validates every
+   * 100 steps. They are recorded, on_epoch_end and begin are called, and weights may be saved but no checkpoint. */
+  ENGINE_REPORTED = 5,        /* they belong to the last step */
+  ENGINE_REPORTED_IN_STEP = 6 /* they belong to the step under way */
 };
 
 enum { ENGINE_PHASE_TRAIN = 0, ENGINE_PHASE_VALIDATE = 1 };
@@ -341,7 +345,7 @@ typedef struct engine_callback {
   /* After the last checkpoint, and before the final weights are written. */
   engine_status (*on_train_end)(void* self, const engine_stop* ending);
   engine_status (*on_epoch_begin)(void* self);
-  engine_status (*on_epoch_end)(void* self);
+  engine_status (*on_epoch_end)(void* self); /* also for each report within an epoch: see ENGINE_REPORTED */
   engine_status (*on_batch_begin)(void* self);
   engine_status (*on_batch_end)(void* self);
   engine_status (*on_validation_begin)(void* self);
@@ -449,6 +453,31 @@ typedef struct engine_own_data_extension {
   engine_status (*lines)(void* self, const char* output, int64_t row, const float* values, size_t count,
                          const engine_line_sink* sink);
 } engine_own_data_extension;
+
+/* A model or a callback says which way its metrics should go, where their names do not. A later addition. */
+#define ENGINE_EXTENSION_DIRECTIONS "directions"
+
+/* Revision 1. Two lists of names, either of which may be null. A name stands for its "val_" form too. */
+typedef struct engine_directions_extension {
+  size_t struct_size;
+  const char* const* minimize;
+  const char* const* maximize;
+} engine_directions_extension;
+
+/* The host's own, from host->extension: a model that stands in for another program describes it. A later addition. */
+#define ENGINE_EXTENSION_PROGRAM "program"
+
+/* Revision 1. */
+typedef struct engine_program_services {
+  size_t struct_size;
+  /* In check: its command line, which `engine check` prints. */
+  void (*command)(const engine_host* host, const char* const* words);
+  /* In check: it is only watched. It can report no other metrics than these, and cannot be asked to finish early. */
+  void (*watched)(const engine_host* host, const char* const* metrics);
+  /* In check if it is known by then, or else in end: of the experiment, only the keys at or under these paths reach it.
+   * A sweep that varies another, which the engine does not act on itself, is refused or halted. */
+  void (*receives)(const engine_host* host, const char* const* keys);
+} engine_program_services;
 
 /* ---- The entry point ---- */
 

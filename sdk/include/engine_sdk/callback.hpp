@@ -2,6 +2,7 @@
 
 #include <engine_sdk/abi.h>
 
+#include <engine_sdk/directions.hpp>
 #include <engine_sdk/host.hpp>
 #include <engine_sdk/param.hpp>
 #include <engine_sdk/state.hpp>
@@ -9,7 +10,7 @@
 // A callback is a class with a constructor `(Host, const Value& options)` and any of these members. Those it lacks
 // cost nothing.
 //
-//   static Params options();
+//   static Params options();          static Directions directions();   // of the metrics that it adds
 //   static void check(Host, const Value& options);
 //   void on_train_begin();            void on_train_end(const engine_stop&);
 //   void on_epoch_begin();            void on_epoch_end();
@@ -83,7 +84,8 @@ const engine_plugin* callback_plugin(const char* name, const char* summary) {
   }());
   static const engine_callback table = callback_table<T>();
   static const engine_plugin plugin{
-      sizeof(engine_plugin), ENGINE_ABI_VERSION, name, summary, nullptr, params.get(), nullptr, &table, nullptr};
+      sizeof(engine_plugin),  ENGINE_ABI_VERSION, name, summary, nullptr, params.get(), nullptr, &table,
+      directions_extension<T>};
   return &plugin;
 }
 

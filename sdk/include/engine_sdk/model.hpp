@@ -2,6 +2,7 @@
 
 #include <engine_sdk/abi.h>
 
+#include <engine_sdk/directions.hpp>
 #include <engine_sdk/host.hpp>
 #include <engine_sdk/own_data.hpp>
 #include <engine_sdk/param.hpp>
@@ -18,7 +19,7 @@
 // and, optionally:
 //
 //   static uint64_t flags();          static const char* runtime();
-//   static void check(Host);
+//   static void check(Host);          static Directions directions();
 //   void begin(uint32_t phase);       void metrics(uint32_t phase, const MetricSink&);
 //   void rehearse();                  void set_hyperparameter(const std::string& key, double value);
 //   void save(uint32_t part, const Writer&);          void load(uint32_t part, const Reader&);
@@ -172,7 +173,7 @@ const void* model_extension([[maybe_unused]] const char* name, [[maybe_unused]] 
     static const engine_own_data_extension own_data = own_data_table<T>();
     if (std::string_view(name) == ENGINE_EXTENSION_OWN_DATA && revision == 1) return &own_data;
   }
-  return nullptr;
+  return directions_extension<T>(name, revision);
 }
 
 template <class T>

@@ -2,22 +2,13 @@
 
 #include <cmath>
 #include <engine_sdk/host.hpp>
+#include <engine_sdk/metric_name.hpp>
 #include <engine_sdk/param.hpp>
 #include <limits>
 #include <optional>
 #include <string>
-#include <string_view>
 
 namespace engine_sdk {
-
-/// What `mode = "auto"` makes of a metric's name: scores rise, and all else falls.
-inline bool higher_is_better(std::string_view metric) {
-  for (const std::string_view score :
-       {"acc", "accuracy", "auc", "f1", "f1_score", "precision", "recall", "iou", "map", "r2"}) {
-    if (metric == score || metric.ends_with("_" + std::string(score))) return true;
-  }
-  return false;
-}
 
 /// The `monitor` and `mode` options that callbacks share.
 class Monitor {
@@ -34,9 +25,12 @@ class Monitor {
       : host_(host),
         name_(options["monitor"].string()),
         owner_(options["name"].string()),
-        maximize_(options["mode"].string() == "auto" ? higher_is_better(name_) : options["mode"].string() == "max") {}
+        maximize_((options["mode"].string() == "auto" ? mode_by_name(name_) : options["mode"].string()) == "max") {}
 
   const std::string& name() const { return name_; }
+  const char* superlative() const { return maximize_ ? "highest" : "lowest"; }
+  /// Whether some epochs have gone by without it.
+  bool is_sparse() const { return misses_ > 0; }
   double worst() const { return (maximize_ ? -1 : 1) * std::numeric_limits<double>::infinity(); }
 
   /// A NaN never improves on anything.
@@ -44,25 +38,38 @@ class Monitor {
     return maximize_ ? value - min_delta > reference : value + min_delta < reference;
   }
 
-  /// The metric's value now. The first time that it is missing, the user is told what there is.
+  /// The metric's value, if it has just been reported. A script may validate only every few epochs, so the user is
+  /// warned only when it has been missing for long.
   std::optional<double> read() {
     const auto value = host_.metric(name_);
-    if (!value && !warned_) {
-      warned_ = true;
-      std::string available;
-      for (const auto& name : host_.metric_names()) available += (available.empty() ? "" : ", ") + name;
-      host_.record_event("warning",
-                         owner_ + " watches '" + name_ + "', which is not reported. The metrics are: " + available);
-    }
+    was_seen_ = was_seen_ || value;
+    if (!value && ++misses_ == misses_before_warning) warn_if_never_seen();
     return value;
   }
 
+  /// For on_train_end.
+  void finish(const engine_stop& ending) const {
+    const bool saw_every_epoch = host_.run().attempt == 1 && ending.outcome == ENGINE_FINISH;
+    if (saw_every_epoch && misses_ > 0 && misses_ < misses_before_warning) warn_if_never_seen();
+  }
+
  private:
+  static constexpr int64_t misses_before_warning = 25;
+
+  void warn_if_never_seen() const {
+    if (was_seen_) return;
+    std::string available;
+    for (const auto& name : host_.metric_names()) available += (available.empty() ? "" : ", ") + name;
+    host_.record_event("warning",
+                       owner_ + " watches '" + name_ + "', which is not reported. The metrics are: " + available);
+  }
+
   Host host_;
   std::string name_;
   std::string owner_;
   bool maximize_;
-  bool warned_ = false;
+  bool was_seen_ = false;
+  int64_t misses_ = 0;
 };
 
 }  // namespace engine_sdk

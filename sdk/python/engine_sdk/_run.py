@@ -7,10 +7,11 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from pathlib import Path
 from typing import Any, SupportsFloat, TypeVar
 
+from engine_sdk._params import Params
 from engine_sdk._session import Outcome, Session
 from engine_sdk._state import FileKeeper
 
@@ -23,20 +24,26 @@ _UNLIMITED_EPOCHS = 1_000_000
 class Run:
     """The run that this script is. Get it from current_run(), and use it from one thread."""
 
-    params: dict[str, Any]
-    """The resolved experiment, with live changes applied. Empty outside the engine."""
-
     dir: Path
     """The run's folder. The current one outside the engine."""
 
     def __init__(self, params: dict[str, Any], folder: Path, address: str | None) -> None:
-        self.params = params
+        self._params = Params(params, folder if address else None)
         self.dir = folder
         self._session = Session(address, self._set)
         self._listeners: dict[str, list[Callable[[float], object]]] = {}
         self._uses_epochs = False
         self._epoch_is_open = False
         self._batches_met = 0
+        self._is_in_batch = False
+        self._has_reported = False
+        # A run keeps the build of the `command` model that it was submitted with, and the first knew no "report".
+        self._reports_within_epochs = "ENGINE_CLIENT_PROTOCOL" in os.environ
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The resolved experiment, with live changes applied. Empty outside the engine."""
+        return self._params.whole()
 
     @property
     def ended(self) -> bool:
@@ -50,15 +57,7 @@ class Run:
 
     def param(self, key: str, default: Any = None) -> Any:
         """The value at a dotted path such as "optimizer.learning_rate", or the default if there is none."""
-        value: Any = self.params
-        for part in key.split("."):
-            if isinstance(value, list) and part.isdigit() and int(part) < len(value):
-                value = value[int(part)]
-            elif isinstance(value, dict) and part in value:
-                value = value[part]
-            else:
-                return default
-        return value
+        return self._params.get(key, default)
 
     def on_change(self, key: str, listener: Callable[[float], object]) -> None:
         """Calls the listener, between batches, whenever a callback or `engine set` changes a number of [optimizer]."""
@@ -91,7 +90,7 @@ class Run:
             self._epoch_is_open = True
             yield session.epochs_done + 1
             if self._epoch_is_open:
-                self.report()
+                self._end_epoch()
 
     def batches(self, loader: Iterable[Batch], *, training: bool = True) -> Iterator[Batch]:
         """The loader's batches, each a step of the run. It ends early when the run is told to stop.
@@ -103,13 +102,27 @@ class Run:
         session.begin()
         if self.interrupted or (training and self.ended):
             return
+        # Under run.epochs(), that ends the epoch. A loop of the script's own over a stream has only report() to do so.
+        is_one_pass = training and (self._uses_epochs or isinstance(loader, Sized))
+        if is_one_pass and self._has_reported and not self._uses_epochs:
+            self._end_epoch()
+            if self.ended:
+                sys.exit(0)
         for batch in loader:
             if training:
                 self._batches_met += 1
                 if self._batches_met <= session.batches_done:
                     continue
-            yield batch
-            session.stand_still("step" if training else "idle")
+            was_in_batch, self._is_in_batch = self._is_in_batch, self._is_in_batch or is_one_pass
+            try:
+                yield batch
+            finally:
+                self._is_in_batch = was_in_batch
+            if training:
+                session.stand_still("step")
+            elif not was_in_batch:
+                # Within a training batch, the script's state is no place to resume from.
+                session.stand_still("idle")
             if self.interrupted or (training and self.ended):
                 return
 
@@ -119,9 +132,10 @@ class Run:
         self._session.tell_metrics("sample", metrics)
 
     def report(self, **metrics: SupportsFloat) -> None:
-        """Ends the epoch, with these metrics. The experiment's callbacks have acted by the time it returns.
+        """Records these metrics. The experiment's callbacks have acted, and may have saved weights, when it returns.
 
-        State may be saved now, so it belongs last in the loop. An epoch that was cut short is not recorded.
+        Call it once in each epoch, or as often as the script validates. Without run.epochs(), it ends the epoch unless
+        it is called within run.batches().
         """
         session = self._session
         session.begin()
@@ -129,18 +143,22 @@ class Run:
             # The loop is the script's own, and nothing else can end it.
             sys.exit(0)
         if session.is_managed and self._uses_epochs and not self._epoch_is_open:
-            warnings.warn(
-                "not recorded: report() ends an epoch, so call it once in each of run.epochs().", stacklevel=2
-            )
+            warnings.warn("not recorded: call report() within the loop over run.epochs().", stacklevel=2)
             return
         session.tell_metrics("metric", metrics)
-        self._epoch_is_open = False
+        if self._reports_within_epochs and (self._uses_epochs or self._is_in_batch):
+            self._has_reported = True
+            session.stand_still("report", int(self._is_in_batch))
+        else:
+            self._end_epoch()
+
+    def _end_epoch(self) -> None:
+        self._epoch_is_open = self._has_reported = self._is_in_batch = False
         self._batches_met = 0
-        session.stand_still("epoch")
+        self._session.stand_still("epoch")
 
     def _set(self, key: str, value: float) -> None:
-        section, name = key.split(".", 1)
-        self.params[section][name] = value
+        self._params.change(key, value)
         for listener in self._listeners.get(key, []):
             listener(value)
 

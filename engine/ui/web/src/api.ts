@@ -37,7 +37,10 @@ export interface Run {
   seconds: number;
   params: Table;
   metrics: Metrics;
+  /** How many more reports of metrics than epochs it has had. Its curves go by reports. */
+  extra_reports: number;
   monitor: string | null;
+  mode: "min" | "max" | null;
   best: { epoch: number; metrics: Metrics } | null;
   memory: MemoryFigures & { host?: MemoryFigures };
   submitted_at: number;

@@ -18,7 +18,7 @@ function zoom(): Range | undefined {
 /** Asks again only for the runs that have gone further. */
 function useCurves(runs: Run[], range?: Range) {
   const known = useRef(new Map<number, { version: string; curves: Curves }>());
-  const versionOf = (run: Run) => `${run.epoch} ${run.attempts} ${range}`;
+  const versionOf = (run: Run) => `${run.epoch} ${run.extra_reports} ${run.attempts} ${range}`;
   const load = async () => {
     const entries = runs.map(async (run) => {
       const [version, before] = [versionOf(run), known.current.get(run.id)];
@@ -65,6 +65,7 @@ export function CurvesCard({ title, runs, colors, most }: Props) {
   ];
   const metrics = rankedMetrics(runs.filter(({ kind }) => kind === "fit").flatMap(namesOf));
   const charts = colors ? metrics.slice(0, most) : [...new Set(metrics.map((metric) => metric.replace(/^val_/, "")))];
+  const unit = runs.some((run) => run.extra_reports > 0) ? "report" : "epoch";
   const twins = (chart: string) => [chart, `val_${chart}`].filter((metric) => metrics.includes(metric));
   const twinColor = (metric: string) => usualColor(metric.startsWith("val_") ? 2 : 1);
   const seriesIn = (chart: string) =>
@@ -108,13 +109,13 @@ export function CurvesCard({ title, runs, colors, most }: Props) {
                   {metric}
                 </span>
               ))}
-              <small>by epoch</small>
+              <small>by {unit}</small>
             </figcaption>
             <Chart
               title={chart}
               height={most ? 176 : 250}
               series={seriesIn(chart)}
-              unit="epoch"
+              unit={unit}
               isLogarithmic={setting("scale") === "log"}
               range={range}
               onZoom={(chosen) => amend({ epochs: chosen?.join("-") ?? "" })}

@@ -27,9 +27,11 @@ function Summary({ run }: { run: Run }) {
         .filter((metric, index) => index < 3 || metric.startsWith("test_"))
         .map((metric) => {
           const atBest = run.best && own(run.best.metrics, metric);
+          const extreme = metric === run.monitor ? `${run.mode === "max" ? "highest" : "lowest"} ` : "";
           return (
             <Figure key={metric} label={metric} value={format.metricText(latest[metric])}>
-              {typeof atBest === "number" && `${format.metricText(atBest)} at best epoch (${run.best?.epoch})`}
+              {typeof atBest === "number" &&
+                `${extreme}${format.metricText(atBest)} at best epoch (${run.best?.epoch})`}
             </Figure>
           );
         })}

@@ -16,6 +16,7 @@
 //     static engine_sdk::Params keys();                      // those of [model]
 //     static engine_sdk::Params fit_keys();                  // optional: more for [fit], or other defaults
 //     static void check(engine_sdk::Host);                   // optional
+//     static engine_sdk::Directions directions();            // optional: which way its metrics should go
 //     static std::vector<std::string> optimizers();          // optional: the names of several
 //     static std::vector<std::string> outputs(engine_sdk::Host);  // optional: what `predict` can give
 //     explicit Net(engine_sdk::Host);                        // builds on the CPU, and is then moved
@@ -106,6 +107,11 @@ class TorchPlugin : public Trainer {
       check_data(host, T::takes_several_inputs, T::uses_target);
     }
     if constexpr (requires { &T::check; }) T::check(host);
+  }
+
+  static Directions directions() {
+    if constexpr (requires { T::directions(); }) return T::directions();
+    return {};
   }
 
   static std::vector<std::string> outputs([[maybe_unused]] Host host) {

@@ -1,0 +1,137 @@
+#include "output_reader.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <engine_sdk/metric_name.hpp>
+#include <utility>
+
+namespace command {
+namespace {
+
+/// The metric whose reports end epochs. A monitor that is printed once, at the end, would not do.
+std::string epoch_metric(engine_sdk::Host host, const std::vector<std::string>& names) {
+  const engine_sdk::Value monitor = host.experiment()["fit"]["monitor"];
+  std::string usual = engine_sdk::default_monitor(names);
+  if (!monitor.exists() || std::ranges::count(names, monitor.string()) == 0) return usual;
+  const bool gives_way = engine_sdk::is_validation_metric(usual) && !engine_sdk::is_validation_metric(monitor.string());
+  return gives_way ? usual : monitor.string();
+}
+
+struct BarText {
+  size_t end = 0;  ///< a line that was printed while the bar was showing may follow it
+  bool is_full = false;
+};
+
+std::optional<BarText> find_bar(const std::string& text) {
+  static const Regex tqdm(R"((?:\b(\d{1,3})%\|[^|]*\| *\S+|\b\d+[a-z]+) \[\d+:\d\d(?:[^\[\]]|\[[^\[\]]*\])*(?:\]|$))");
+  static const Regex keras_or_rich("^ *(\\d+/\\w+) (?:\u2501|\\[[=>.]{5})|(?:\u2501|\u2578|\u257a){5} +(\\d+/\\w+)");
+  if (const auto bar = tqdm.search(text)) return BarText{bar->whole.end, !bar->group || bar->group->in(text) == "100"};
+  const auto bar = keras_or_rich.search(text);
+  if (!bar || !bar->group) return std::nullopt;
+  const std::string_view count = bar->group->in(text);
+  return BarText{text.size(), count.substr(0, count.find('/')) == count.substr(count.find('/') + 1)};
+}
+
+/// Hugging Face counts 0.5 for half of the first.
+EpochLabel label_in(const std::string& text) {
+  static const Regex label(
+      R"((?i)(?<![\w/]|best |per |at |from )epoch[ :=\[(#'"]{1,5}(\d{1,9}(?:\.\d+)?)(?![\w%]|\.\d))");
+  const auto match = label.search(text);
+  if (!match || !match->group) return std::nullopt;
+  return static_cast<int64_t>(std::ceil(std::strtod(std::string(match->group->in(text)).c_str(), nullptr)));
+}
+
+}  // namespace
+
+OutputReader::OutputReader(engine_sdk::Host host)
+    : host_(host),
+      patterns_(host.experiment()["model"]["metric_patterns"]),
+      epochs_(patterns_.names(), epoch_metric(host, patterns_.names())) {}
+
+void OutputReader::read(const std::string& line, bool is_redraw) {
+  if (is_idle()) return;
+  const std::string text = without_escapes(line);
+  if (const auto bar = find_bar(text)) {
+    const std::string rest = text.substr(bar->end);
+    const bool has_rest = rest.find_first_not_of(' ') != std::string::npos;
+    read_bar(text.substr(0, bar->end), !is_redraw && bar->is_full && !has_rest);
+    if (has_rest && !is_redraw) read_line(rest);
+  } else {
+    is_redraw ? read_bar(line, false) : read_line(line);
+  }
+  if (!patterns_.misreading().empty() && !std::exchange(has_warned_, true))
+    host_.record_event("warning", patterns_.misreading() + " The program trains on, but its run will fail.");
+}
+
+EpochLabel OutputReader::follow_label(const std::string& text, bool has_metrics) {
+  static const Regex heading(R"((?i)^\W*(?:\w+ )?epoch)");
+  const EpochLabel own = label_in(text);
+  if (!own) return heading_;
+  // A heading counts up. "epoch: 200" among the settings is none.
+  const bool is_next = heading_ ? *own == *heading_ + 1 : *own <= 1;
+  if (has_metrics ? heading_.has_value() : is_next && heading.search(text)) heading_ = own;
+  return has_metrics ? own : heading_;
+}
+
+void OutputReader::read_bar(const std::string& text, bool is_finished) {
+  Metrics metrics = patterns_.read(text);
+  const std::string shown = without_escapes(text);
+  const EpochLabel label = follow_label(shown, !metrics.empty());
+  // One line may be only a baseline, printed before training.
+  std::erase_if(metrics, [&](const auto& metric) { return lines_with_[metric.first] > 1; });
+  // Lightning's bar is left full while it validates, and is then redrawn for the same epoch.
+  const bool is_another = bar_.is_finished && !metrics.empty() && !label_in(shown);
+  if (is_another || (label && bar_.label && label != bar_.label)) take_bar();
+  if (metrics.empty()) return;
+  metrics.merge(bar_.metrics);
+  bar_ = {std::move(metrics), label, is_finished};
+}
+
+void OutputReader::take_bar() {
+  Bar bar = std::exchange(bar_, {});
+  // A bar goes on showing the last validation's figures through the epochs that have none.
+  std::erase_if(bar.metrics, [&](const auto& metric) {
+    return !bar.is_finished && last_from_bar_.contains(metric.first) &&
+           last_from_bar_.at(metric.first) == metric.second;
+  });
+  for (const auto& [name, value] : bar.metrics) last_from_bar_[name] = value;
+  if (!bar.metrics.empty()) epochs_.add(bar.metrics, bar.label);
+}
+
+void OutputReader::read_line(const std::string& text) {
+  const Metrics metrics = patterns_.read(text);
+  const EpochLabel label = follow_label(without_escapes(text), !metrics.empty());
+  for (const auto& [name, value] : metrics) {
+    ++lines_with_[name];
+    bar_.metrics.erase(name);
+  }
+  const bool has_moved_on = label && bar_.label && label != bar_.label;
+  if (has_moved_on || (!metrics.empty() && (bar_.is_finished || !bar_.metrics.contains(epochs_.monitor())))) take_bar();
+  if (!metrics.empty()) epochs_.add(metrics, label);
+}
+
+void OutputReader::finish(bool has_succeeded) {
+  if (has_succeeded || bar_.is_finished) take_bar();
+  epochs_.finish(has_succeeded);
+}
+
+bool OutputReader::is_surely_an_epoch(const Report& report, int64_t planned) const {
+  const auto has_had_its_turns = [&](const std::string& name) { return epochs_.count(name) >= planned; };
+  return report.is_labelled || engine_sdk::is_validation_metric(epochs_.monitor()) ||
+         std::ranges::all_of(patterns_.names(), has_had_its_turns);
+}
+
+void OutputReader::account_for_patterns() const {
+  if (!patterns_.misreading().empty()) throw engine_sdk::Error(patterns_.misreading());
+  for (const std::string& name : patterns_.names()) {
+    if (epochs_.count(name) > 0) continue;
+    const std::string& near_miss = patterns_.near_miss(name);
+    const std::string message = "Nothing that the program printed matched the metric_patterns of " + name + ". " +
+                                (near_miss.empty() ? "`engine logs` shows what it printed." : near_miss);
+    if (!near_miss.empty() && name == epochs_.monitor()) throw engine_sdk::Error(message);
+    host_.record_event("warning", message);
+  }
+}
+
+}  // namespace command

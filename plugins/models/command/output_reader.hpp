@@ -1,0 +1,50 @@
+#pragma once
+
+#include <engine_sdk/host.hpp>
+
+#include "epochs.hpp"
+
+namespace command {
+
+/// From a watched program's lines to its reports. A progress bar shows a metric many times over, so only its last value
+/// in each epoch is taken, and only for a metric that the program does not print as a line too.
+class OutputReader {
+ public:
+  explicit OutputReader(engine_sdk::Host host);
+
+  bool is_idle() const { return patterns_.empty(); }
+  std::vector<std::string> names() const { return patterns_.names(); }
+  std::deque<Report>& reports() { return epochs_.reports; }
+
+  void read(const std::string& line, bool is_redraw);
+  /// The program has exited.
+  void finish(bool has_succeeded);
+
+  /// Whether `report`, which comes after `planned` epochs, is surely of another, and is not just one more step's.
+  bool is_surely_an_epoch(const Report& report, int64_t planned) const;
+  /// Throws if a number could not be read, and warns of patterns that found nothing.
+  void account_for_patterns() const;
+
+ private:
+  struct Bar {
+    Metrics metrics;
+    EpochLabel label;
+    bool is_finished = false;
+  };
+
+  void read_bar(const std::string& text, bool is_finished);
+  void read_line(const std::string& text);
+  EpochLabel follow_label(const std::string& text, bool has_metrics);
+  void take_bar();
+
+  engine_sdk::Host host_;
+  MetricPatterns patterns_;
+  Epochs epochs_;
+  EpochLabel heading_;  ///< from a line such as "Epoch 3/10", for the lines under it
+  Bar bar_;
+  Metrics last_from_bar_;
+  std::map<std::string, int64_t> lines_with_;
+  bool has_warned_ = false;
+};
+
+}  // namespace command
