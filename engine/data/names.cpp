@@ -1,51 +1,47 @@
 #include "data/names.hpp"
 
+#include <utf8proc.h>
+
 #include <algorithm>
-#include <boost/locale/encoding_utf.hpp>
 #include <charconv>
-#include <clocale>
-#include <cwctype>
+#include <memory>
 
 #include "text/format.hpp"
 
 namespace engine {
 namespace {
 
-bool is_ascii(std::string_view text) {
-  return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
-}
+bool is_ascii(char byte) { return static_cast<unsigned char>(byte) < 0x80; }
 
-/// Takes Hangul and the common accented letters apart, as macOS stores names, and makes full-width letters plain.
-std::string decomposed(const std::string& lower_case) {
-  if (is_ascii(lower_case)) return lower_case;
-  constexpr std::u32string_view whole = U"àáâãäåçèéêëìíîïñòóôõöùúûüýÿčšžйёї";
-  constexpr std::u32string_view bases = U"aaaaaaceeeeiiiinooooouuuuyycszиеі";
-  constexpr std::u32string_view marks =
-      U"\u0300\u0301\u0302\u0303\u0308\u030A\u0327\u0300\u0301\u0302\u0308\u0300\u0301\u0302\u0308\u0303\u0300"
-      U"\u0301\u0302\u0303\u0308\u0300\u0301\u0302\u0308\u0301\u0308\u030C\u030C\u030C\u0306\u0308\u0308";
-  static_assert(whole.size() == bases.size() && whole.size() == marks.size());
-  std::u32string result;
-  for (const char32_t letter : boost::locale::conv::utf_to_utf<char32_t>(lower_case)) {
-    if (const size_t index = whole.find(letter); index != std::u32string_view::npos) {
-      result += {bases[index], marks[index]};
-    } else if (const char32_t syllable = letter - 0xAC00; syllable < 11172) {
-      result += {0x1100 + (syllable / 588), 0x1161 + (syllable % 588 / 28)};
-      if (syllable % 28 != 0) result += static_cast<char32_t>(0x11A7 + (syllable % 28));
-    } else {
-      result += letter > 0xFF00 && letter < 0xFF5F ? letter - 0xFEE0 : letter;
-    }
-  }
-  return boost::locale::conv::utf_to_utf<char>(result);
-}
+const uint8_t* bytes_of(std::string_view text) { return reinterpret_cast<const uint8_t*>(text.data()); }
+
+/// Beyond ASCII. The zero-width space and the byte-order mark, which joining files leaves, are not in category Z.
+bool is_space(int32_t code) { return *utf8proc_category_string(code) == 'Z' || code == 0x200B || code == 0xFEFF; }
 
 }  // namespace
 
+std::string_view without_padding(std::string_view text) {
+  text = trim(text);
+  if (text.empty() || (is_ascii(text.front()) && is_ascii(text.back()))) return text;
+  size_t begin = text.size();
+  size_t end = 0;
+  for (size_t at = 0, length = 0; at < text.size(); at += length) {
+    int32_t code = 0;
+    length = std::max<ptrdiff_t>(utf8proc_iterate(bytes_of(text) + at, std::ssize(text.substr(at)), &code), 1);
+    if (is_ascii(text[at]) ? trim(text.substr(at, 1)).empty() : is_space(code)) continue;
+    begin = std::min(begin, at);
+    end = at + length;
+  }
+  return text.substr(begin, std::max(begin, end) - begin);
+}
+
 std::string folded(std::string_view text) {
-  static const locale_t unicode = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  if (unicode == nullptr || is_ascii(text)) return lowercase(text);
-  std::wstring wide = boost::locale::conv::utf_to_utf<wchar_t>(std::string(text));
-  for (wchar_t& letter : wide) letter = static_cast<wchar_t>(::towlower_l(letter, unicode));
-  return boost::locale::conv::utf_to_utf<char>(wide);
+  if (std::ranges::all_of(text, is_ascii)) return lowercase(text);
+  constexpr auto options = static_cast<utf8proc_option_t>(UTF8PROC_CASEFOLD | UTF8PROC_COMPAT | UTF8PROC_DECOMPOSE);
+  uint8_t* mapped = nullptr;
+  const ptrdiff_t length = utf8proc_map(bytes_of(text), std::ssize(text), &mapped, options);
+  const std::unique_ptr<uint8_t, void (*)(void*)> owner(mapped, std::free);
+  return length < 0 ? std::string(text) : std::string(mapped, mapped + length);
 }
 
 Names::Names(const std::vector<std::string>& names) {
@@ -62,7 +58,7 @@ std::optional<size_t> Names::find(std::string_view text) const {
 }
 
 std::string Names::loosely(std::string_view text) {
-  std::string plain = decomposed(folded(trim(text)));
+  std::string plain = folded(without_padding(text));
   if (plain.size() > 1 && plain.back() == '.') plain.pop_back();
   const size_t point = plain.find_first_not_of("-0123456789");
   const bool has_zero_fraction = point != std::string::npos && point > 0 && point + 1 < plain.size() &&

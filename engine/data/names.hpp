@@ -7,7 +7,10 @@
 
 namespace engine {
 
-/// In lower case, in any alphabet.
+/// Without the spaces of any script at its ends.
+std::string_view without_padding(std::string_view text);
+
+/// Case-folded and in NFKD, for comparing.
 std::string folded(std::string_view text);
 
 /// Finds columns, classes and categories as people write them: exactly or, failing that, in another letter case or

@@ -1,27 +1,10 @@
 #include "text/format.hpp"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 
 namespace engine {
-namespace {
-
-/// The length of the well-formed UTF-8 sequence at the start of `text`, or 0.
-size_t sequence_length(std::string_view text) {
-  const auto byte = [&](size_t index) { return static_cast<unsigned char>(text[index]); };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const size_t length = 2 + (lead >= 0xE0 ? 1 : 0) + (lead >= 0xF0 ? 1 : 0);
-  if (text.size() < length) return 0;
-  for (size_t index = 1; index < length; ++index) {
-    if ((byte(index) & 0xC0) != 0x80) return 0;
-  }
-  const bool overlong = (lead == 0xE0 && byte(1) < 0xA0) || (lead == 0xF0 && byte(1) < 0x90);
-  const bool no_character = (lead == 0xED && byte(1) > 0x9F) || (lead == 0xF4 && byte(1) > 0x8F);
-  return overlong || no_character ? 0 : length;
-}
-
-}  // namespace
 
 std::string format_with(std::string_view pattern, std::format_args arguments) {
   return std::vformat(pattern, arguments);
@@ -92,9 +75,10 @@ std::string exact_number(double value) {
 std::string valid_utf8(std::string_view text) {
   std::string result;
   while (!text.empty()) {
-    const size_t length = sequence_length(text);
-    result += length == 0 ? std::string_view("\uFFFD") : text.substr(0, length);
-    text.remove_prefix(std::max<size_t>(length, 1));
+    utf8proc_int32_t code = 0;
+    const auto length = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &code);
+    result += length < 0 ? std::string_view("\uFFFD") : text.substr(0, length);
+    text.remove_prefix(length < 0 ? 1 : length);
   }
   return result;
 }

@@ -157,9 +157,12 @@ TEST_CASE("bilm reads text as any system saves it, and names what it cannot read
   box.run(bilm("", "max_words = 5"));
   CHECK(contains(events_of(box.show("1"), "warning").at(0), "data.max_words"));
   const auto predicted = [&](const std::string& text) { return box.predict("1", box.write("new.txt", text)); };
+  // A non-joiner is part of a word, as in Persian.
+  CHECK(predicted("two\u200Cthree\n") != predicted("two three\n"));
   const std::string plain = predicted("one , isn't 3.5 !\n\ntwo three\n");
   CHECK(vectors_in(plain).at(1) == std::vector<double>(16, 0));
   CHECK(predicted("\uFEFFone,\u00A0isn't\t3.5! cut\r\n \r two  three\r\n\r\n") == plain);
+  CHECK(predicted("one\u2003,\u200Bisn't\u30003.5\u202F!\n\u2009\ntwo\u2028three\n") == plain);
 
   const auto refusal = [&](const std::string& text) {
     return box.error_of({"predict", "1", "--data", box.write("new.txt", text), "--out", "out.csv"});

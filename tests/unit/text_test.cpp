@@ -1,6 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <random>
 
+#include "data/names.hpp"
 #include "experiment/toml_reader.hpp"
 #include "experiment/toml_writer.hpp"
 #include "run/units.hpp"
@@ -25,6 +26,28 @@ TEST_CASE("a suggestion is made only when one is near") {
   CHECK(suggest("epcohs", {"batch_size", "epochs"}) == " Did you mean 'epochs'? The choices are: batch_size, epochs.");
   CHECK(suggest("batch_norm", {"dense", "batch_normalization"}).starts_with(" Did you mean 'batch_normalization'?"));
   CHECK(suggest("zebra", {"batch_size", "epochs"}) == " The choices are: batch_size, epochs.");
+}
+
+TEST_CASE("each byte of a malformed character is replaced, and no other") {
+  const std::string extremes("\0\x7F\u0080\uD7FF\uE000\U0010FFFF", 14);
+  CHECK(valid_utf8(extremes) == extremes);
+  // Overlong, a surrogate, beyond U+10FFFF, and cut short.
+  for (const std::string bad : {"\xC0\xAF", "\xE0\x80\xAF", "\xED\xA0\x80", "\xF4\x90\x80\x80", "\xE2\x82"}) {
+    const std::string replaced = replace_all(std::string(bad.size(), '?'), "?", "\uFFFD");
+    CHECK(valid_utf8("é" + bad) == "é" + replaced);
+    CHECK(valid_utf8(bad + "é") == replaced + "é");
+  }
+}
+
+TEST_CASE("names match in any letter case, Unicode form and padding") {
+  const Names names({"Řeka", "Tiếng Việt", "ΟΔΟΣ", "が", "id", "red\u2003", "a", "ą"});
+  const std::array spellings{"r\u030Ceka", "tie\u0302\u0301ng vie\u0323\u0302t", "οδος",   "か\u3099", "ＩＤ",
+                             "red",        "\uFEFF \u202FA\u200B\u3000",         "A\u0328"};
+  for (size_t index = 0; index < spellings.size(); ++index) CHECK(names.find(spellings.at(index)) == index);
+  CHECK(!names.find("reka"));
+  CHECK(!names.find("\xFF"));
+  CHECK(without_padding("\u00A0 é\u00A0b\u200D\t\u2009") == "é\u00A0b\u200D");
+  CHECK(without_padding("\u00A0 \u3000").empty());
 }
 
 TEST_CASE("control characters and broken UTF-8 cannot reach a terminal") {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "data/names.hpp"
 #include "data/tables/numbers.hpp"
 #include "text/format.hpp"
 
@@ -10,18 +11,6 @@ namespace {
 
 constexpr size_t most_cells = 100'000;
 constexpr size_t longest_cell = size_t{16} << 20U;
-
-/// Also of no-break spaces, and of the byte-order marks that joining files leaves inside one.
-std::string_view trimmed(std::string_view text) {
-  text = trim(text);
-  if (text.empty() || (static_cast<signed char>(text.front()) > 0 && static_cast<signed char>(text.back()) > 0))
-    return text;
-  for (const std::string_view space : {"\u00A0", "\u200B", "\u3000", "\uFEFF"}) {
-    while (text.starts_with(space)) text = trim(text.substr(space.size()));
-    while (text.ends_with(space)) text = trim(text.substr(0, text.size() - space.size()));
-  }
-  return text;
-}
 
 }  // namespace
 
@@ -34,7 +23,7 @@ size_t Record::filled_width() const {
 std::string_view CsvReader::read_plain() {
   const size_t start = at_;
   while (at_ < text_.size() && text_[at_] != delimiter_ && text_[at_] != '\n' && text_[at_] != '\r') ++at_;
-  return trimmed(text_.substr(start, at_ - start));
+  return without_padding(text_.substr(start, at_ - start));
 }
 
 void CsvReader::give_up(Record& record, std::string_view problem) {
@@ -56,7 +45,7 @@ void CsvReader::read_quoted(std::string& cell, Record& record) {
     cell += '"';
   }
   line_ += std::ranges::count(cell, '\n');
-  cell = replace_all(std::string(trimmed(cell)), "\r\n", "\n");
+  cell = replace_all(std::string(without_padding(cell)), "\r\n", "\n");
   if (!read_plain().empty()) record.problem = "text follows a closing quote. Inside quotes, write a quote as two";
 }
 

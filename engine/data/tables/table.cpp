@@ -54,8 +54,8 @@ std::string stated_delimiter(std::string_view text) {
 bool is_number(const std::string& cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
 
 bool is_total(const Record& row) {
-  static const std::set<std::string> words{"total",  "totals", "grand total", "sum",  "summe",
-                                           "gesamt", "итого",  "всего",       "합계", "총계"};
+  static const std::set<std::string> words{"total",  "totals", "grand total", "sum",          "summe",
+                                           "gesamt", "итого",  "всего",       folded("합계"), folded("총계")};
   const auto first = std::ranges::find_if(row.cells, [](const std::string& cell) { return !cell.empty(); });
   return first->size() < 16 && words.contains(folded(first->substr(0, first->find(':'))));
 }

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <utf8proc.h>
+
 #include <cerrno>
 #include <engine_sdk/error.hpp>
 #include <filesystem>
 #include <fstream>
-#include <locale>
 #include <system_error>
 
 // Users' text files, for the models that read their own data.
@@ -16,23 +17,30 @@ namespace reading {
                           ENGINE_INVALID, "data");
 }
 
-inline bool is_utf8(std::string_view text) {
-  static const auto& decoder = std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
-  std::mbstate_t state{};
-  const auto* first = reinterpret_cast<const char8_t*>(text.data());
-  return text.find('\0') == std::string_view::npos &&
-         static_cast<size_t>(decoder.length(state, first, first + text.size(), text.size())) == text.size();
+/// The character that `text` starts with, and its length in bytes, which is negative if it is not UTF-8.
+inline std::pair<int32_t, ptrdiff_t> first_character(std::string_view text) {
+  int32_t code = 0;
+  const ptrdiff_t length = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &code);
+  return {code, length};
 }
 
-/// How many bytes of white space `text` starts with. That includes the invisible ones that editors and joined files
-/// leave.
+/// With no zero byte, of which UTF-16 is full.
+inline bool is_utf8(std::string_view text) {
+  while (!text.empty()) {
+    const auto [code, length] = first_character(text);
+    if (length < 0 || code == 0) return false;
+    text.remove_prefix(length);
+  }
+  return true;
+}
+
+/// The length of the space that `text` starts with, or 0. Unicode files the zero-width space and the byte-order mark
+/// with the joiners, which belong inside words, so those two are named.
 inline size_t space_at(std::string_view text) {
   if (text.empty()) return 0;
   if (const auto first = static_cast<unsigned char>(text.front()); first < 0x80) return first <= ' ' ? 1 : 0;
-  for (const std::string_view space : {"\u00A0", "\u2009", "\u200B", "\u202F", "\u3000", "\uFEFF"}) {
-    if (text.starts_with(space)) return space.size();
-  }
-  return 0;
+  const auto [code, length] = first_character(text);
+  return length > 0 && (*utf8proc_category_string(code) == 'Z' || code == 0x200B || code == 0xFEFF) ? length : 0;
 }
 
 inline std::string_view trimmed(std::string_view text) {
