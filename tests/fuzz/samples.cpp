@@ -47,11 +47,13 @@ std::string zip(const std::map<std::string, std::string>& members, bool packs, b
                      little_endian(is_wide ? 0xFFFFFFFF : files.size(), 4), name, extra);
     files += fmt("PK\3\4{}{}{}{}", facts, little_endian(0, 2), name, stored);
   }
-  const std::string wide_end = "PK\6\6" + std::string(28, '\0') + little_endian(members.size(), 8) +
+  const std::string wide_end = "PK\6\6" + little_endian(44, 8) + std::string(12, '\0') +
+                               little_endian(members.size(), 8) + little_endian(members.size(), 8) +
                                little_endian(directory.size(), 8) + little_endian(files.size(), 8) + "PK\6\7\0\0\0\0"s +
                                little_endian(files.size() + directory.size(), 8) + little_endian(1, 4);
-  return files + directory + (is_wide ? wide_end : "") + "PK\5\6" + little_endian(0, 6) +
-         little_endian(members.size(), 2) + little_endian(directory.size(), 4) + little_endian(files.size(), 6);
+  return files + directory + (is_wide ? wide_end : "") + "PK\5\6" + little_endian(0, 4) +
+         little_endian(members.size(), 2) + little_endian(members.size(), 2) + little_endian(directory.size(), 4) +
+         little_endian(files.size(), 6);
 }
 
 std::string checkpoint(const fs::path& scratch) {

@@ -36,7 +36,7 @@ np.savez("pair.npz", left=np.arange(30, dtype="u1").reshape(1, 5, 2, 3), right=n
 TEST_CASE("arrays that are cut short, lie or cannot be learnt from are refused by name") {
   DataBox box;
   box.python(R"(
-import numpy as np
+import numpy as np, zipfile
 from pathlib import Path
 x = np.ones((4, 2), "f4")
 np.save("a.npy", x)
@@ -46,14 +46,27 @@ Path("short.npy").write_bytes(npy[:-1])
 Path("lies.npy").write_bytes(npy.replace(b"(4, 2", b"(3, 2"))
 Path("short.npz").write_bytes(npz[:-30])
 Path("flipped.npz").write_bytes(npz.replace(b"\x80\x3f", b"\x80\x3e", 1))
+Path("text.npz").write_text("x,y")
+with zipfile.ZipFile("lzma.npz", "w", zipfile.ZIP_LZMA) as archive:
+    archive.writestr("x.npy", npy)
+np.savez_compressed("packed.npz", x=x)
+packed = Path("packed.npz").read_bytes()
+for name, field, change in [("locked", 8, 1), ("checksum", 16, 1), ("larger", 24, 0x20), ("smaller", 24, 0x40)]:
+    damaged = bytearray(packed)
+    damaged[packed.index(b"PK\1\2") + field] ^= change
+    Path(name + ".npz").write_bytes(damaged)
 np.save("objects.npy", np.array([{}, {}]))
 np.save("holes.npy", np.array([[1.0], [np.nan]]))
 np.savez("uneven.npz", x=x, y=[0, 1])
 )");
   const std::map<std::string, std::string> refusals{
-      {"short.npy", "cut short"},       {"lies.npy", "more than the 24 bytes"}, {"short.npz", "cut short"},
-      {"flipped.npz", "damaged"},       {"objects.npy", "Python objects"},      {"holes.npy", "nan in row 1"},
-      {"uneven.npz", "has 4 rows, but"}};
+      {"short.npy", "cut short"},         {"lies.npy", "more than the 24 bytes"},
+      {"short.npz", "cut short"},         {"flipped.npz", "damaged"},
+      {"objects.npy", "Python objects"},  {"holes.npy", "nan in row 1"},
+      {"uneven.npz", "has 4 rows, but"},  {"text.npz", "not an .npz file"},
+      {"lzma.npz", "NumPy does not use"}, {"locked.npz", "encrypted"},
+      {"checksum.npz", "damaged"},        {"larger.npz", "damaged"},
+      {"smaller.npz", "damaged"}};
   for (const auto& [file, problem] : refusals) {
     const std::string message = box.refusal(fmt("source = '{}'", file));
     INFO(message);

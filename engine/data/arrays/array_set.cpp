@@ -63,11 +63,12 @@ void add_npy_files(ArraySet& set) {
 void add_npz_members(ArraySet& set) {
   set.stamp = file_stamp(set.path);
   const auto zip = std::make_shared<const ZipFile>(set.path);
-  for (const ZipFile::Member& member : zip->members()) {
-    if (!member.name.ends_with(".npy")) continue;
-    const std::string name = valid_utf8(member.name.substr(0, member.name.size() - 4));
-    set.entries.push_back(entry_named(name, [zip, member, origin = fmt("{} ({})", set.path, name)](Decoding& decoding) {
-      const auto [bytes, file] = zip->open(member, decoding);
+  const std::vector<std::string> members = zip->names();
+  for (size_t index = 0; index < members.size(); ++index) {
+    if (!members[index].ends_with(".npy")) continue;
+    const std::string name = valid_utf8(members[index].substr(0, members[index].size() - 4));
+    set.entries.push_back(entry_named(name, [zip, index, origin = fmt("{} ({})", set.path, name)](Decoding& decoding) {
+      const auto [bytes, file] = zip->open(index, decoding);
       return read_npy(origin, bytes, file);
     }));
   }
