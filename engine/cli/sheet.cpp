@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <engine_sdk/csv.hpp>
+
 #include "text/format.hpp"
 
 namespace engine::cli {
@@ -9,14 +11,7 @@ namespace {
 
 constexpr size_t buffer_size = size_t{1} << 16U;
 
-std::string text_cell(std::string_view text) {
-  std::string cell = printable(text, true);
-  // A spreadsheet would take it for a formula. An apostrophe is how one is told that it is text.
-  const std::string_view start = trim(cell).substr(0, 1);
-  if (start.find_first_of("=+-@") == 0) cell.insert(0, "'");
-  // Some spreadsheets split at semicolons and tabs too.
-  return cell.find_first_of(",;\"\n\t") == std::string::npos ? cell : '"' + replace_all(cell, "\"", "\"\"") + '"';
-}
+std::string text_cell(std::string_view text) { return engine_sdk::csv_text(printable(text, true)); }
 
 std::string cell_of(const json::value& value) {
   if (value.is_null()) return "";

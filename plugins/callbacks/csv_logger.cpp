@@ -1,5 +1,6 @@
 #include <cmath>
 #include <engine_sdk/callback.hpp>
+#include <engine_sdk/csv.hpp>
 #include <map>
 #include <set>
 
@@ -27,7 +28,9 @@ class CsvLogger {
   }
 
   CsvLogger(Host host, const Value& options)
-      : host_(host), path_(host.in_run_dir(options["filename"].string())), separator_(options["separator"].string()) {
+      : host_(host),
+        path_(host.in_run_dir(options["filename"].string())),
+        separator_(options["separator"].string().front()) {
     if (!options["append"].boolean()) return;
     // Kept beside the checkpoints, since a crash may come before the first of them.
     const std::string copy = host.in_run_dir("." + options["name"].string() + ".before");
@@ -88,18 +91,9 @@ class CsvLogger {
     for (const auto& [name, value] : row.values) columns_.insert(name);
   }
 
-  std::string quoted(const std::string& text) const {
-    if (text.find_first_of(separator_ + "\"\r\n") == std::string::npos) return text;
-    std::string result = "\"";
-    for (const char letter : text) result.append(letter == '"' ? 2 : 1, letter);
-    return result + "\"";
-  }
-
   std::string header() const {
     std::string text = "epoch";
-    // A spreadsheet would take a name that starts like this for a formula.
-    for (const auto& name : columns_)
-      text += separator_ + quoted(name.find_first_of("=+-@\t\r") == 0 ? "'" + name : name);
+    for (const auto& name : columns_) text += separator_ + csv_text(name, separator_);
     return text + "\n";
   }
 
@@ -111,7 +105,7 @@ class CsvLogger {
       if (found == row.values.end()) {
         text += "NA";
       } else {
-        text += std::isnan(found->second) ? "nan" : quoted(callbacks::shortest(found->second));
+        text += std::isnan(found->second) ? "nan" : csv_quoted(callbacks::shortest(found->second), separator_);
       }
     }
     return text + "\n";
@@ -126,7 +120,7 @@ class CsvLogger {
 
   Host host_;
   std::string path_;
-  std::string separator_;
+  char separator_;
   std::string earlier_;
   std::set<std::string> columns_;
   std::vector<Row> rows_;

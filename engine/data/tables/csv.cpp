@@ -1,6 +1,7 @@
 #include "data/tables/csv.hpp"
 
 #include <algorithm>
+#include <engine_sdk/csv.hpp>
 
 #include "data/names.hpp"
 #include "data/tables/numbers.hpp"
@@ -78,9 +79,9 @@ bool CsvReader::next(Record& record) {
 }
 
 std::string csv_cell(std::string_view text) {
-  std::string cell = printable(text);
-  if (trim(cell).find_first_of("=+-@") == 0 && !parse_number(cell, '.')) cell.insert(0, "'");
-  return cell.find_first_of(",;\"") == std::string::npos ? cell : '"' + replace_all(cell, "\"", "\"\"") + '"';
+  const std::string cell = printable(text);
+  // An id or a class such as -1 stays a number.
+  return parse_number(cell, '.') ? engine_sdk::csv_quoted(cell) : engine_sdk::csv_text(cell);
 }
 
 }  // namespace engine
