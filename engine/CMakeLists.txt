@@ -7,6 +7,8 @@ find_package(SQLite3 REQUIRED)
 find_package(ftxui 6 REQUIRED)
 find_package(utf8proc REQUIRED)
 find_package(libzip REQUIRED)
+# FindIconv would settle for the C library's, though a conda environment's <iconv.h> is libiconv's.
+find_library(ICONV_LIBRARY iconv DOC "Not needed where <iconv.h> is the C library's")
 # Header-only, all of them. Boost's own CMake files come only with its compiled libraries.
 find_path(BOOST_INCLUDE_DIR boost/hash2/sha2.hpp DOC "Boost 1.88 or later" REQUIRED)
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
@@ -49,7 +51,8 @@ target_include_directories(search SYSTEM PRIVATE ${EIGEN_INCLUDE_DIR})
 room(sweep experiment search engine::sdk)
 room(protocol run)
 room(checkpoint os engine::sdk ZLIB::ZLIB)
-room(data run os engine::sdk ZLIB::ZLIB CURL::libcurl PNG::PNG JPEG::JPEG libzip::zip)
+room(data run os engine::sdk ZLIB::ZLIB CURL::libcurl PNG::PNG JPEG::JPEG libzip::zip
+  $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
 room(plugin protocol os engine::sdk ${CMAKE_DL_LIBS})
 room(worker plugin data checkpoint protocol)
 room(home experiment os)

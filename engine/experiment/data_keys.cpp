@@ -78,7 +78,7 @@ Key data_key() {
            {"auto", "none"}},
           {"delimiter", string, "Between a table's cells; found by default"},
           {"decimal", string, "A table's decimal mark; found by default", "", "", {".", ","}},
-          {"encoding", string, "A table's, if it is not UTF-8 or UTF-16"},
+          {"encoding", string, "A table's, if it is not UTF-8: such as utf-16 or cp949"},
           {"header", integer, "The line of a table's column names, or 0 for none; found by default", "", "[0, inf)"},
           {.name = "image_size",
            .type = one_of,

@@ -24,7 +24,6 @@
 #include <fstream>
 
 #include "experiment/document.hpp"
-#include "experiment/encoding.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"
 #include "text/nearest.hpp"
@@ -161,7 +160,12 @@ std::string read_text(const fs::path& file) {
     if (text.size() > largest_file)
       throw UsageError(fmt("{}:1: the file is over 8 MiB, which is too large to be settings.", file.string()));
   }
-  return as_utf8(std::move(text));
+  // TOML++ refuses these too, but at the wrong line or for the wrong reason.
+  if (const std::string valid = valid_utf8(text.substr(0, text.find('\0'))); valid != text) {
+    const auto line = std::count(text.begin(), std::ranges::mismatch(text, valid).in1, '\n') + 1;
+    throw UsageError(fmt("{}:{}: this is not text in UTF-8. Save the file as UTF-8.", file.string(), line));
+  }
+  return text;
 }
 
 }  // namespace

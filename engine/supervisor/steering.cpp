@@ -29,7 +29,7 @@ bool may_change_on_resume(const std::string& path) {
   if (path.starts_with("slurm.")) return true;
   if (path.starts_with("callbacks."))
     return split(path, '.').size() > 2 && !path.ends_with(".plugin") && !path.ends_with(".name");
-  return path == "fit.max_steps" || path == "fit.checkpoint_every";
+  return path == "fit.max_steps" || path == "fit.checkpoint_every" || path == "data.encoding";
 }
 
 Task<Amendment> amend(Request& request, RunPtr run, bool resuming) {

@@ -60,7 +60,8 @@ bool idx(std::string_view bytes, const fs::path& scratch) {
 bool csv(std::string_view bytes, const fs::path& scratch) {
   const fs::path file = as_file(scratch / "a.csv", bytes);
   const bool without_header = decodes(file, {.header = 0});
-  return decodes(file, {.target = {"y"}}) || without_header;
+  const bool as_utf16 = decodes(file, {.target = {"y"}, .encoding = "utf-16"});
+  return decodes(file, {.target = {"y"}}) || without_header || as_utf16;
 }
 
 bool npy(std::string_view bytes, const fs::path& scratch) {

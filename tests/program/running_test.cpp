@@ -99,14 +99,19 @@ TEST_CASE("progress is the way to the nearer of epochs and max_steps") {
   CHECK(box.show("2")["progress"] == 1.0);
 }
 
-TEST_CASE("files saved by Windows editors are read like any other") {
+TEST_CASE("an experiment is UTF-8, with or without a byte-order mark") {
   Sandbox box;
   const std::string text = "name = 'run'\r\n[model]\r\nplugin = 'replay'\r\n";
   std::string wide = "\xFF\xFE";
   for (const char letter : text) wide += {letter, '\0'};
   const Json plain = box.json({"check", box.write("a.toml", text)}).at(0)["experiment"];
   CHECK(box.json({"check", box.write("b.toml", "\xEF\xBB\xBF" + text)}).at(0)["experiment"] == plain);
-  CHECK(box.json({"check", box.write("c.toml", wide)}).at(0)["experiment"] == plain);
+  const auto refusal = [&](const std::string& bytes) {
+    return box.json({"check", box.write("c.toml", bytes)}, 2)["error"]["message"].text();
+  };
+  CHECK(contains(refusal(wide), "c.toml:1: this is not text in UTF-8. Save the file as UTF-8."));
+  CHECK(contains(refusal(wide.substr(2)), "c.toml:1: this is not text in UTF-8."));
+  CHECK(contains(refusal(text + "# caf\xE9\r\n"), "c.toml:4: this is not text in UTF-8."));
 }
 
 TEST_CASE("piped progress is plain lines, and ends with a table") {

@@ -48,7 +48,8 @@ TEST_CASE("a table as people save it reads as the clean one does") {
   const std::map<std::string, std::string> variants{
       {"a byte-order mark and CRLF", "\uFEFF" + with("\n", "\r\n")},
       {"old Mac line ends", with("\n", "\r")},
-      {"UTF-16 with tabs", utf16(with(",", "\t"))},
+      {"tabs", with(",", "\t")},
+      {"spaces beyond ASCII", with(",", "\u00A0,\u2003")},
       {"semicolons and decimal commas", european},
       {"thousands", with("1250,5", "1.250,5", european)},
       {"quoted thousands", with("1250.5", "\"1,250.5\"")},
@@ -78,6 +79,46 @@ TEST_CASE("a table's names may be Korean or Russian, in any encoding that is nam
   CHECK(box.arrays(source + "encoding = 'cp1251'")["train.target"] == "1 0");
 }
 
+TEST_CASE("a table is read in the encoding that is named, or refused") {
+  DataBox box;
+  const auto in = [](const char* encoding) { return fmt("{}encoding = '{}'", keys, encoding); };
+  box.write("t.csv", "\uFEFF" + std::string(clean));
+  const auto expected = box.arrays(keys);
+  CHECK(box.arrays(in("UTF-8")) == expected);
+  CHECK(contains(box.refusal(in("cp1252")), "t.csv:1: this is marked as UTF-8"));
+
+  box.write("t.csv", utf16(with(",", "\t")));
+  CHECK(box.arrays(in("utf-16")) == expected);
+  CHECK(contains(box.refusal(in("klingon")), "there is no encoding 'klingon'"));
+  box.write("t.csv", utf16(clean).substr(2));
+  CHECK(box.arrays(in("utf-16le")) == expected);
+  box.write("t.csv", utf16(clean).substr(0, 45));
+  CHECK(contains(box.refusal(in("utf-16")), "t.csv:2: this is cut short"));
+  box.write("t.csv", with("dog", "\xB0\xB3"));
+  CHECK(box.arrays(in("cp949")) == expected);
+  CHECK(contains(read_file(folder_of(box.last_run) / "data-recipe.json"), "개"));
+  // Its converter keeps the last letter until it is asked for it.
+  box.write("t.csv", trim(clean));
+  CHECK(box.arrays(in("cp1258")) == expected);
+}
+
+TEST_CASE("a run goes on, and predicts, once it is told its table's encoding", "[torch]") {
+  DataBox box;
+  const std::string experiment = fmt(
+      "[model]\nplugin = 'sequential'\nlayers = [{{ type = 'dense', units = 2 }}]\n[data]\n{}[fit]\nepochs = ", keys);
+  const std::string table = with("red", "rosé", with("green", "blue"));
+  box.write("t.csv", table);
+  const Json straight = box.run(experiment + "3");
+  box.run(experiment + "1");
+  box.write("t.csv", utf16(table));
+  CHECK(contains(box.error_of({"resume", "2", "--set", "fit.epochs=3"}), "set data.encoding"));
+  box.json({"resume", "2", "--set", "fit.epochs=3", "--set", "data.encoding=utf-16"});
+  CHECK(weights_of(box.wait("2")) == weights_of(straight));
+  CHECK(events_of(box.show("2"), "warning").empty());
+  box.write("new.csv", table);
+  CHECK(box.predict("2", "new.csv", {"--set", "data.encoding=utf-8"}) == box.predict("2", "t.csv"));
+}
+
 TEST_CASE("a table that is ambiguous or damaged is refused, with its line and a remedy") {
   const DataBox box;
   const auto check_refusal = [&](const std::string& text, const Words& parts) {
@@ -98,8 +139,10 @@ TEST_CASE("a table that is ambiguous or damaged is refused, with its line and a 
   check_refusal(with("kind", "kinds"), {"data.target", "Did you mean 'kinds'?"});
   check_refusal(with("colour", "size"), {"two columns are called 'size'"});
   check_refusal("1,2.5,0\n3,4.5,1\n", {"t.csv:1", "data.header = 0"});
-  check_refusal(utf16(clean).substr(0, 41), {"t.csv is cut short"});
-  check_refusal(utf16(clean).substr(2), {"data.encoding"});
+  check_refusal(std::string(clean) + "e,2,red,\xD0", {"t.csv:6", "cut short"});
+  check_refusal(with("blue", "bl\xE5"), {"t.csv:3", "not text in UTF-8", "data.encoding"});
+  check_refusal(utf16(clean), {"t.csv:1", "not text in UTF-8", "data.encoding", "utf-16"});
+  check_refusal(utf16(clean).substr(2), {"t.csv:1", "zero byte", "data.encoding"});
   check_refusal("id,size,colour,kind\n", {"no rows"});
   check_refusal("", {"t.csv is empty"});
 }

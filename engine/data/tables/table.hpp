@@ -9,7 +9,7 @@
 
 namespace engine {
 
-/// A CSV or TSV file whose encoding, delimiter, header and decimal mark have been settled.
+/// A CSV or TSV file whose delimiter, header and decimal mark have been settled.
 class Table {
  public:
   /// `expected` are names that the header should hold, which tells it from any lines above it.
