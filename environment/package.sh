@@ -3,7 +3,8 @@
 
 # Prints the conda-forge packages that the programs and the built-in models load.
 runtime_packages() {
-  grep -hE '^(libtorch|libsqlite|zlib|libcurl|libpng|libjpeg-turbo|ftxui|pugixml)=' environment/base.txt "environment/libtorch-$(libtorch_flavour).txt"
+  grep -hE '^(libtorch|libsqlite|zlib|libcurl|libpng|libjpeg-turbo|ftxui|pugixml|libutf8proc|libzip|libiconv|pcre2)=' \
+    environment/base.txt "environment/libtorch-$(libtorch_flavour).txt"
   echo 'libstdcxx>=14'
 }
 
@@ -52,7 +53,7 @@ build:
     binary_relocation: false
 requirements:
   run:
-$(runtime_packages | sed -E 's/^([a-z-]+)=([0-9.]+)=(.*)/\1 ==\2 \3/; s/^([a-z-]+)=(.*)/\1 \2.*/; s/>=/ >=/; s/^/    - /')
+$(runtime_packages | sed -E 's/^([a-z0-9-]+)=([0-9.]+)=(.*)/\1 ==\2 \3/; s/^([a-z0-9-]+)=(.*)/\1 \2.*/; s/>=/ >=/; s/^/    - /')
 about:
   summary: Runs deep-learning experiments on the devices you have, packed by their measured memory
 TEXT
