@@ -57,7 +57,7 @@ add_library(fake_driver MODULE fake_gpu/nvml.cpp)
 target_include_directories(fake_driver SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
 set_target_properties(fake_driver PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${here}/fake_driver)
 
-foreach(preload failing_disk other_machine slow_signals)
+foreach(preload failing_disk no_autograd other_machine slow_signals)
   add_library(${preload} MODULE plugins/${preload}.c)
   target_compile_definitions(${preload} PRIVATE _GNU_SOURCE)
   target_link_libraries(${preload} PRIVATE ${CMAKE_DL_LIBS})

@@ -87,7 +87,11 @@ TEST_CASE("a dense stack trains to the same bytes with autograd and without", "[
       GENERATE("", "micro_batch_size = 24", "[resources]\nreplicas = 2", "[init]\nfreeze = ['hidden']");
   const std::string experiment = network(mlp_layers(40), "batch_size = 64\nmax_steps = 20");
   // Recomputing always takes autograd.
-  CHECK(weights_of(box.run(experiment + more)) == weights_of(box.run(experiment + "recompute = true\n" + more)));
+  const std::string with_autograd = experiment + "recompute = true\n" + more;
+  const std::string expected = weights_of(box.run(with_autograd));
+  box.environment["LD_PRELOAD"] = build_directory() / "tests" / "no_autograd.so";
+  CHECK(contains(read_file(folder_of(box.run(with_autograd, {}, 1)) / "output.log"), "autograd was called"));
+  CHECK(weights_of(box.run(experiment + more)) == expected);
 }
 
 TEST_CASE("a model that cannot be recomputed says so", "[torch]") {

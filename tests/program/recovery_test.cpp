@@ -138,33 +138,50 @@ TEST_CASE("a run that is paused or killed at random moments ends as an undisturb
   Sandbox box;
   const Json undisturbed = box.run(everything());
   const auto expected = results_of(box, "1");
+  const std::array victims{"pause", "worker", "supervisor", "both"};
+  // A blow counts only if the run then goes on from a checkpoint. One may come too late, so trials go on, within
+  // reason, until every kind has counted.
   std::map<std::string, int> blows;
-  for (int trial = 0; trial < trials; ++trial) {
+  for (int trial = 0; trial < trials || (blows.size() < victims.size() && trial < 24); ++trial) {
     INFO("trial " << trial);
     std::mt19937 random(static_cast<unsigned>(trial));
     const std::string id = box.submit(everything());
-    for (int blow = 0; blow < 3; ++blow) {
-      Json run;
-      eventually("it has a worker, or has ended", [&] {
-        return !(run = box.show(id))["pid"].is_null() ? run["state"] == "running" : run["state"] == "completed";
+    Json run;
+    const auto await_attempt_after = [&](int64_t attempts) {
+      eventually("it has a new worker, or has ended", [&] {
+        run = box.show(id);
+        return run["pid"].is_null() ? run["state"] == "completed"
+                                    : run["state"] == "running" && run["attempts"].integer() > attempts;
       });
+    };
+    await_attempt_after(0);
+    std::map<int64_t, std::string> struck;  // by attempt
+    for (int blow = 0; blow < 3; ++blow) {
       std::this_thread::sleep_for(
           Seconds(std::uniform_real_distribution(0.0, 0.6 * undisturbed["seconds"].number())(random)));
       run = box.show(id);
-      if (run["pid"].is_null()) continue;
-      const std::string victim =
-          std::array{"pause", "worker", "supervisor", "both"}.at(static_cast<size_t>(trial + blow) % 4);
-      ++blows[victim];
+      if (run["pid"].is_null()) break;
+      const std::string victim = victims.at(static_cast<size_t>(trial + blow) % victims.size());
+      struck[run["attempts"].integer()] = victim;
       if (victim == "pause") box.engine({"pause", id});
       if (victim == "supervisor" || victim == "both") ::kill(box.supervisor_pid(), SIGKILL);
       if (victim == "worker" || victim == "both") ::kill(static_cast<int>(run["pid"].integer()), SIGKILL);
       box.json({"resume", "--all"});
+      await_attempt_after(run["attempts"].integer());
     }
     box.wait(id);
     CHECK(results_of(box, id) == expected);
+    int64_t attempt = 0;
+    for (const Json& event : box.show(id)["events"].items()) {
+      if (event["kind"] == "running") ++attempt;
+      if (event["kind"] == "resumed" && struck.contains(attempt - 1)) ++blows[struck.at(attempt - 1)];
+    }
     box.json({"rm", id});
   }
-  CHECK(!blows.empty());
+  for (const char* victim : victims) {
+    INFO(victim);
+    CHECK(blows.contains(victim));
+  }
   if (asked.empty()) return;
   for (const auto& [victim, count] : blows) std::puts(fmt("{}: {} times", victim, count).c_str());
 }

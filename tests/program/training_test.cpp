@@ -66,7 +66,7 @@ TEST_CASE("of three trainings one is stopped and resumed, and all end with the b
   }
 }
 
-TEST_CASE("measuring a run leaves no trace, and neither do extra threads on a resume", "[torch]") {
+TEST_CASE("measuring a run leaves no trace", "[torch]") {
   Sandbox box;
   // The second is measured again, at other steps, when it is extended.
   const auto experiment = [](int epochs) {
@@ -76,6 +76,23 @@ TEST_CASE("measuring a run leaves no trace, and neither do extra threads on a re
   box.run(experiment(1));
   box.json({"resume", "2", "--set", "fit.epochs=3"});
   CHECK(weights_of(box.wait("2")) == weights_of(straight));
+}
+
+TEST_CASE("a run keeps its number of threads, though a resume offers extra ones", "[torch]") {
+  Sandbox box;
+  const auto experiment = [](int epochs) {
+    return network(cnn_layers(4), fmt("epochs = {}\nsteps_per_epoch = 5", epochs), 0.005);
+  };
+  const std::string straight = weights_of(box.run(experiment(3)));
+  // Otherwise the weights could not tell how many there were.
+  REQUIRE(weights_of(box.run(experiment(3), {"--set", "resources.threads=2"})) != straight);
+
+  const std::string id = box.run(experiment(1))["id"].text();
+  const Json refusal = box.json({"resume", id, "--set", "fit.epochs=3", "--set", "resources.threads=2"}, 2);
+  CHECK(contains(refusal["error"]["message"].text(), "resources.threads cannot change"));
+  for (const char* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}) box.environment[name] = "2";
+  box.json({"resume", id, "--set", "fit.epochs=3"});
+  CHECK(weights_of(box.wait(id)) == straight);
 }
 
 TEST_CASE("every kind of layer, optimizer and precision trains", "[torch][any-libtorch]") {
