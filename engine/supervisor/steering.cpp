@@ -30,7 +30,7 @@ bool may_change_on_resume(const std::string& path) {
   if (path.starts_with("slurm.")) return true;
   if (path.starts_with("callbacks."))
     return split(path, '.').size() > 2 && !path.ends_with(".plugin") && !path.ends_with(".name");
-  return path == "fit.max_steps" || path == "fit.checkpoint_every";
+  return path == "fit.max_steps" || path == "fit.checkpoint_every" || path == "data.encoding";
 }
 
 Task<Amendment> amend(Request& request, RunPtr run, bool resuming) {
@@ -49,10 +49,11 @@ Task<Amendment> amend(Request& request, RunPtr run, bool resuming) {
     const std::string path = all.assign(assignment, flag, caller.directory);
     const bool is_live = std::ranges::count(live_keys, path) > 0;
     if (!is_live && !(resuming && may_change_on_resume(path))) {
-      throw UsageError(fmt("{} cannot change once a run has begun.{}{}", path, suggest(path, live_keys),
-                           resuming ? " A resume can also change fit.max_steps, fit.checkpoint_every, callbacks' "
-                                      "options, [slurm], and [resources] but for threads and replicas."
-                                    : ""));
+      throw UsageError(
+          fmt("{} cannot change once a run has begun.{}{}", path, suggest(path, live_keys),
+              resuming ? " A resume can also change data.encoding, fit.max_steps, fit.checkpoint_every, callbacks' "
+                         "options, [slurm], and [resources] but for threads and replicas."
+                       : ""));
     }
     if (is_live) live.push_back(path);
     // A rerun of experiment.toml should start at the first learning rate, and go on for as long as this run did.

@@ -27,16 +27,23 @@ class TerminateOnNan {
                 .within("[1, inf)")};
   }
 
-  TerminateOnNan(Host host, const Value& options) : host_(host), every_(host.on_gpu() ? 100 : 1) {
+  TerminateOnNan(Host host, const Value& options)
+      : host_(host),
+        every_(host.on_gpu() ? 100 : 1),
+        is_watched_(host.experiment()["model"]["metric_patterns"].size() > 0) {
     if (options["every"].exists()) every_ = options["every"].integer();
   }
 
   // The loss is a mean over the epoch, so a bad batch is still there to be seen later.
   void on_batch_end() const {
-    if (host_.run().step % every_ == 0) check_loss();
+    if (!is_watched_ && host_.run().step % every_ == 0) check_loss();
   }
 
-  void on_epoch_end() const { check_loss(); }
+  // A printed loss may be one batch's, which under mixed precision overflows now and then, and is skipped.
+  void on_epoch_end() {
+    if (const auto loss = host_.metric("loss")) bad_in_a_row_ = std::isfinite(*loss) ? 0 : bad_in_a_row_ + 1;
+    if (!is_watched_ || bad_in_a_row_ >= 3) check_loss();
+  }
 
   // The last step may have ruined the weights while its own loss was still finite.
   void on_before_save() const {
@@ -63,6 +70,8 @@ class TerminateOnNan {
 
   Host host_;
   int64_t every_;
+  bool is_watched_;
+  int bad_in_a_row_ = 0;
 };
 
 }  // namespace

@@ -94,5 +94,33 @@ TEST_CASE("frameworks: the PyTorch example learns, and resumes to the same weigh
   CHECK(SafetensorsReader(folder_of(resumed) / "weights.safetensors").arrays_under("0.weight").front()->rank == 2);
 }
 
+TEST_CASE("frameworks: ASHA over an ordinary script crowns the trial that is best when each is run by hand") {
+  Sandbox box;
+  const std::string python = frameworks_python(box);
+  box.environment["OMP_NUM_THREADS"] = "1";
+  const std::string cache = variable(box.environment, "XDG_CACHE_HOME");
+  const std::string data =
+      (cache.empty() ? variable(box.environment, "HOME") + "/.cache" : cache) + "/engine/datasets/fashion-mnist";
+  Words words = example("plain.toml", python);
+  words.insert(words.end(),
+               {"--set", "model.args.rows=6000", "--set", "model.args.data=" + data, "--set", "sweep.max_parallel=1"});
+  const Json runs = box.json(words);
+
+  std::map<double, std::string> rates_by_score;
+  for (const Json& run : runs.items()) {
+    const std::string rate = run["params"]["model.args.lr"].text();
+    const fs::path file = source_directory() / "experiments" / "python" / "train_plain.py";
+    const Outcome alone =
+        Process({python, file, "--rows=6000", "--data=" + data, "--lr=" + rate}, box.environment, box.dir()).wait();
+    for (const auto& line : split(trim(alone.out), '\n')) rates_by_score[std::stod(split(line, ' ').back())] = rate;
+  }
+  const Json best = box.json({"best", "s1"});
+  CHECK(best["mean"] == rates_by_score.rbegin()->first);
+  CHECK(best["params"]["model.args.lr"].text() == rates_by_score.rbegin()->second);
+  CHECK(best["epochs"] == 10);
+  CHECK(box.json({"metrics", best["runs"].at(0).text()}).pluck("epoch") == "[1,2,3,4,5,6,7,8,9,10]");
+  CHECK(runs.at(5)["state"] == "pruned");
+}
+
 }  // namespace
 }  // namespace engine::test

@@ -93,6 +93,13 @@ TEST_CASE("printed: a NaN is seen by a pattern of digits") {
                 1)["reason"] == "nan");
 }
 
+TEST_CASE("printed: one loss that overflows does not end a training, and three in a row do") {
+  Sandbox box;
+  const std::string loss = R"(loss = 'loss=(\S+)')";
+  CHECK(box.run(printing(box, "loss=0.6\nloss=inf\nloss=nan\nloss=0.4\n", loss))["best"]["epoch"] == 4);
+  CHECK(box.run(printing(box, "loss=nan\nloss=nan\nloss=nan\nloss=0.4\n", loss), {}, 1)["epoch"] == 3);
+}
+
 TEST_CASE("printed: a name is matched whole") {
   Sandbox box;
   const std::string text =

@@ -1,7 +1,9 @@
 #include "data/tables/csv.hpp"
 
 #include <algorithm>
+#include <engine_sdk/csv.hpp>
 
+#include "data/names.hpp"
 #include "data/tables/numbers.hpp"
 #include "text/format.hpp"
 
@@ -10,18 +12,6 @@ namespace {
 
 constexpr size_t most_cells = 100'000;
 constexpr size_t longest_cell = size_t{16} << 20U;
-
-/// Also of no-break spaces, and of the byte-order marks that joining files leaves inside one.
-std::string_view trimmed(std::string_view text) {
-  text = trim(text);
-  if (text.empty() || (static_cast<signed char>(text.front()) > 0 && static_cast<signed char>(text.back()) > 0))
-    return text;
-  for (const std::string_view space : {"\u00A0", "\u200B", "\u3000", "\uFEFF"}) {
-    while (text.starts_with(space)) text = trim(text.substr(space.size()));
-    while (text.ends_with(space)) text = trim(text.substr(0, text.size() - space.size()));
-  }
-  return text;
-}
 
 }  // namespace
 
@@ -34,7 +24,7 @@ size_t Record::filled_width() const {
 std::string_view CsvReader::read_plain() {
   const size_t start = at_;
   while (at_ < text_.size() && text_[at_] != delimiter_ && text_[at_] != '\n' && text_[at_] != '\r') ++at_;
-  return trimmed(text_.substr(start, at_ - start));
+  return without_padding(text_.substr(start, at_ - start));
 }
 
 void CsvReader::give_up(Record& record, std::string_view problem) {
@@ -56,7 +46,7 @@ void CsvReader::read_quoted(std::string& cell, Record& record) {
     cell += '"';
   }
   line_ += std::ranges::count(cell, '\n');
-  cell = replace_all(std::string(trimmed(cell)), "\r\n", "\n");
+  cell = replace_all(std::string(without_padding(cell)), "\r\n", "\n");
   if (!read_plain().empty()) record.problem = "text follows a closing quote. Inside quotes, write a quote as two";
 }
 
@@ -89,9 +79,9 @@ bool CsvReader::next(Record& record) {
 }
 
 std::string csv_cell(std::string_view text) {
-  std::string cell = printable(text);
-  if (trim(cell).find_first_of("=+-@") == 0 && !parse_number(cell, '.')) cell.insert(0, "'");
-  return cell.find_first_of(",;\"") == std::string::npos ? cell : '"' + replace_all(cell, "\"", "\"\"") + '"';
+  const std::string cell = printable(text);
+  // An id or a class such as -1 stays a number.
+  return parse_number(cell, '.') ? engine_sdk::csv_quoted(cell) : engine_sdk::csv_text(cell);
 }
 
 }  // namespace engine
