@@ -62,11 +62,13 @@ room(store run os ${SQLite3_LIBRARIES})
 room(loop run os)
 room(launch loop protocol)
 room(supervisor devices launch scheduler store sweep)
-room(cli home protocol supervisor engine::sdk)
-room(top cli)
+room(client home protocol launch)
+room(top client)
 target_link_libraries(top PRIVATE ftxui::component)
-room(ui cli)
+room(ui client)
 include(ui/page.cmake)
+room(cli top ui)
+target_link_libraries(cli PRIVATE supervisor) # for verbs/serve.cpp alone
 
 set(common_headers <algorithm> <chrono> <deque> <filesystem> <format> <functional> <map> <memory> <optional> <set> <string>
   <variant> <vector> <boost/describe.hpp> <boost/json/value.hpp>)
@@ -75,7 +77,7 @@ target_precompile_headers(loop PRIVATE ${common_headers} <boost/asio/awaitable.h
   <boost/asio/posix/stream_descriptor.hpp> <boost/asio/steady_timer.hpp> <boost/asio/thread_pool.hpp>)
 set_source_files_properties(loop/asio.cpp text/boost_json.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 # Another false alarm, at decoding an optional that holds a string or a vector.
-set_source_files_properties(data/cache.cpp data/recipe.cpp protocol/worker_messages.cpp cli/verbs/debug.cpp PROPERTIES
+set_source_files_properties(data/cache.cpp data/preprocessing.cpp protocol/worker_messages.cpp cli/verbs/debug.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 add_executable(engine-worker worker/main.cpp)
@@ -83,7 +85,7 @@ target_link_libraries(engine-worker PRIVATE worker node)
 target_precompile_headers(engine-worker REUSE_FROM text)
 
 add_executable(engine cli/main.cpp)
-target_link_libraries(engine PRIVATE cli top ui)
+target_link_libraries(engine PRIVATE cli)
 target_precompile_headers(engine REUSE_FROM text)
 
 add_dependencies(product engine engine-worker)

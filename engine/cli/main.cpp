@@ -1,7 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <deque>
 
-#include "cli/output.hpp"
+#include "client/output.hpp"
 #include "cli/verb.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "data/known_sets.hpp"
-#include "data/recipe.hpp"
+#include "data/preprocessing.hpp"
 #include "os/files.hpp"
 #include "run/units.hpp"
 

@@ -3,8 +3,8 @@
 #include <ranges>
 #include <set>
 
-#include "cli/describe.hpp"
-#include "cli/paging.hpp"
+#include "client/describe.hpp"
+#include "client/paging.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "top/feed.hpp"
+#include "top/subscription.hpp"
 
 namespace engine::top {
 

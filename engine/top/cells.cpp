@@ -3,7 +3,7 @@
 #include <cmath>
 #include <ftxui/screen/string.hpp>
 
-#include "cli/describe.hpp"
+#include "client/describe.hpp"
 #include "text/format.hpp"
 
 namespace engine::top {

@@ -1,7 +1,7 @@
 #include "top/log_view.hpp"
 
-#include "cli/describe.hpp"
-#include "cli/log_end.hpp"
+#include "client/describe.hpp"
+#include "client/log_tail.hpp"
 #include "os/files.hpp"
 #include "run/folder.hpp"
 #include "text/format.hpp"

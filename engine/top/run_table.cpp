@@ -1,4 +1,4 @@
-#include "cli/describe.hpp"
+#include "client/describe.hpp"
 #include "text/format.hpp"
 #include "top/panels.hpp"
 

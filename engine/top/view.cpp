@@ -1,6 +1,6 @@
 #include "top/view.hpp"
 
-#include "cli/describe.hpp"
+#include "client/describe.hpp"
 #include "text/format.hpp"
 #include "top/panels.hpp"
 

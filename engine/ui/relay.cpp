@@ -1,7 +1,7 @@
 #include "ui/relay.hpp"
 
-#include "cli/client.hpp"
-#include "cli/log_end.hpp"
+#include "client/client.hpp"
+#include "client/log_tail.hpp"
 #include "os/files.hpp"
 #include "run/folder.hpp"
 #include "text/format.hpp"

@@ -13,7 +13,7 @@
 #include <csignal>
 
 #include "text/format.hpp"
-#include "ui/gate.hpp"
+#include "ui/auth.hpp"
 #include "ui/page.hpp"
 #include "ui/relay.hpp"
 

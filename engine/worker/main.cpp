@@ -5,16 +5,16 @@
 #include <cstdio>
 #include <span>
 
-#include "node/minder.hpp"
+#include "node/agent.hpp"
 #include "os/process.hpp"
 #include "plugin/fork_server.hpp"
 #include "protocol/host_packet.hpp"
 #include "text/format.hpp"
-#include "worker/fit.hpp"
-#include "worker/inference.hpp"
-#include "worker/inputs.hpp"
-#include "worker/own_data.hpp"
-#include "worker/profile.hpp"
+#include "worker/fit/fit.hpp"
+#include "worker/inference/inference_job.hpp"
+#include "worker/inputs/inputs.hpp"
+#include "worker/abi/own_data.hpp"
+#include "worker/abi/profile.hpp"
 #include "worker/run_log.hpp"
 
 namespace engine {

@@ -3,7 +3,7 @@
 
 #include <catch2/generators/catch_generators.hpp>
 
-#include "checkpoint/shelf.hpp"
+#include "checkpoint/directory.hpp"
 #include "support/sandbox.hpp"
 
 namespace engine::test {

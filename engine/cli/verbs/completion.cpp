@@ -1,4 +1,4 @@
-#include "cli/output.hpp"
+#include "client/output.hpp"
 #include "cli/verb.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"

@@ -1,9 +1,9 @@
 #include <unistd.h>
 
-#include "cli/client.hpp"
-#include "cli/describe.hpp"
-#include "cli/experiments.hpp"
-#include "cli/output.hpp"
+#include "client/client.hpp"
+#include "client/describe.hpp"
+#include "cli/submission/experiments.hpp"
+#include "client/output.hpp"
 #include "cli/verb.hpp"
 #include "os/files.hpp"
 #include "protocol/worker_messages.hpp"

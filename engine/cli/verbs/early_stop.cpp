@@ -1,5 +1,5 @@
-#include "cli/client.hpp"
-#include "cli/describe.hpp"
+#include "client/client.hpp"
+#include "client/describe.hpp"
 #include "cli/verb.hpp"
 
 namespace engine::cli {

@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "cli/describe.hpp"
-#include "cli/following.hpp"
-#include "cli/inference.hpp"
-#include "cli/output.hpp"
+#include "client/describe.hpp"
+#include "cli/submission/following.hpp"
+#include "cli/submission/inference.hpp"
+#include "client/output.hpp"
 #include "text/format.hpp"
 
 namespace engine::cli {

@@ -1,9 +1,9 @@
 #include <set>
 
-#include "cli/describe.hpp"
-#include "cli/output.hpp"
-#include "cli/paging.hpp"
-#include "cli/sheet.hpp"
+#include "client/describe.hpp"
+#include "client/output.hpp"
+#include "client/paging.hpp"
+#include "cli/display/table_writer.hpp"
 #include "cli/verb.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"

@@ -2,9 +2,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/client.hpp"
-#include "cli/describe.hpp"
-#include "cli/output.hpp"
+#include "client/client.hpp"
+#include "client/describe.hpp"
+#include "client/output.hpp"
 #include "cli/verb.hpp"
 #include "os/files.hpp"
 #include "run/error.hpp"

@@ -1,7 +1,7 @@
-#include "cli/client.hpp"
-#include "cli/describe.hpp"
-#include "cli/output.hpp"
-#include "cli/paging.hpp"
+#include "client/client.hpp"
+#include "client/describe.hpp"
+#include "client/output.hpp"
+#include "client/paging.hpp"
 #include "cli/verb.hpp"
 #include "text/format.hpp"
 

@@ -1,7 +1,7 @@
-#include "cli/client.hpp"
-#include "cli/describe.hpp"
-#include "cli/experiments.hpp"
-#include "cli/output.hpp"
+#include "client/client.hpp"
+#include "client/describe.hpp"
+#include "cli/submission/experiments.hpp"
+#include "client/output.hpp"
 #include "cli/verb.hpp"
 #include "text/format.hpp"
 

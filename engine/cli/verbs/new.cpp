@@ -1,4 +1,4 @@
-#include "cli/output.hpp"
+#include "client/output.hpp"
 #include "cli/verb.hpp"
 #include "os/files.hpp"
 #include "os/process.hpp"

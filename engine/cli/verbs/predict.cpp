@@ -1,5 +1,5 @@
-#include "cli/following.hpp"
-#include "cli/inference.hpp"
+#include "cli/submission/following.hpp"
+#include "cli/submission/inference.hpp"
 #include "experiment/key_checker.hpp"
 
 namespace engine::cli {

@@ -1,6 +1,6 @@
-#include "cli/client.hpp"
-#include "cli/describe.hpp"
-#include "cli/output.hpp"
+#include "client/client.hpp"
+#include "client/describe.hpp"
+#include "client/output.hpp"
 #include "cli/verb.hpp"
 #include "run/error.hpp"
 

@@ -1,8 +1,8 @@
-#include "cli/describe.hpp"
-#include "cli/experiments.hpp"
-#include "cli/following.hpp"
-#include "cli/leaderboard.hpp"
-#include "cli/output.hpp"
+#include "client/describe.hpp"
+#include "cli/submission/experiments.hpp"
+#include "cli/submission/following.hpp"
+#include "cli/display/leaderboard.hpp"
+#include "client/output.hpp"
 
 namespace engine::cli {
 namespace {

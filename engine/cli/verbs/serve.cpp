@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "cli/client.hpp"
-#include "cli/output.hpp"
-#include "cli/relay.hpp"
+#include "client/client.hpp"
+#include "client/output.hpp"
+#include "client/slurm_relay.hpp"
 #include "cli/verb.hpp"
 #include "os/resources.hpp"
 #include "run/error.hpp"

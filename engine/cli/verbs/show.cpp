@@ -1,9 +1,9 @@
 #include <ctime>
 
-#include "cli/client.hpp"
-#include "cli/describe.hpp"
-#include "cli/leaderboard.hpp"
-#include "cli/output.hpp"
+#include "client/client.hpp"
+#include "client/describe.hpp"
+#include "cli/display/leaderboard.hpp"
+#include "client/output.hpp"
 #include "cli/verb.hpp"
 #include "text/format.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/recipe.hpp"
+#include "data/preprocessing.hpp"
 #include "data/settings.hpp"
 
 namespace engine {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "data/images/image_field.hpp"
-#include "data/tables/table_recipe.hpp"
+#include "data/tables/table_preprocessing.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"
 

@@ -1,6 +1,6 @@
 import { useEffect, useRef } from "preact/hooks";
 import { sentence } from "./format.ts";
-import { connect, link } from "./link.ts";
+import { connect, link } from "./connection.ts";
 import { ComparePage } from "./pages/compare.tsx";
 import { DevicesPage } from "./pages/devices.tsx";
 import { RunPage } from "./pages/run.tsx";

@@ -1,6 +1,6 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Answers } from "./api.ts";
-import { ask, link } from "./link.ts";
+import { ask, link } from "./connection.ts";
 
 export interface Loaded<T> {
   data?: T;

@@ -6,7 +6,7 @@ import "./styles/tables.css";
 import "./styles/charts.css";
 import { render } from "preact";
 import { App } from "./app.tsx";
-import { connect, link } from "./link.ts";
+import { connect, link } from "./connection.ts";
 import { followTheme } from "./theme.ts";
 
 const root = document.body.appendChild(document.createElement("div"));

@@ -1,6 +1,6 @@
 import { useRef, useState } from "preact/hooks";
 import type { Action, Run, State, Sweep } from "../api.ts";
-import { ask, link } from "../link.ts";
+import { ask, link } from "../connection.ts";
 import { Prose } from "./basics.tsx";
 import { Icon } from "./icon.tsx";
 

@@ -1,0 +1,154 @@
+#include "client/client.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "client/slurm_relay.hpp"
+#include "os/socket.hpp"
+#include "protocol/control.hpp"
+#include "run/error.hpp"
+#include "text/codec.hpp"
+#include "text/format.hpp"
+
+namespace engine::cli {
+namespace {
+
+constexpr Seconds a_long_time{3600};
+
+class Hangup : public std::runtime_error {
+ public:
+  Hangup()
+      : std::runtime_error("the supervisor ended. Its runs save and pause; `engine resume --all` continues them.") {}
+};
+
+/// The supervisor outlives this command and serves other projects, so it gets nothing that belongs to this one.
+void start_supervisor(const Home& home) {
+  const Environment ours = current_environment();
+  Environment clean{{"ENGINE_HOME", home.directory()}};
+  for (const char* name :
+       {"HOME", "PATH", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JOB_ID", "SLURMD_NODENAME"}) {
+    if (ours.contains(name)) clean[name] = ours.at(name);
+  }
+  const Fd log = open_file(home.supervisor_log(), O_WRONLY | O_CREAT | O_APPEND, 0600);
+  auto [report, its_end] = make_pipe();
+  spawn({.arguments = {program_directory() / "engine", "serve", "--background"},
+         .environment = clean,
+         .descriptors = {-1, log.get(), log.get(), its_end.get()}});
+  its_end = Fd();
+  std::string problem;
+  while (read_some(report.get(), problem)) {
+  }
+  if (problem.empty()) return;
+  if (problem.front() == '2') throw UsageError(problem.substr(1));
+  throw std::runtime_error(problem.substr(1));
+}
+
+}  // namespace
+
+json::value this_caller() {
+  const mode_t mask = ::umask(0);
+  ::umask(mask);
+  return encode(control::Caller{fs::current_path(), current_environment(), mask});
+}
+
+Client::Client() {
+  const Home home(current_environment());
+  if (connect(home)) return;
+  const Fd turn = open_file(home.starter_lock(), O_RDWR | O_CREAT, 0600);
+  lock(turn);
+  for (int tries = 0; !connect(home); ++tries) {
+    if (tries == 3)
+      throw std::runtime_error(fmt("the supervisor does not start. See {}.", home.supervisor_log().string()));
+    start_supervisor(home);
+  }
+}
+
+std::optional<Client> Client::if_running() {
+  Client client(nullptr);
+  return client.connect(Home(current_environment())) ? std::optional(std::move(client)) : std::nullopt;
+}
+
+bool Client::connect(const Home& home) {
+  buffer_.clear();
+  searched_ = 0;
+  const auto claimant = claimant_elsewhere(home);
+  socket_ = claimant ? connect_through_slurm(home, *claimant, buffer_) : connect_to(home.socket());
+  if (!socket_) return false;
+  try {
+    const auto hello = next_message(Seconds(60));
+    if (!hello) throw std::runtime_error(fmt("the supervisor at {} does not answer.", home.socket().string()));
+    decode(member(*hello, "protocol"), protocol_);
+    return true;
+  } catch (const Hangup&) {
+    return false;  // It was leaving as this arrived.
+  }
+}
+
+int64_t Client::send(const std::string& operation, json::object body) {
+  if (protocol_ != control::protocol && operation != "shutdown") {
+    throw std::runtime_error(
+        "the supervisor is of another version of the engine. `engine shutdown` ends it, and `engine resume --all` then "
+        "continues its runs.");
+  }
+  // A name means this project's run.
+  if (std::error_code gone; body.contains("targets"))
+    body.emplace("caller", json::object{{"directory", fs::current_path(gone).string()}});
+  body["id"] = ++last_request_;
+  body["op"] = operation;
+  const std::string line = dump_json(body) + "\n";
+  for (std::string_view rest = line; !rest.empty();) {
+    const ssize_t sent = ::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (sent < 0 && errno != EINTR) throw Hangup();
+    rest.remove_prefix(static_cast<size_t>(std::max<ssize_t>(sent, 0)));
+  }
+  return last_request_;
+}
+
+std::optional<json::value> Client::next_message(Seconds patience) {
+  size_t end = 0;
+  while ((end = buffer_.find('\n', searched_)) == std::string::npos) {
+    searched_ = buffer_.size();
+    pollfd watched{socket_.get(), POLLIN, 0};
+    if (::poll(&watched, 1, static_cast<int>(patience.count() * 1000)) <= 0) return std::nullopt;
+    if (!read_some(socket_.get(), buffer_)) throw Hangup();
+  }
+  json::value message = parse_json(std::string_view(buffer_).substr(0, end));
+  buffer_.erase(0, end + 1);
+  searched_ = 0;
+  return message;
+}
+
+std::optional<json::value> Client::result(int64_t request, Seconds patience) {
+  const auto began = Clock::now();
+  while (!replies_.contains(request)) {
+    const Seconds left = patience - (Clock::now() - began);
+    auto message = left > Seconds(0) ? next_message(left) : std::nullopt;
+    if (!message) return std::nullopt;
+    if (message->as_object().contains("event")) {
+      if (on_event) on_event(*message);
+    } else {
+      const json::value& id = member(*message, "id");
+      replies_[id.is_int64() ? id.get_int64() : request] = std::move(*message);
+    }
+  }
+  json::value reply = std::move(replies_.extract(request).mapped());
+  const json::value& error = member(reply, "error");
+  if (error.is_null()) return std::move(reply.at("result"));
+  if (member(error, "status") == 2) throw UsageError(text_of(member(error, "message")));
+  throw std::runtime_error(text_of(member(error, "message")));
+}
+
+json::value Client::call(const std::string& operation, json::object body) {
+  const int64_t request = send(operation, std::move(body));
+  for (;;) {
+    if (auto found = result(request, a_long_time)) return std::move(*found);
+  }
+}
+
+void Client::wait_for_hangup() {
+  while (read_some(socket_.get(), buffer_)) buffer_.clear();
+}
+
+}  // namespace engine::cli

@@ -1,0 +1,99 @@
+#include "worker/abi/chain.hpp"
+
+#include "text/format.hpp"
+#include "worker/abi/state_io.hpp"
+#include "worker/abi/values.hpp"
+
+namespace engine {
+namespace {
+
+std::string state_prefix(const std::string& name) { return fmt("callbacks/{}/", name); }
+
+}  // namespace
+
+Chain::Chain(const wire::Job& job, Host& host, Link& link) : host_(host), link_(link) {
+  const auto add = [&](const json::value& options, const std::string& key_path) {
+    if (member(options, "enabled") == json::value(false)) return;
+    const std::string plugin = text_of(member(options, "plugin"));
+    // The guard must have its say before any other callback saves.
+    const auto place = plugin == "terminate_on_nan" ? members_.begin() + 1 : members_.end();
+    members_.insert(place, {text_of(member(options, "name")), key_path, &options,
+                            Library::load(job.plugin_files.at(plugin)).callback});
+  };
+  add(control_options_, "");
+  const json::array& listed = member(host.experiment(), "callbacks").as_array();
+  for (size_t index = 0; index < listed.size(); ++index) add(listed[index], fmt("callbacks.{}", index));
+}
+
+bool Chain::guards_against_nan() const {
+  return members_.size() > 1 && engine::member(*members_[1].options, "plugin") == "terminate_on_nan";
+}
+
+void Chain::check() {
+  for (const Member& member : members_) {
+    if (member.hooks.check != nullptr)
+      enter(member, [&] { return member.hooks.check(host_.abi(), to_abi(member.options)); });
+  }
+}
+
+void Chain::create() {
+  for (Member& member : members_) {
+    enter(member, [&] { return member.hooks.create(host_.abi(), to_abi(member.options), &member.self); });
+    member.created = true;
+  }
+}
+
+std::string Chain::deliver(const std::string& name, const json::object& arguments) {
+  const json::value table = arguments;
+  const engine_command command{sizeof(engine_command), name.c_str(), to_abi(&table)};
+  int32_t handled = 0;
+  std::string refusal;
+  for (const Member& member : members_) {
+    try {
+      if (member.hooks.on_command != nullptr)
+        enter(member, [&] { return member.hooks.on_command(member.self, &command, &handled); });
+    } catch (const PluginFailure& failure) {
+      if (refusal.empty()) refusal = failure.what();
+    }
+  }
+  return refusal.empty() && handled == 0 ? fmt("none of its callbacks takes the command '{}'", name) : refusal;
+}
+
+void Chain::announce_stop(const engine_stop& request) {
+  for (const Member& member : members_) {
+    if (member.hooks.on_stop_requested != nullptr && member.created)
+      enter(member, [&] { return member.hooks.on_stop_requested(member.self, &request); });
+  }
+}
+
+void Chain::end(const engine_stop& ending) {
+  std::exception_ptr first_failure;
+  for (const Member& member : members_) {
+    try {
+      if (member.hooks.on_train_end != nullptr)
+        enter(member, [&] { return member.hooks.on_train_end(member.self, &ending); });
+    } catch (const PluginFailure&) {
+      if (!first_failure) first_failure = std::current_exception();
+    }
+  }
+  if (first_failure) std::rethrow_exception(first_failure);
+}
+
+void Chain::save(SafetensorsWriter& file) {
+  for (const Member& member : members_) {
+    if (member.hooks.save == nullptr) continue;
+    StateWriter writer(host_, link_, file, state_prefix(member.name));
+    enter(member, [&] { return writer.status(member.hooks.save(member.self, writer.abi())); });
+  }
+}
+
+void Chain::load(SafetensorsReader& file) {
+  for (const Member& member : members_) {
+    // One that was switched on for this resume has no state yet.
+    const StateReader reader(file, state_prefix(member.name));
+    if (member.hooks.load != nullptr && !reader.empty())
+      enter(member, [&] { return member.hooks.load(member.self, reader.abi()); });
+  }
+}
+
+}  // namespace engine

@@ -1,0 +1,154 @@
+#include "worker/inputs/initial_weights.hpp"
+
+#include <bit>
+#include <cstring>
+#include <engine_sdk/weight_pattern.hpp>
+
+#include "text/codec.hpp"
+#include "text/format.hpp"
+#include "worker/abi/state_io.hpp"
+
+namespace engine {
+namespace {
+
+constexpr size_t most_listed = 30;
+
+Shape shape_of(const engine_array& array) { return {array.shape, array.shape + array.rank}; }
+std::string sizes(const engine_array& array) { return replace_all(dump_json(encode(shape_of(array))), ",", ", "); }
+
+template <class Stored, class Convert>
+std::vector<float> converted(const engine_array& array, const Convert& convert) {
+  std::vector<float> numbers(array.bytes / sizeof(Stored));
+  for (size_t index = 0; index < numbers.size(); ++index) {
+    Stored stored{};
+    std::memcpy(&stored, static_cast<const char*>(array.data) + (index * sizeof stored), sizeof stored);
+    numbers[index] = static_cast<float>(convert(stored));
+  }
+  return numbers;
+}
+
+/// Nothing unless it is another kind of floating point.
+std::optional<std::vector<float>> as_float32(const engine_array& array) {
+  switch (array.dtype) {
+    case ENGINE_DTYPE_F64: return converted<double>(array, std::identity());
+    case ENGINE_DTYPE_F16: return converted<_Float16>(array, std::identity());
+    case ENGINE_DTYPE_BF16:
+      return converted<uint16_t>(array, [](uint32_t bits) { return std::bit_cast<float>(bits << 16U); });
+    default: return std::nullopt;
+  }
+}
+
+/// Holds the file's weights against the model's. The ABI loads all of a model's weights or none, so those that are
+/// skipped or of another type go by way of a second file.
+class Matching {
+ public:
+  Matching(SafetensorsReader& file, const json::value& skip, fs::path spare) : spare_path_(std::move(spare)) {
+    if (!skip.is_null()) decode(skip, patterns_);
+    idle_patterns_ = patterns_;
+    for (const engine_array* array : file.arrays_under("")) {
+      if (array != nullptr) unclaimed_[array->name] = array;
+    }
+  }
+
+  void match(const engine_array& own, bool may_skip) {
+    const auto saved = unclaimed_.extract(own.name);
+    names_.emplace_back(own.name);
+    if (is_skipped(own.name)) {
+      if (!may_skip) problems_.push_back(fmt("{}: skipped, and so would be random", own.name));
+      ++skipped;
+      spare().add(own.name, own);
+    } else if (!saved) {
+      problems_.push_back(fmt("{}: {} in the model, and not in the file", own.name, sizes(own)));
+    } else if (shape_of(*saved.mapped()) != shape_of(own)) {
+      problems_.push_back(fmt("{}: {} in the model, and {} in the file", own.name, sizes(own), sizes(*saved.mapped())));
+    } else if (saved.mapped()->dtype == own.dtype) {
+      arrays_.push_back(saved.mapped());
+    } else if (const auto numbers = own.dtype == ENGINE_DTYPE_F32 ? as_float32(*saved.mapped()) : std::nullopt) {
+      engine_array widened = own;
+      widened.data = numbers->data();
+      spare().add(own.name, widened);
+    } else {
+      problems_.push_back(fmt("{}: its elements are of another type in the file", own.name));
+    }
+  }
+
+  void throw_problems(const fs::path& file) {
+    for (const auto& [name, array] : unclaimed_) {
+      if (!is_skipped(name)) problems_.push_back(fmt("{}: {} in the file, and not in the model", name, sizes(*array)));
+    }
+    if (!idle_patterns_.empty()) {
+      throw PluginFailure(ENGINE_INVALID,
+                          fmt("'{}' matches none of the weights: {}.", idle_patterns_.front(), join(names_, ", ")),
+                          "init.skip");
+    }
+    if (problems_.empty()) return;
+    const size_t count = problems_.size();
+    problems_.resize(std::min(count, most_listed));
+    if (count > most_listed) problems_.push_back(fmt("and {} more", count - most_listed));
+    throw PluginFailure(ENGINE_INVALID,
+                        fmt("{} does not fit the model:\n  {}\nGive the layers the file's names and sizes or, to train "
+                            "some afresh, list them in init.skip.",
+                            file.string(), join(problems_, "\n  ")),
+                        "init.weights");
+  }
+
+  void load_into(Model& model) {
+    std::optional<SafetensorsReader> second;
+    if (spare_) {
+      spare_->commit({}, false);
+      std::ranges::copy(second.emplace(spare_path_).arrays_under(""), std::back_inserter(arrays_));
+      fs::remove(spare_path_);
+    }
+    arrays_.push_back(nullptr);
+    model.load_weights({sizeof(engine_reader), arrays_.data()});
+  }
+
+  size_t total() const { return names_.size(); }
+  size_t skipped = 0;
+
+ private:
+  bool is_skipped(const std::string& name) {
+    const auto names_it = [&](const std::string& pattern) { return engine_sdk::names_weight(pattern, name); };
+    std::erase_if(idle_patterns_, names_it);
+    return std::ranges::any_of(patterns_, names_it);
+  }
+
+  SafetensorsWriter& spare() { return spare_ ? *spare_ : spare_.emplace(spare_path_); }
+
+  fs::path spare_path_;
+  std::optional<SafetensorsWriter> spare_;
+  std::vector<std::string> patterns_;
+  std::vector<std::string> idle_patterns_;
+  std::map<std::string, const engine_array*> unclaimed_;
+  std::vector<const engine_array*> arrays_;
+  std::vector<std::string> names_;
+  std::vector<std::string> problems_;
+};
+
+}  // namespace
+
+std::unique_ptr<SafetensorsReader> open_weights(const fs::path& file) {
+  try {
+    if (fs::is_directory(file))
+      throw std::runtime_error(fmt("{} is a folder. Name a .safetensors file, or run:ID:best", file.string()));
+    return std::make_unique<SafetensorsReader>(file);
+  } catch (const std::runtime_error& error) {
+    throw PluginFailure(ENGINE_INVALID, fmt("{}.", error.what()), "init.weights");
+  }
+}
+
+void load_initial_weights(const fs::path& file, Host& host, Model& model) {
+  const auto saved = open_weights(file);
+  const json::value& settings = member(host.experiment(), "init");
+  Matching matching(*saved, member(settings, "skip"), fs::path(host.run().dir) / ".init.partial");
+  ArrayVisitor visitor(host,
+                       [&](const engine_array& own) { matching.match(own, host.run().purpose == ENGINE_PURPOSE_FIT); });
+  model.visit_weights(visitor);
+  const std::string named = text_of(member(settings, "weights"));
+  matching.throw_problems(named);
+  matching.load_into(model);
+  Host::log(fmt("Loaded {} of {} from {}.", matching.total() - matching.skipped, count_of(matching.total(), "weight"),
+                named));
+}
+
+}  // namespace engine

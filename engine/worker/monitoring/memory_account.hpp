@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+
+#include "worker/supervisor_channel.hpp"
+#include "worker/abi/model.hpp"
+
+namespace engine {
+
+/// Turns the run's reservation into a limit for the model's allocator, and the allocator's figures into the run's.
+/// On a CPU they differ by the rest of the process. On a GPU they differ by the context, which the supervisor adds.
+class MemoryAccount {
+ public:
+  MemoryAccount(const wire::Job& job, Link& link, Model& model);
+
+  /// Any thread. The allocator's new limit, after asking for more if `bytes` is over it.
+  uint64_t reserve(uint64_t bytes);
+  void apply_limit();
+
+  /// Reports the footprint of the steps so far.
+  void measure();
+  void fill_in(wire::Progress& progress);
+  void fill_in(wire::Shortage& shortage) const;
+
+ private:
+  Bytes allowance() const { return link_.limit() - overhead_; }
+
+  Link& link_;
+  Model& model_;
+  bool on_gpu_;
+  bool is_choosing_;
+  double share_;  ///< of the process that counts against each device
+  std::atomic<Bytes> overhead_{Bytes()};
+  std::atomic<Bytes> refused_{Bytes()};
+};
+
+}  // namespace engine
