@@ -3,7 +3,7 @@
 
 #include <engine_sdk/torch/plugin.hpp>
 
-#include "update_rule.hpp"
+#include "optimizer/update_rule.hpp"
 
 // What the layer says of itself before any run starts. None of it may touch a device.
 namespace engine_sdk::detail {

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "whereabouts.hpp"
+#include "memory/phase_tracker.hpp"
 
 namespace engine_sdk::detail {
 

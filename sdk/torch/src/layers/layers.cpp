@@ -5,8 +5,8 @@
 #include <engine_sdk/torch/layers.hpp>
 #include <span>
 
-#include "autocast.hpp"
-#include "layer_context.hpp"
+#include "layers/autocast.hpp"
+#include "layers/layer_context.hpp"
 
 namespace engine_sdk {
 namespace {

@@ -1,4 +1,4 @@
-#include "device_memory.hpp"
+#include "memory/device_memory.hpp"
 
 #include <c10/core/CPUAllocator.h>
 #include <c10/util/Exception.h>
@@ -7,7 +7,7 @@
 #include <deque>
 #include <utility>
 
-#include "arena.hpp"
+#include "memory/arena.hpp"
 
 namespace engine_sdk::detail {
 namespace {

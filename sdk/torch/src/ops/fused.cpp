@@ -4,8 +4,8 @@
 
 #include <engine_sdk/torch/fused.hpp>
 
-#include "kernels.hpp"
-#include "tape.hpp"
+#include "ops/kernels.hpp"
+#include "ops/tape.hpp"
 
 namespace engine_sdk {
 namespace {

@@ -1,4 +1,4 @@
-#include "optimizer.hpp"
+#include "optimizer/optimizer.hpp"
 
 #include <ATen/Parallel.h>
 #include <ATen/ops/_foreach_add.h>

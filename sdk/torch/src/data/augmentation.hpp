@@ -9,7 +9,7 @@
 #include <cmath>
 #include <engine_sdk/value.hpp>
 
-#include "row_order.hpp"
+#include "data/row_order.hpp"
 
 namespace engine_sdk::detail {
 

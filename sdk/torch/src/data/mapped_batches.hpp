@@ -5,10 +5,10 @@
 
 #include <engine_sdk/torch/model.hpp>
 
-#include "arrays.hpp"
-#include "augmentation.hpp"
-#include "batches.hpp"
-#include "kernels.hpp"
+#include "data/arrays.hpp"
+#include "data/augmentation.hpp"
+#include "data/batches.hpp"
+#include "ops/kernels.hpp"
 
 namespace engine_sdk::detail {
 

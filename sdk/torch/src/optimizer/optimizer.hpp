@@ -2,7 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "update_rule.hpp"
+#include "optimizer/update_rule.hpp"
 
 namespace engine_sdk::detail {
 

@@ -2,7 +2,7 @@
 
 #include <engine_sdk/torch/data.hpp>
 
-#include "row_order.hpp"
+#include "data/row_order.hpp"
 
 namespace engine_sdk::detail {
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "device_memory.hpp"
+#include "memory/device_memory.hpp"
 
 namespace engine_sdk::detail {
 

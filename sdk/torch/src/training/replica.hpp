@@ -6,12 +6,12 @@
 
 #include <engine_sdk/torch/model.hpp>
 
-#include "autocast.hpp"
-#include "batches.hpp"
-#include "freezing.hpp"
-#include "layer_context.hpp"
-#include "optimizer.hpp"
-#include "tape.hpp"
+#include "layers/autocast.hpp"
+#include "data/batches.hpp"
+#include "training/freezing.hpp"
+#include "layers/layer_context.hpp"
+#include "optimizer/optimizer.hpp"
+#include "ops/tape.hpp"
 
 namespace engine_sdk::detail {
 

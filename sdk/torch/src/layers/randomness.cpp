@@ -1,4 +1,4 @@
-#include "randomness.hpp"
+#include "layers/randomness.hpp"
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/Context.h>

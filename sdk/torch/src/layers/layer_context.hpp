@@ -1,7 +1,7 @@
 #pragma once
 
-#include "randomness.hpp"
-#include "whereabouts.hpp"
+#include "layers/randomness.hpp"
+#include "memory/phase_tracker.hpp"
 
 namespace engine_sdk::detail {
 

@@ -4,11 +4,11 @@
 
 #include <deque>
 
-#include "crew.hpp"
-#include "mapped_batches.hpp"
-#include "own_batches.hpp"
-#include "replica.hpp"
-#include "running_means.hpp"
+#include "training/replica_thread_pool.hpp"
+#include "data/mapped_batches.hpp"
+#include "data/own_batches.hpp"
+#include "training/replica.hpp"
+#include "training/running_means.hpp"
 
 namespace engine_sdk::detail {
 

@@ -1,4 +1,4 @@
-#include "kernels.hpp"
+#include "ops/kernels.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "vectorised.hpp"
+#include "ops/vectorised.hpp"
 
 namespace engine_sdk::detail {
 namespace {

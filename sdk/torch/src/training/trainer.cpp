@@ -1,4 +1,4 @@
-#include "session.hpp"
+#include "training/session.hpp"
 
 namespace engine_sdk::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <engine_sdk/torch/model.hpp>
 #include <sstream>
 
-#include "arrays.hpp"
+#include "data/arrays.hpp"
 
 namespace engine_sdk::detail {
 

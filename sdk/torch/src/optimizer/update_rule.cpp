@@ -1,8 +1,8 @@
-#include "update_rule.hpp"
+#include "optimizer/update_rule.hpp"
 
 #include <cmath>
 
-#include "vectorised.hpp"
+#include "ops/vectorised.hpp"
 
 namespace engine_sdk::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <utility>
 
-#include "device_memory.hpp"
+#include "memory/device_memory.hpp"
 
 namespace engine_sdk::detail {
 namespace {

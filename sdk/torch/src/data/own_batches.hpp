@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "batches.hpp"
+#include "data/batches.hpp"
 
 namespace engine_sdk::detail {
 
