@@ -8,8 +8,8 @@
 #include "client.hpp"
 #include "description.hpp"
 #include "launch.hpp"
-#include "output_reader.hpp"
-#include "tally.hpp"
+#include "output/output_reader.hpp"
+#include "epoch_metrics.hpp"
 #include "value_text.hpp"
 
 namespace command {

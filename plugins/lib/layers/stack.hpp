@@ -2,7 +2,7 @@
 
 #include <engine_sdk/torch/model.hpp>
 
-#include "blueprint.hpp"
+#include "network_spec.hpp"
 
 // From plans to tensors.
 namespace layers {

@@ -1,4 +1,4 @@
-#include "blueprint.hpp"
+#include "network_spec.hpp"
 
 #include <algorithm>
 #include <map>

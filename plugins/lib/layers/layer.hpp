@@ -7,7 +7,7 @@
 #include <limits>
 #include <map>
 
-#include "blueprint.hpp"
+#include "network_spec.hpp"
 #include "initializers.hpp"
 
 namespace layers {
