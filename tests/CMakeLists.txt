@@ -76,7 +76,7 @@ target_link_libraries(fill-home PRIVATE store)
 
 add_subdirectory(fuzz)
 
-file(GLOB sources CONFIGURE_DEPENDS support/*.cpp unit/*.cpp program/*.cpp gpu/*.cpp compat/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp unit/*.cpp program/*.cpp gpu/*.cpp compat/*.cpp)
 add_executable(engine-tests ${sources})
 target_include_directories(engine-tests PRIVATE .)
 target_sources(engine-tests PRIVATE ../plugins/models/efficientdet/precision.cpp)

@@ -1,4 +1,4 @@
-// tests/program/ui_test.cpp runs the scripts beside this one, each in a folder and an ENGINE_HOME of its own.
+// tests/program/views/ui_test.cpp runs the scripts beside this one, each in a folder and an ENGINE_HOME of its own.
 
 import assert from "node:assert/strict";
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";

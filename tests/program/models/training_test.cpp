@@ -161,7 +161,7 @@ TEST_CASE("TensorBoard reads the event files, and safetensors the weights", "[to
           callback("tensorboard", "update_freq = 5"));
   box.json({"resume", "1", "--set", "fit.epochs=3"});
   const Json run = box.wait("1");
-  const Outcome outcome = Process({python, source_directory() / "tests/program/read_outputs.py", folder_of(run)},
+  const Outcome outcome = Process({python, source_directory() / "tests/program/models/read_outputs.py", folder_of(run)},
                                   box.environment, box.dir())
                               .wait();
   INFO(outcome.err);

@@ -81,7 +81,7 @@ TEST_CASE("bilm's loss and vectors are those of PyTorch's own layers, a sentence
   box.write("new.txt", counting(6, 2) + "one\nthree unheard-of кошка four\n");
   const Json run = box.run(bilm("clip = 1e9") + "[optimizer]\ntype = 'adam'\nlearning_rate = 0.05");
   const Outcome reference =
-      Process({python, source_directory() / "tests/program/bilm_reference.py", folder_of(run), "new.txt"},
+      Process({python, source_directory() / "tests/program/models/bilm_reference.py", folder_of(run), "new.txt"},
               box.environment, box.dir())
           .wait();
   INFO(reference.err);
