@@ -1,6 +1,36 @@
 #include "cli/verb.hpp"
 
+#include "client/describe.hpp"
+#include "run/state.hpp"
+
 namespace engine::cli {
+
+int status_of(const json::value& report) {
+  bool failed = false;
+  bool stopped = false;
+  const auto count = [&](const json::value& waited_for) {
+    const std::string state = text_at(waited_for, "state");
+    failed = failed || state == "failed";
+    stopped = stopped || state == "stopped" || state == "paused";
+  };
+  std::map<std::string, bool> has_feasible_point;
+  for (const auto& sweep : report.at("sweeps").as_array()) {
+    count(sweep);
+    has_feasible_point[text_at(sweep, "id")] = text_at(sweep, "state") != "completed";
+  }
+  for (const auto& run : report.at("runs").as_array()) {
+    const auto sweep = has_feasible_point.find(text_at(run, "sweep"));
+    if (sweep == has_feasible_point.end()) {
+      count(run);
+    } else if (text_at(run, "state") != "failed" || !is_the_points_fault(text_at(run, "reason"))) {
+      sweep->second = true;
+      failed = failed || text_at(run, "state") == "failed";
+    }
+  }
+  if (failed || std::ranges::any_of(has_feasible_point, [](const auto& entry) { return !entry.second; }))
+    return failure;
+  return stopped ? stopped_by_hand : success;
+}
 
 std::vector<Verb> all_verbs() {
   return {run_verb(),    check_verb(),      evaluate_verb(), predict_verb(), stop_verb(),    early_stop_verb(),

@@ -4,11 +4,17 @@
 #include <string>
 #include <vector>
 
+#include "client/output.hpp"
 #include "text/codec.hpp"
 
 namespace engine::cli {
 
+using namespace client;
+
 enum ExitStatus { success = 0, failure = 1, bad_usage = 2, stopped_by_hand = 3 };
+
+/// The exit status of `run` and `wait`.
+int status_of(const json::value& report);
 
 /// What was typed, by each option's name.
 struct Arguments {

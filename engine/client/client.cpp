@@ -12,7 +12,7 @@
 #include "text/codec.hpp"
 #include "text/format.hpp"
 
-namespace engine::cli {
+namespace engine::client {
 namespace {
 
 constexpr Seconds a_long_time{3600};
@@ -151,4 +151,4 @@ void Client::wait_for_hangup() {
   while (read_some(socket_.get(), buffer_)) buffer_.clear();
 }
 
-}  // namespace engine::cli
+}  // namespace engine::client

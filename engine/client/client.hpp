@@ -8,7 +8,7 @@
 #include "run/units.hpp"
 #include "text/json.hpp"
 
-namespace engine::cli {
+namespace engine::client {
 
 /// The descriptor on which a supervisor started in the background says why it could not start.
 inline constexpr int startup_report = 3;
@@ -51,4 +51,4 @@ class Client {
 /// This process's directory, environment and umask, for the requests that start work.
 json::value this_caller();
 
-}  // namespace engine::cli
+}  // namespace engine::client

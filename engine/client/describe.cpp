@@ -4,7 +4,6 @@
 #include <set>
 
 #include "client/output.hpp"
-#include "cli/verb.hpp"
 #include "experiment/toml_writer.hpp"
 #include "run/error.hpp"
 #include "run/scorer.hpp"
@@ -13,7 +12,7 @@
 #include "text/format.hpp"
 #include "text/nearest.hpp"
 
-namespace engine::cli {
+namespace engine::client {
 namespace {
 
 std::string best_text(const json::value& run) {
@@ -202,31 +201,4 @@ void print_report(const json::value& report, bool as_json) {
   }
 }
 
-int status_of(const json::value& report) {
-  bool failed = false;
-  bool stopped = false;
-  const auto count = [&](const json::value& waited_for) {
-    const std::string state = text_at(waited_for, "state");
-    failed = failed || state == "failed";
-    stopped = stopped || state == "stopped" || state == "paused";
-  };
-  std::map<std::string, bool> has_feasible_point;
-  for (const auto& sweep : report.at("sweeps").as_array()) {
-    count(sweep);
-    has_feasible_point[text_at(sweep, "id")] = text_at(sweep, "state") != "completed";
-  }
-  for (const auto& run : report.at("runs").as_array()) {
-    const auto sweep = has_feasible_point.find(text_at(run, "sweep"));
-    if (sweep == has_feasible_point.end()) {
-      count(run);
-    } else if (text_at(run, "state") != "failed" || !is_the_points_fault(text_at(run, "reason"))) {
-      sweep->second = true;
-      failed = failed || text_at(run, "state") == "failed";
-    }
-  }
-  if (failed || std::ranges::any_of(has_feasible_point, [](const auto& entry) { return !entry.second; }))
-    return failure;
-  return stopped ? stopped_by_hand : success;
-}
-
-}  // namespace engine::cli
+}  // namespace engine::client

@@ -6,7 +6,7 @@
 #include "text/json.hpp"
 
 // Runs and their parts, as the supervisor gives them, in words for people.
-namespace engine::cli {
+namespace engine::client {
 
 int64_t integer_at(const json::value& object, std::string_view key);
 std::string text_at(const json::value& object, std::string_view key);
@@ -51,7 +51,4 @@ void print_runs(const json::array& runs);
 /// For the verbs that act: a JSON array of the runs, or a line for each sweep and each other run.
 void print_report(const json::value& report, bool as_json);
 
-/// The exit status of `run` and `wait`.
-int status_of(const json::value& report);
-
-}  // namespace engine::cli
+}  // namespace engine::client

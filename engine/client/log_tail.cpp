@@ -5,7 +5,7 @@
 #include "run/folder.hpp"
 #include "text/format.hpp"
 
-namespace engine::cli {
+namespace engine::client {
 namespace {
 
 constexpr std::streamoff window = std::streamoff{256} << 10U;
@@ -60,4 +60,4 @@ LogEnd read_log_end(const fs::path& file) {
   return log;
 }
 
-}  // namespace engine::cli
+}  // namespace engine::client

@@ -5,7 +5,7 @@
 
 #include "os/fd.hpp"
 
-namespace engine::cli {
+namespace engine::client {
 
 struct LogEnd {
   std::vector<std::string> lines;
@@ -16,4 +16,4 @@ struct LogEnd {
 /// state of each progress bar. Other control characters are spelt out. A missing file has no lines.
 LogEnd read_log_end(const fs::path& file);
 
-}  // namespace engine::cli
+}  // namespace engine::client

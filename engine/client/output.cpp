@@ -10,7 +10,7 @@
 #include "os/process.hpp"
 #include "text/format.hpp"
 
-namespace engine::cli {
+namespace engine::client {
 namespace {
 
 /// Takes one character off `text`, and gives its width.
@@ -82,4 +82,4 @@ TerminalSize terminal_size() {
 
 bool is_interactive() { return ::isatty(STDOUT_FILENO) != 0 && variable(current_environment(), "TERM") != "dumb"; }
 
-}  // namespace engine::cli
+}  // namespace engine::client

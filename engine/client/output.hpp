@@ -7,7 +7,7 @@
 #include "text/json.hpp"
 
 // All text for people goes out through these, which spell out control characters.
-namespace engine::cli {
+namespace engine::client {
 
 void print_line(const std::string& line, std::FILE* stream = stdout);
 void print_error(const std::string& message);
@@ -29,4 +29,4 @@ TerminalSize terminal_size();
 /// Standard output is a terminal that can be redrawn.
 bool is_interactive();
 
-}  // namespace engine::cli
+}  // namespace engine::client

@@ -1,6 +1,6 @@
 #include "client/paging.hpp"
 
-namespace engine::cli {
+namespace engine::client {
 namespace {
 
 constexpr size_t runs_at_once = 250;
@@ -33,4 +33,4 @@ void for_each_epoch(Client& client, const json::value& run_id, const EachItem& e
   }
 }
 
-}  // namespace engine::cli
+}  // namespace engine::client

@@ -3,7 +3,7 @@
 #include "client/client.hpp"
 
 // Long answers, asked for in pages so that the supervisor is never busy with one for long.
-namespace engine::cli {
+namespace engine::client {
 
 using EachItem = std::function<void(const json::value&)>;
 
@@ -14,4 +14,4 @@ void for_each_epoch(Client& client, const json::value& run_id, const EachItem& e
 /// An id, as `targets` takes it.
 json::array as_target(const json::value& id);
 
-}  // namespace engine::cli
+}  // namespace engine::client

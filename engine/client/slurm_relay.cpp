@@ -12,7 +12,7 @@
 #include "os/socket.hpp"
 #include "text/format.hpp"
 
-namespace engine::cli {
+namespace engine::client {
 namespace {
 
 constexpr int patience_in_milliseconds = 60'000;
@@ -67,4 +67,4 @@ int relay(const Home& home) {
   ::_exit(0);
 }
 
-}  // namespace engine::cli
+}  // namespace engine::client

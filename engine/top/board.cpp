@@ -11,8 +11,8 @@
 namespace engine::top {
 namespace {
 
-using cli::integer_at;
-using cli::text_at;
+using client::integer_at;
+using client::text_at;
 
 // Rows that are fetched above and below those on the screen.
 constexpr int64_t margin = 60;
@@ -24,7 +24,7 @@ std::string plotted_metric(const json::value& metrics) {
   for (const char* name : {"loss", "val_loss"}) {
     if (metrics.as_object().contains(name)) return name;
   }
-  const auto names = cli::metric_names(metrics);
+  const auto names = client::metric_names(metrics);
   return names.empty() ? "" : names.front();
 }
 
@@ -123,7 +123,7 @@ void Board::ask_for_what_is_stale() {
     devices_problem.clear();
   });
   for (const auto& [id, watched] : watched_) {
-    ask(watched->pace, "curves", {{"targets", cli::as_target(id)}, {"buckets", 60}}, [watched](const json::value& all) {
+    ask(watched->pace, "curves", {{"targets", client::as_target(id)}, {"buckets", 60}}, [watched](const json::value& all) {
       if (!all.as_object().empty()) watched->finished = curve_in(all);
     });
   }
@@ -219,14 +219,14 @@ Curve Board::curve_of(const json::value& run) const {
 }
 
 void Board::act(const std::string& operation, const json::value& id) {
-  json::object request{{"targets", cli::as_target(id)}};
-  if (operation == "resume") request["caller"] = cli::this_caller();
-  say(fmt("Asked {} to {}…", cli::joined(request.at("targets")), operation), false);
+  json::object request{{"targets", client::as_target(id)}};
+  if (operation == "resume") request["caller"] = client::this_caller();
+  say(fmt("Asked {} to {}…", client::joined(request.at("targets")), operation), false);
   feed_.ask(
       operation, std::move(request),
       [this, is_sweep = id.is_string()](const json::value& report) {
         const json::array& subjects = report.at(is_sweep ? "sweeps" : "runs").as_array();
-        say(subjects.empty() ? "" : cli::run_sentence(subjects.front()), false);
+        say(subjects.empty() ? "" : client::run_sentence(subjects.front()), false);
       },
       [this](const std::string& why) { say(why, true); });
 }

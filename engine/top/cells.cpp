@@ -134,7 +134,7 @@ Element plot(const Curve& curve, int width, int height, const Color& color) {
   }
   const auto label = [](const std::string& words) { return hbox({right(words, labels - 1), text(" ")}); };
   return hbox(
-      {vbox({label(cli::metric_text(high)), filler(), label(curve.metric), filler(), label(cli::metric_text(low))}) |
+      {vbox({label(client::metric_text(high)), filler(), label(curve.metric), filler(), label(client::metric_text(low))}) |
            dim,
        canvas(std::move(dots))});
 }

@@ -8,8 +8,8 @@ namespace engine::top {
 namespace {
 
 using namespace ftxui;
-using cli::integer_at;
-using cli::text_at;
+using client::integer_at;
+using client::text_at;
 
 Element memory_bar(const Board& board, const json::value& device, int width) {
   const double budget = std::max(number_of(device.at("budget")), 1.0);
@@ -42,8 +42,8 @@ Element memory_bar(const Board& board, const json::value& device, int width) {
 Element device_row(const Board& board, const json::value& device, int name_width, int width) {
   const bool is_roomy = width >= 60;
   const std::string closed = text_at(device, "closed");
-  const std::string reserved = cli::bytes_text(device.at("reserved"));
-  const std::string figures = is_roomy ? fmt("{} of {}  {}/{} slots", reserved, cli::bytes_text(device.at("budget")),
+  const std::string reserved = client::bytes_text(device.at("reserved"));
+  const std::string figures = is_roomy ? fmt("{} of {}  {}/{} slots", reserved, client::bytes_text(device.at("budget")),
                                              device.at("runs").as_array().size(), integer_at(device, "slots"))
                                        : reserved;
   const int figures_width = is_roomy ? 33 : 9;

@@ -10,8 +10,8 @@ namespace engine::top {
 
 using namespace ftxui;
 
-LogView::LogView(const json::value& run) : title_(cli::run_title(run)), id_(dump_json(run.at("id"))) {
-  if (const std::string dir = cli::text_at(run, "dir"); !dir.empty()) file_ = fs::path(dir) / folder::log;
+LogView::LogView(const json::value& run) : title_(client::run_title(run)), id_(dump_json(run.at("id"))) {
+  if (const std::string dir = client::text_at(run, "dir"); !dir.empty()) file_ = fs::path(dir) / folder::log;
   update();
 }
 
@@ -20,7 +20,7 @@ bool LogView::update() {
   next_look_ = Clock::now() + std::chrono::milliseconds(300);
   const std::string stamp = file_stamp(file_);
   if (std::exchange(stamp_, stamp) == stamp) return false;
-  cli::LogEnd log = cli::read_log_end(file_);
+  client::LogEnd log = client::read_log_end(file_);
   lines_ = std::move(log.lines);
   if (!log.is_whole) lines_.insert(lines_.begin(), fmt("`engine logs {}` has the earlier lines.", id_));
   if (lines_.empty()) lines_.emplace_back("It has printed nothing.");

@@ -6,8 +6,8 @@ namespace engine::top {
 namespace {
 
 using namespace ftxui;
-using cli::integer_at;
-using cli::text_at;
+using client::integer_at;
+using client::text_at;
 
 std::string dotted(std::vector<std::string> parts) {
   std::erase(parts, "");
@@ -17,24 +17,24 @@ std::string dotted(std::vector<std::string> parts) {
 std::string progress_text(const json::value& run) {
   if (integer_at(run, "attempts") == 0) return "";
   const bool holds = text_at(run, "state") == "running";
-  const std::string memory = cli::bytes_text(member(run.at("memory"), holds ? "reserved" : "peak"));
-  return dotted({"epoch " + cli::epoch_text(integer_at(run, "epoch"), run), fmt("step {}", integer_at(run, "step")),
+  const std::string memory = client::bytes_text(member(run.at("memory"), holds ? "reserved" : "peak"));
+  return dotted({"epoch " + client::epoch_text(integer_at(run, "epoch"), run), fmt("step {}", integer_at(run, "step")),
                  human(Seconds(number_of(run.at("seconds")))), memory});
 }
 
 std::string metrics_text(const json::object& metrics) {
   std::vector<std::string> parts;
   // With a space that does not break.
-  for (const auto& name : cli::metric_names(metrics))
-    parts.push_back(name + "\u00a0" + cli::metric_text(metrics.at(name)));
+  for (const auto& name : client::metric_names(metrics))
+    parts.push_back(name + "\u00a0" + client::metric_text(metrics.at(name)));
   return join(parts, ", ");
 }
 
 Element title(const Board& board, const json::value& run, int width) {
   const std::string place = fmt(" {} of {} ─", board.cursor() + 1, board.total);
   const std::string sweep = text_at(run, "sweep");
-  const std::string name = clipped(cli::run_title(run), width / 3);
-  const std::string facts = clipped(fmt(" · {} ", dotted({cli::state_text(run), cli::joined(run.at("devices")),
+  const std::string name = clipped(client::run_title(run), width / 3);
+  const std::string facts = clipped(fmt(" · {} ", dotted({client::state_text(run), client::joined(run.at("devices")),
                                                           sweep.empty() ? "" : "sweep " + sweep})),
                                     width - width_of(name) - width_of(place) - 2);
   return hbox({text("─ ") | dim, text(name) | bold, text(facts),
@@ -61,7 +61,7 @@ Element run_details(const Board& board, int width, int height) {
   add(text_at(run, "message"), state == "failed" || state == "queued" ? state_color(state) : Decorator(nothing));
   add(progress_text(run), nothing);
   add(metrics_text(board.metrics_of(run)), nothing);
-  add(cli::trial_text(run), dim);
+  add(client::trial_text(run), dim);
   lines.resize(static_cast<size_t>(height - 1), left("", text_width));
   Elements body{text(" "), vbox(std::move(lines))};
   if (plot_width > 0) body.push_back(plot(curve, plot_width, height - 1, run_color(board, integer_at(run, "id"))));

@@ -6,8 +6,8 @@ namespace engine::top {
 namespace {
 
 using namespace ftxui;
-using cli::integer_at;
-using cli::text_at;
+using client::integer_at;
+using client::text_at;
 
 constexpr int state_width = 10;
 constexpr int percent_width = 5;
@@ -17,7 +17,7 @@ std::string heading_of(const std::string& metric) { return clipped(replace_all(m
 int column_width(const std::string& metric) { return std::max(width_of(heading_of(metric)), 7) + 1; }
 
 std::string short_number(const json::value& value) {
-  std::string text = cli::metric_text(value);
+  std::string text = client::metric_text(value);
   if (text.size() <= 7) return text;
   return text.find('e') == std::string::npos ? fmt("{:.5g}", number_of(value)) : fmt("{:.1e}", number_of(value));
 }
@@ -28,7 +28,7 @@ std::vector<std::string> metrics_among(const Board& board, std::span<const json:
   for (const json::value& run : runs) {
     for (const auto& [name, value] : board.metrics_of(run)) all[name] = nullptr;
   }
-  auto names = cli::metric_names(all);
+  auto names = client::metric_names(all);
   for (const char* first : {"accuracy", "val_loss", "val_accuracy", "loss"})
     std::ranges::stable_partition(names, [&](const std::string& name) { return name == first; });
   return names;
@@ -53,8 +53,8 @@ struct Layout {
     for (const json::value& run : runs) {
       id = std::max(id, width_of(dump_json(run.at("id"))));
       longest_name = std::max(longest_name, width_of(text_at(run, "name")) + 2);
-      longest_epoch = std::max(longest_epoch, width_of(cli::epoch_text(integer_at(run, "epoch"), run)));
-      longest_device = std::max(longest_device, width_of(cli::joined(run.at("devices"))));
+      longest_epoch = std::max(longest_epoch, width_of(client::epoch_text(integer_at(run, "epoch"), run)));
+      longest_device = std::max(longest_device, width_of(client::joined(run.at("devices"))));
       has_params = has_params || !run.at("params").as_object().empty();
     }
     int room = width - (id + 3) - name - state_width - percent_width - left_width - 1;
@@ -120,21 +120,21 @@ Element row(const Board& board, const json::value& run, const Layout& layout, in
     cells.push_back(left(replace_all(message, "\n", " "), width - layout.lead() - 1) | dim);
     return hbox(std::move(cells));
   }
-  const auto done = cli::share_done(run);
-  cells.push_back(left(cli::joined(run.at("devices")), layout.device));
+  const auto done = client::share_done(run);
+  cells.push_back(left(client::joined(run.at("devices")), layout.device));
   if (done) {
     cells.push_back(progress_bar(*done, layout.bar, tint));
     cells.push_back(right(fmt("{}%", static_cast<int>(*done * 100)), percent_width));
   } else {
     cells.push_back(left(fmt("epoch {}", integer_at(run, "epoch")), layout.bar + percent_width) | dim);
   }
-  cells.push_back(right(cli::epoch_text(integer_at(run, "epoch"), run), layout.epoch));
-  cells.push_back(right(cli::time_left(run), left_width));
+  cells.push_back(right(client::epoch_text(integer_at(run, "epoch"), run), layout.epoch));
+  cells.push_back(right(client::time_left(run), left_width));
   const json::object metrics = board.metrics_of(run);
   for (const auto& metric : layout.metrics)
     cells.push_back(right(metrics.contains(metric) ? short_number(metrics.at(metric)) : "", column_width(metric)));
   cells.push_back(left("  " + sparkline(board.curve_of(run), std::max(layout.curve - 2, 0)), layout.curve) | tint);
-  cells.push_back(left("  " + cli::trial_text(run), layout.params) | dim);
+  cells.push_back(left("  " + client::trial_text(run), layout.params) | dim);
   return hbox(std::move(cells));
 }
 

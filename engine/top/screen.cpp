@@ -1,4 +1,4 @@
-#include "cli/verb.hpp"
+#include "top/screen.hpp"
 
 #include <poll.h>
 #include <unistd.h>
@@ -8,11 +8,9 @@
 #include <ftxui/component/screen_interactive.hpp>
 #include <ftxui/screen/terminal.hpp>
 
-#include "client/output.hpp"
-#include "run/error.hpp"
 #include "top/view.hpp"
 
-namespace engine::cli {
+namespace engine::top {
 namespace {
 
 // How long a key may wait, and how often news alone redraws the screen.
@@ -24,8 +22,10 @@ bool terminal_is_gone() {
   return ::poll(&watched, 1, 0) > 0;
 }
 
-void watch() {
-  top::View view;
+}  // namespace
+
+void run_screen() {
+  View view;
   auto screen = ftxui::ScreenInteractive::Fullscreen();
   // So that the mouse still selects text.
   screen.TrackMouse(false);
@@ -50,21 +50,4 @@ void watch() {
   }
 }
 
-int show_top(const Arguments& arguments) {
-  if (arguments.wants_json()) {
-    Client client;
-    const json::value page = client.call("find", {{"sort", "state"}});
-    print_json({{"devices", client.call("devices")}, {"counts", page.at("counts")}, {"runs", page.at("runs")}});
-    return success;
-  }
-  if (!is_interactive() || ::isatty(STDIN_FILENO) == 0)
-    throw UsageError("this needs a terminal. `engine ls` and `engine devices` print the same, once.");
-  watch();
-  return success;
-}
-
-}  // namespace
-
-Verb top_verb() { return {"top", "Watch and steer the devices and the runs, live in the terminal", {}, show_top}; }
-
-}  // namespace engine::cli
+}  // namespace engine::top

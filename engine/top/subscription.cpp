@@ -38,7 +38,7 @@ void Feed::listen(Seconds period) {
   try {
     if (!client_ && Clock::now() >= next_try_) {
       next_try_ = Clock::now() + std::chrono::milliseconds(500);
-      client_ = cli::Client::if_running();
+      client_ = client::Client::if_running();
       subscribe();
     }
     if (client_) client_->result(no_request, period);

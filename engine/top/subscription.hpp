@@ -23,7 +23,7 @@ class Feed {
   void lose(const std::string& why);
 
   OnResult on_event_;
-  std::optional<cli::Client> client_;
+  std::optional<client::Client> client_;
   std::map<int64_t, std::pair<OnResult, OnRefusal>> asked_;
   Clock::time_point next_try_;
 };

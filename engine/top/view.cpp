@@ -53,7 +53,7 @@ Element View::header(int width) const {
     return hbox(std::move(parts));
   }
   for (const char* state : {"running", "queued", "paused", "failed", "completed", "stopped", "pruned"}) {
-    const int64_t count = cli::integer_at(board_.counts, state);
+    const int64_t count = client::integer_at(board_.counts, state);
     const std::string words = count > 0 ? fmt("  {} {}", count, state) : "";
     width -= width_of(words);
     if (width >= 12) parts.push_back(text(words) | state_color(state));
@@ -174,7 +174,7 @@ void View::command(const Event& key) {
     if (action.question == nullptr) {
       board_.act(action.operation, id);
     } else {
-      const std::string subject = of_sweep ? "the whole of sweep " + text_of(id) : cli::run_title(run);
+      const std::string subject = of_sweep ? "the whole of sweep " + text_of(id) : client::run_title(run);
       question_ = Question{fmt("{} {}?", action.question, subject), action.operation, id};
     }
   }

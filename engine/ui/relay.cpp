@@ -33,7 +33,7 @@ const std::map<std::string, std::vector<std::string>>& allowed() {
 Task<std::shared_ptr<Relay>> Relay::open(Loop& loop, bool may_start) {
   Fd socket;
   co_await loop.offload([&] {
-    auto client = may_start ? std::optional<cli::Client>(std::in_place) : cli::Client::if_running();
+    auto client = may_start ? std::optional<client::Client>(std::in_place) : client::Client::if_running();
     if (client) {
       // It refuses a supervisor of another version.
       client->call("find", {{"limit", 0}, {"ids", json::array()}});
@@ -70,7 +70,7 @@ void Relay::from_page(const std::string& message) {
   json::object request{{"id", id}, {"op", operation == "log" ? "show" : operation}};
   for (const std::string& key : keys->second) request[key] = member(asked, key);
   if (operation == "log") logs_asked_[id] = text_of(member(asked, "stamp"));
-  if (operation == "resume") request["caller"] = cli::this_caller();
+  if (operation == "resume") request["caller"] = client::this_caller();
   supervisor_.send(dump_json(request) + "\n");
 }
 
@@ -110,7 +110,7 @@ void Relay::answer_with_log(int64_t request, json::value reply) {
     const std::string stamp = file_stamp(file);
     json::object log{{"stamp", stamp}};
     if (stamp != known) {
-      const cli::LogEnd end = cli::read_log_end(file);
+      const client::LogEnd end = client::read_log_end(file);
       log["text"] = join(end.lines, "\n");
       log["whole"] = end.is_whole;
     }

@@ -1,7 +1,7 @@
 #include "cli/display/leaderboard.hpp"
 
+#include "cli/verb.hpp"
 #include "client/describe.hpp"
-#include "client/output.hpp"
 #include "text/format.hpp"
 
 namespace engine::cli {
