@@ -9,7 +9,7 @@ namespace engine {
 namespace {
 
 // A new member of the loop's state, or a new array, needs no new version. When one is raised, a checkpoint of each
-// older version must still open: Keeper::open_checkpoint is where it is brought up to date, in memory.
+// older version must still open: Checkpointer::open_checkpoint is where it is brought up to date, in memory.
 constexpr int format_version = 1;
 constexpr const char* version_key = "engine_checkpoint";
 constexpr std::string_view prefix = "checkpoint-";
@@ -29,7 +29,7 @@ std::set<std::string> snapshots_in(Metadata metadata) {
   return {names.begin(), names.end()};
 }
 
-/// Before all else, since what a newer engine writes may well look damaged to this one, and so be tidied away.
+/// Before all else, since what a newer engine writes may well look damaged to this one, and so be pruned.
 void check_version(const fs::path& file) {
   const long long version = std::strtoll(read_metadata(file)[version_key].c_str(), nullptr, 10);
   if (version < 1) throw DamagedFile(fmt("{} is damaged: it has no version", file.string()));
@@ -42,15 +42,15 @@ void check_version(const fs::path& file) {
 
 }  // namespace
 
-Shelf::Shelf(fs::path directory) : directory_(std::move(directory)) {
+CheckpointDirectory::CheckpointDirectory(fs::path directory) : directory_(std::move(directory)) {
   make_directories(directory_);
   remove_partial_files(directory_);
   const auto files = checkpoints_in(directory_);
   if (!files.empty()) last_number_ = files.rbegin()->first;
 }
 
-void Shelf::write(int attempt, const std::set<std::string>& snapshots,
-                  const std::function<void(SafetensorsWriter&)>& fill) {
+void CheckpointDirectory::write(int attempt, const std::set<std::string>& snapshots,
+                                const std::function<void(SafetensorsWriter&)>& fill) {
   const std::string file = fmt("{}{:06}.safetensors", prefix, ++last_number_);
   // Someone short of room may have deleted it.
   make_directories(directory_);
@@ -63,7 +63,8 @@ void Shelf::write(int attempt, const std::set<std::string>& snapshots,
   kept_.push_back({file, snapshots});
 }
 
-std::unique_ptr<SafetensorsReader> Shelf::open_newest(const std::function<void(const std::string&)>& on_damaged) {
+std::unique_ptr<SafetensorsReader> CheckpointDirectory::open_newest(
+    const std::function<void(const std::string&)>& on_damaged) {
   const auto files = checkpoints_in(directory_);
   std::string problem;
   std::unique_ptr<SafetensorsReader> newest;
@@ -83,7 +84,7 @@ std::unique_ptr<SafetensorsReader> Shelf::open_newest(const std::function<void(c
       fmt("no checkpoint is whole ({}). Delete {} to start the run afresh.", problem, directory_.string()));
 }
 
-std::string Shelf::problem_with(const std::string& snapshot, std::optional<uint32_t> checksum) const {
+std::string CheckpointDirectory::problem_with(const std::string& snapshot, std::optional<uint32_t> checksum) const {
   const fs::path file = path_of(snapshot);
   if (!fs::exists(file)) return fmt("{} has been deleted", file.string());
   try {
@@ -95,7 +96,7 @@ std::string Shelf::problem_with(const std::string& snapshot, std::optional<uint3
   return "";
 }
 
-void Shelf::tidy(size_t checkpoints, const std::set<std::string>& in_use) {
+void CheckpointDirectory::prune(size_t checkpoints, const std::set<std::string>& in_use) {
   if (kept_.size() > checkpoints) kept_.erase(kept_.begin(), kept_.end() - static_cast<ptrdiff_t>(checkpoints));
   std::set<std::string> wanted = in_use;
   for (const Kept& kept : kept_) {

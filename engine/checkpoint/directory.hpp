@@ -12,10 +12,10 @@
 namespace engine {
 
 /// A run's checkpoints/ folder: numbered checkpoints, and the snapshots of weights that they name.
-class Shelf {
+class CheckpointDirectory {
  public:
   /// Clears away what a killed writer left, so the run's lock must be held.
-  explicit Shelf(fs::path directory);
+  explicit CheckpointDirectory(fs::path directory);
 
   fs::path path_of(const std::string& file) const { return directory_ / file; }
 
@@ -25,10 +25,10 @@ class Shelf {
   /// The newest that is whole, or null if there are none. Throws if none is whole, or one is of a newer format.
   std::unique_ptr<SafetensorsReader> open_newest(const std::function<void(const std::string&)>& on_damaged);
 
-  /// What is wrong with a snapshot, or "". It is read only if there is a checksum to hold it to.
+  /// What is wrong with a snapshot, or "". It is read only if there is a checksum to verify.
   std::string problem_with(const std::string& snapshot, std::optional<uint32_t> checksum) const;
   /// Deletes all but the newest `checkpoints`, and every snapshot that neither they nor `in_use` name.
-  void tidy(size_t checkpoints, const std::set<std::string>& in_use);
+  void prune(size_t checkpoints, const std::set<std::string>& in_use);
 
  private:
   struct Kept {

@@ -1,8 +1,8 @@
 #include <CLI/CLI.hpp>
 #include <deque>
 
-#include "client/output.hpp"
 #include "cli/verb.hpp"
+#include "client/output.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"
 #include "text/nearest.hpp"

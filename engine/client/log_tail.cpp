@@ -46,7 +46,7 @@ std::string end_of(const fs::path& file, std::streamoff most) {
 
 }  // namespace
 
-LogEnd read_log_end(const fs::path& file) {
+LogTail read_log_tail(const fs::path& file) {
   if (file.empty()) return {};
   std::string text = end_of(file, window);
   text.insert(0, end_of(file.parent_path() / folder::earlier_log, window - std::ssize(text)));
@@ -54,7 +54,7 @@ LogEnd read_log_end(const fs::path& file) {
   const bool is_whole = std::ssize(text) < window;
   if (text.ends_with('\n')) text.pop_back();
 
-  LogEnd log{split(text, '\n'), is_whole};
+  LogTail log{split(text, '\n'), is_whole};
   if (!is_whole && log.lines.size() > 1) log.lines.erase(log.lines.begin());
   for (std::string& line : log.lines) line = as_left_on_screen(line);
   return log;

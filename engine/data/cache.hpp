@@ -24,7 +24,7 @@ struct Manifest {
   std::string sha256;                     ///< of the arrays, so that it does not depend on how they were stored
   std::vector<DecodedArray> arrays;
   std::vector<std::string> warnings;
-  Recipe recipe;                         ///< if this entry is one that was learnt
+  Preprocessing recipe;                  ///< if this entry is one that was learnt
   std::vector<std::string> key_columns;  ///< what the array `keys_array` holds for each row
 };
 BOOST_DESCRIBE_STRUCT(Manifest, (), (stamp, dependencies, sha256, arrays, warnings, recipe, key_columns))

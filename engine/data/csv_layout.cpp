@@ -30,14 +30,14 @@ void end_with_numbers(std::span<const float> values, std::string& text) {
 class DatasetLayout {
  public:
   DatasetLayout(const Dataset& data, std::string output)
-      : data_(data), recipe_(data.learnt().recipe), output_(std::move(output)) {
+      : data_(data), preprocessing_(data.learnt().recipe), output_(std::move(output)) {
     if (const engine_array* keys = data_.array("predict", keys_array))
       keys_ = {static_cast<const char*>(keys->data), keys->bytes};
   }
 
   void header(size_t width, std::string& text) const {
     std::vector<std::string> names = data_.key_columns();
-    const auto& targets = recipe_.target_columns;
+    const auto& targets = preprocessing_.target_columns;
     if (is_of_classes(width)) {
       names.push_back(targets.empty() ? "class" : targets.front());
       const char* kind = output_ == "logits" ? "logit" : "probability";
@@ -57,8 +57,9 @@ class DatasetLayout {
     for (size_t left = columns; left > 0; --left) text += csv_cell(next_key()) + ",";
     if (is_of_classes(values.size())) {
       // A last layer may have more units than there are named classes.
-      const auto named = values.first(
-          recipe_.class_names.empty() ? values.size() : std::min(values.size(), recipe_.class_names.size()));
+      const auto named =
+          values.first(preprocessing_.class_names.empty() ? values.size()
+                                                          : std::min(values.size(), preprocessing_.class_names.size()));
       const size_t best = values.size() > 1 ? std::ranges::max_element(named) - named.begin()
                                             : static_cast<size_t>(values.front() > (output_ == "logits" ? 0 : 0.5));
       text += (std::isnan(values.front()) ? "" : csv_cell(class_name(best))) + ",";
@@ -70,11 +71,11 @@ class DatasetLayout {
   /// Several numbers that are not one for each class, as with several yes-or-no targets, name no class.
   bool is_of_classes(size_t width) const {
     if (output_ != "logits" && output_ != "probabilities") return false;
-    return width == 1 || recipe_.classes > 0 || recipe_.target_columns.empty();
+    return width == 1 || preprocessing_.classes > 0 || preprocessing_.target_columns.empty();
   }
 
   std::string class_name(size_t number) const {
-    return number < recipe_.class_names.size() ? recipe_.class_names[number] : std::to_string(number);
+    return number < preprocessing_.class_names.size() ? preprocessing_.class_names[number] : std::to_string(number);
   }
 
   std::string_view next_key() {
@@ -84,7 +85,7 @@ class DatasetLayout {
   }
 
   const Dataset& data_;
-  const Recipe& recipe_;
+  const Preprocessing& preprocessing_;
   std::string output_;
   std::string_view keys_;  ///< of the rows from next_row_ on
   int64_t next_row_ = 0;

@@ -37,7 +37,8 @@ std::set<int64_t> classes_in(const engine_array& targets) {
 Dataset::Dataset(const json::value& experiment, Notify notify)
     : settings_(data_settings(experiment)), notify_(std::move(notify)) {}
 
-void Dataset::open_to_train(const std::optional<KeptRecipe>& kept, const std::optional<KeptRecipe>& origin) {
+void Dataset::open_to_train(const std::optional<StoredPreprocessing>& kept,
+                            const std::optional<StoredPreprocessing>& origin) {
   const Opened main = open_main();
   if (kept) {
     learnt_ = *kept;
@@ -68,7 +69,7 @@ void Dataset::open_to_train(const std::optional<KeptRecipe>& kept, const std::op
   describe();
 }
 
-void Dataset::open_to_evaluate(const std::optional<KeptRecipe>& kept, const std::string& path) {
+void Dataset::open_to_evaluate(const std::optional<StoredPreprocessing>& kept, const std::string& path) {
   if (kept) {
     learnt_ = *kept;
   } else {
@@ -92,7 +93,7 @@ void Dataset::open_to_evaluate(const std::optional<KeptRecipe>& kept, const std:
   stand_in_for_training("validation");
 }
 
-void Dataset::open_to_predict(const std::optional<KeptRecipe>& kept, const std::string& path) {
+void Dataset::open_to_predict(const std::optional<StoredPreprocessing>& kept, const std::string& path) {
   if (kept) {
     learnt_ = *kept;
   } else {
@@ -126,21 +127,21 @@ void Dataset::learn(const Opened& main) {
 }
 
 /// Weights that were trained on a table expect its features in their order and on their scale.
-void Dataset::inherit_columns(const Recipe& origin) {
-  Recipe& recipe = learnt_.recipe;
-  if (origin.columns.empty() || recipe.columns.empty()) return;
-  const auto names_of = [](const Recipe& from) {
+void Dataset::inherit_columns(const Preprocessing& origin) {
+  Preprocessing& preprocessing = learnt_.recipe;
+  if (origin.columns.empty() || preprocessing.columns.empty()) return;
+  const auto names_of = [](const Preprocessing& from) {
     std::set<std::string> names;
     for (const Column& column : from.columns) names.insert(Names::loosely(column.name));
     return names;
   };
-  if (names_of(origin) != names_of(recipe)) {
+  if (names_of(origin) != names_of(preprocessing)) {
     warnings_.emplace_back(
         "the weights in [init] were trained on other columns than these, so scaling is learnt anew.");
     return;
   }
-  recipe.columns = origin.columns;
-  recipe.inputs.front() = origin.inputs.front();
+  preprocessing.columns = origin.columns;
+  preprocessing.inputs.front() = origin.inputs.front();
 }
 
 const CacheEntry& Dataset::decode(const Opened& opened, Part part, bool to_predict) {
@@ -207,9 +208,9 @@ void Dataset::add_view(const std::string& split, const Field& field, int64_t row
 
 /// Models take their shapes from the training split, whose source may be long gone.
 void Dataset::stand_in_for_training(const std::string& split) {
-  const Recipe& recipe = learnt_.recipe;
-  std::vector<Field> fields = recipe.inputs;
-  if (recipe.target) fields.push_back(*recipe.target);
+  const Preprocessing& preprocessing = learnt_.recipe;
+  std::vector<Field> fields = preprocessing.inputs;
+  if (preprocessing.target) fields.push_back(*preprocessing.target);
   for (const Field& field : fields) {
     const engine_array* real = array(split, field.name);
     add_view("train", field, real != nullptr ? real->shape[0] : 0,
@@ -219,29 +220,29 @@ void Dataset::stand_in_for_training(const std::string& split) {
 }
 
 void Dataset::describe() {
-  const Recipe& recipe = learnt_.recipe;
+  const Preprocessing& preprocessing = learnt_.recipe;
   json::array names;
-  for (const Field& field : recipe.inputs) {
+  for (const Field& field : preprocessing.inputs) {
     names.emplace_back(field.name);
     info_[field.name] = json::object{{"scale", field.scale}};
   }
-  if (names.size() == 1) info_["input"] = json::object{{"scale", recipe.inputs.front().scale}};
+  if (names.size() == 1) info_["input"] = json::object{{"scale", preprocessing.inputs.front().scale}};
   info_["inputs"] = std::move(names);
-  if (recipe.classes == 0) return;
-  json::object target{{"classes", recipe.classes}};
-  if (!recipe.class_names.empty()) target["class_names"] = encode(recipe.class_names);
+  if (preprocessing.classes == 0) return;
+  json::object target{{"classes", preprocessing.classes}};
+  if (!preprocessing.class_names.empty()) target["class_names"] = encode(preprocessing.class_names);
   info_["target"] = std::move(target);
 }
 
 void Dataset::warn_of_unseen_classes(const char* split) {
-  const Recipe& recipe = learnt_.recipe;
-  if (recipe.classes == 0) return;
+  const Preprocessing& preprocessing = learnt_.recipe;
+  if (preprocessing.classes == 0) return;
   const auto trained = classes_in(*array("train", "target"));
   const auto held_out = classes_in(*array(split, "target"));
   std::vector<std::string> unseen;
   for (const int64_t number : held_out) {
     if (!trained.contains(number))
-      unseen.push_back(recipe.class_names.empty() ? std::to_string(number) : recipe.class_names[number]);
+      unseen.push_back(preprocessing.class_names.empty() ? std::to_string(number) : preprocessing.class_names[number]);
   }
   const bool shuffles = settings_.partition.shuffle.value_or(false);
   const char* remedy = shuffles ? "They have too few rows for data.shuffle to share out."

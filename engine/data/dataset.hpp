@@ -20,17 +20,17 @@ class Dataset {
 
   /// One of these three. `kept` is what the run learnt in an earlier attempt, and `origin` what the run that its first
   /// weights come from did.
-  void open_to_train(const std::optional<KeptRecipe>& kept, const std::optional<KeptRecipe>& origin);
+  void open_to_train(const std::optional<StoredPreprocessing>& kept, const std::optional<StoredPreprocessing>& origin);
   /// `path`, or else the test split, becomes the split "validation". Without `kept`, data.source is learnt from.
-  void open_to_evaluate(const std::optional<KeptRecipe>& kept, const std::string& path);
+  void open_to_evaluate(const std::optional<StoredPreprocessing>& kept, const std::string& path);
   /// `path` becomes the split "predict".
-  void open_to_predict(const std::optional<KeptRecipe>& kept, const std::string& path);
+  void open_to_predict(const std::optional<StoredPreprocessing>& kept, const std::string& path);
 
   const engine_array* array(std::string_view split, std::string_view name) const;
   const json::value* info(const std::string& name) const;
   int64_t rows(std::string_view split) const;
 
-  const KeptRecipe& learnt() const { return learnt_; }
+  const StoredPreprocessing& learnt() const { return learnt_; }
   /// The shape of each array, by "split.name".
   json::object shapes() const;
   /// Of each source's decoded arrays, by its path.
@@ -55,7 +55,7 @@ class Dataset {
   Opened open(const std::string& path, const std::string& key_path) const;
   Opened open_main();
   void learn(const Opened& main);
-  void inherit_columns(const Recipe& origin);
+  void inherit_columns(const Preprocessing& origin);
   const CacheEntry& decode(const Opened& opened, Part part, bool to_predict = false);
   /// The entry that was decoded last, in the order in which its rows are shared out.
   const CacheEntry& arranged(const Opened& main);
@@ -68,7 +68,7 @@ class Dataset {
 
   DataSettings settings_;
   Notify notify_;
-  KeptRecipe learnt_;
+  StoredPreprocessing learnt_;
   std::deque<CacheEntry> entries_;
   std::deque<View> views_;
   std::map<std::string, json::value> info_;

@@ -28,13 +28,13 @@ PredictionFile::PredictionFile(fs::path path, int64_t rows, CsvLayout layout)
     throw std::runtime_error(fmt("another run is writing {}. Choose another --out.", path_.string()));
 }
 
-bool PredictionFile::go_on_from(const Mark& mark) {
+bool PredictionFile::resume_from(const ResumePoint& mark) {
   bool holds = false;
   {
     const MappedFile written(path_);
     holds = written.bytes().size() >= mark.bytes && crc_after(0, written.bytes().substr(0, mark.bytes)) == mark.crc;
   }
-  mark_ = holds ? mark : Mark{};
+  mark_ = holds ? mark : ResumePoint{};
   if (::ftruncate(file_.get(), static_cast<off_t>(mark_.bytes)) != 0) throw_errno("cannot write " + path_.string());
   return holds;
 }
@@ -68,7 +68,7 @@ void PredictionFile::append(const engine_array& predicted, int64_t rows) {
   mark_ = {mark_.rows + rows, mark_.bytes + text.size(), crc_after(mark_.crc, text)};
 }
 
-const PredictionFile::Mark& PredictionFile::sync() {
+const PredictionFile::ResumePoint& PredictionFile::sync() {
   if (::fdatasync(file_.get()) != 0) throw_errno("cannot write " + path_.string());
   return mark_;
 }

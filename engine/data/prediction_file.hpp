@@ -11,21 +11,21 @@ namespace engine {
 class PredictionFile {
  public:
   /// How far it has got, and what proves that the file still holds that.
-  struct Mark {
+  struct ResumePoint {
     int64_t rows = 0;
     uint64_t bytes = 0;
     uint64_t crc = 0;
   };
 
-  /// Locks it, and leaves what it holds for `go_on_from` to judge. It is to have that many rows.
+  /// Locks it, and leaves what it holds for `resume_from` to judge. It is to have that many rows.
   PredictionFile(fs::path path, int64_t rows, CsvLayout layout);
 
   /// Cuts the file back to `mark`. If it no longer holds that, empties it and gives false.
-  bool go_on_from(const Mark& mark);
+  bool resume_from(const ResumePoint& mark);
   /// The next `rows` rows.
   void append(const engine_array& predicted, int64_t rows);
   /// Makes all that is written durable.
-  const Mark& sync();
+  const ResumePoint& sync();
   int64_t rows_written() const { return mark_.rows; }
 
  private:
@@ -33,10 +33,10 @@ class PredictionFile {
   int64_t rows_;
   CsvLayout layout_;
   Fd file_;
-  Mark mark_;
+  ResumePoint mark_;
   std::optional<Shape> row_shape_;
 };
-BOOST_DESCRIBE_STRUCT(PredictionFile::Mark, (), (rows, bytes, crc))
+BOOST_DESCRIBE_STRUCT(PredictionFile::ResumePoint, (), (rows, bytes, crc))
 
 bool is_csv(const fs::path& predictions);
 

@@ -13,22 +13,24 @@ namespace engine {
 namespace {
 
 /// The readers rely on this much, and the file is one that people may edit.
-bool is_consistent(const Recipe& recipe) {
+bool is_consistent(const Preprocessing& preprocessing) {
   const auto is_sound = [](const Field& field) {
     return (field.dtype == ENGINE_DTYPE_U8 || field.dtype == ENGINE_DTYPE_F32 || field.dtype == ENGINE_DTYPE_I64) &&
            std::ranges::all_of(field.shape, [](int64_t extent) { return extent > 0; });
   };
-  if (!std::ranges::all_of(recipe.inputs, is_sound) || (recipe.target && !is_sound(*recipe.target))) return false;
+  if (!std::ranges::all_of(preprocessing.inputs, is_sound) ||
+      (preprocessing.target && !is_sound(*preprocessing.target)))
+    return false;
   const bool has_one_class_a_row =
-      recipe.target && recipe.target->shape.empty() && recipe.target->dtype != ENGINE_DTYPE_F32;
-  if (recipe.classes < 0 || (recipe.classes > 0 && !has_one_class_a_row) ||
-      (!recipe.class_names.empty() && std::ssize(recipe.class_names) != recipe.classes))
+      preprocessing.target && preprocessing.target->shape.empty() && preprocessing.target->dtype != ENGINE_DTYPE_F32;
+  if (preprocessing.classes < 0 || (preprocessing.classes > 0 && !has_one_class_a_row) ||
+      (!preprocessing.class_names.empty() && std::ssize(preprocessing.class_names) != preprocessing.classes))
     return false;
   int64_t width = 0;
-  for (const Column& column : recipe.columns) width += column.width();
-  const size_t from_columns = recipe.image_columns.size() + (width > 0 ? 1 : 0);
-  return from_columns == 0 ||
-         (recipe.inputs.size() == from_columns && (width == 0 || recipe.inputs.front().shape == Shape{width}));
+  for (const Column& column : preprocessing.columns) width += column.width();
+  const size_t from_columns = preprocessing.image_columns.size() + (width > 0 ? 1 : 0);
+  return from_columns == 0 || (preprocessing.inputs.size() == from_columns &&
+                               (width == 0 || preprocessing.inputs.front().shape == Shape{width}));
 }
 
 }  // namespace
@@ -44,24 +46,24 @@ uint64_t Field::row_bytes() const {
   return bytes;
 }
 
-std::optional<KeptRecipe> read_recipe(const fs::path& folder) {
+std::optional<StoredPreprocessing> read_preprocessing(const fs::path& folder) {
   const fs::path file = folder / folder::recipe;
   const auto text = try_read_file(file);
   if (!text) return std::nullopt;
-  KeptRecipe kept;
+  StoredPreprocessing kept;
   try {
     decode(parse_json(*text), kept);
   } catch (const std::exception& error) {
     throw UsageError(fmt("{} is damaged: {}", file.string(), error.what()));
   }
-  if (kept.version != KeptRecipe().version || kept.recipe.inputs.empty())
+  if (kept.version != StoredPreprocessing().version || kept.recipe.inputs.empty())
     throw UsageError(fmt("{} was not written by this version of the engine.", file.string()));
   if (!is_consistent(kept.recipe))
     throw UsageError(fmt("{} is damaged: its shapes and columns do not agree.", file.string()));
   return kept;
 }
 
-void write_recipe(const fs::path& folder, const KeptRecipe& kept) {
+void write_preprocessing(const fs::path& folder, const StoredPreprocessing& kept) {
   write_atomically(folder / folder::recipe, dump_json(encode(kept), JsonStyle::pretty) + "\n");
 }
 

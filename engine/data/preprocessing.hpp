@@ -36,7 +36,7 @@ struct Column {
 BOOST_DESCRIBE_STRUCT(Column, (), (name, categories, fill, offset, divisor))
 
 /// What is learnt from a training source, so that any other is read in the same way.
-struct Recipe {
+struct Preprocessing {
   std::vector<Field> inputs;
   std::optional<Field> target;
   int64_t classes = 0;
@@ -45,19 +45,19 @@ struct Recipe {
   std::vector<std::string> image_columns;
   std::vector<std::string> target_columns;
 };
-BOOST_DESCRIBE_STRUCT(Recipe, (), (inputs, target, classes, class_names, columns, image_columns, target_columns))
+BOOST_DESCRIBE_STRUCT(Preprocessing, (), (inputs, target, classes, class_names, columns, image_columns, target_columns))
 
 /// What a run keeps beside its weights.
-struct KeptRecipe {
+struct StoredPreprocessing {
   int version = 1;
   std::string source_hash;
-  Recipe recipe;
+  Preprocessing recipe;  ///< named as in the file
 };
-BOOST_DESCRIBE_STRUCT(KeptRecipe, (), (version, source_hash, recipe))
+BOOST_DESCRIBE_STRUCT(StoredPreprocessing, (), (version, source_hash, recipe))
 
 /// Nothing if `folder` holds none.
-std::optional<KeptRecipe> read_recipe(const fs::path& folder);
-void write_recipe(const fs::path& folder, const KeptRecipe& kept);
+std::optional<StoredPreprocessing> read_preprocessing(const fs::path& folder);
+void write_preprocessing(const fs::path& folder, const StoredPreprocessing& kept);
 
 /// "1x28x28".
 std::string shape_text(const Shape& shape);

@@ -52,8 +52,8 @@ DataSettings data_settings(const json::value& experiment) {
   if (const json::value side = member(table, "image_size"); side.is_number())
     table["image_size"] = json::array(2, side);
   DataSettings settings{text_of(member(table, "source")), text_of(member(table, "validation")),
-                        text_of(member(table, "test")), decoded<Reading>(table), decoded<Partition>(table)};
-  Reading& reading = settings.reading;
+                        text_of(member(table, "test")), decoded<ReadOptions>(table), decoded<Partition>(table)};
+  ReadOptions& reading = settings.reading;
   // Only the loss can tell whether 1, 2 and 3 are classes or amounts.
   if (const std::string loss = text_of(member(member(experiment, "model"), "loss"));
       reading.task == "auto" && !loss.empty()) {

@@ -10,7 +10,7 @@
 namespace engine {
 
 /// The keys of [data] that say how files are read. They apply to every source of an experiment.
-struct Reading {
+struct ReadOptions {
   std::vector<std::string> target;
   std::vector<std::string> drop;
   std::vector<std::string> categories;
@@ -27,7 +27,7 @@ struct Reading {
   std::string channels = "auto";
   json::value synthetic;
 };
-BOOST_DESCRIBE_STRUCT(Reading, (),
+BOOST_DESCRIBE_STRUCT(ReadOptions, (),
                       (target, drop, categories, images, missing, task, scale, delimiter, decimal, encoding, header,
                        image_size, color_mode, channels, synthetic))
 
@@ -50,7 +50,7 @@ struct DataSettings {
   std::string source;
   std::string validation;
   std::string test;
-  Reading reading;
+  ReadOptions reading;
   Partition partition;
 };
 

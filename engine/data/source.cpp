@@ -25,7 +25,7 @@ std::vector<fs::directory_entry> visible_entries(const fs::path& folder) {
   return entries;
 }
 
-std::unique_ptr<Source> open_source(const std::string& path, const Reading& reading, bool is_main,
+std::unique_ptr<Source> open_source(const std::string& path, const ReadOptions& reading, bool is_main,
                                     const Notify& notify) {
   if (path == "synthetic") return open_synthetic(reading);
   const fs::path place = path.starts_with('/') ? fs::path(path) : locate_known_set(path, cache_directory(), notify);

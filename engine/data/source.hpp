@@ -23,13 +23,13 @@ class Source {
   /// What it learns depends on which rows are for training.
   virtual bool learns_from_rows() const { return false; }
 
-  virtual Recipe learn(const Partition& partition, Decoding& decoding) = 0;
-  /// Adds the recipe's inputs, in order, and then either its target or, for prediction, any keys.
-  virtual void decode(Part part, const Recipe& recipe, bool to_predict, Decoding& decoding) = 0;
+  virtual Preprocessing learn(const Partition& partition, Decoding& decoding) = 0;
+  /// Adds the preprocessing's inputs, in order, and then either its target or, for prediction, any keys.
+  virtual void decode(Part part, const Preprocessing& preprocessing, bool to_predict, Decoding& decoding) = 0;
 };
 
 /// `path` may be a known name. Only for the main source can data.target name another file.
-std::unique_ptr<Source> open_source(const std::string& path, const Reading& reading, bool is_main,
+std::unique_ptr<Source> open_source(const std::string& path, const ReadOptions& reading, bool is_main,
                                     const Notify& notify);
 
 /// In lower case, and without a final .gz: ".csv".

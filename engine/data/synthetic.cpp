@@ -17,33 +17,33 @@ class Synthetic final : public Source {
 
   std::string stamp() const override { return "synthetic"; }
 
-  Recipe learn(const Partition& /*partition*/, Decoding& /*decoding*/) override {
+  Preprocessing learn(const Partition& /*partition*/, Decoding& /*decoding*/) override {
     const json::value& shape = member(settings_, "shape");
     const bool bytes = text_of(member(settings_, "dtype")) == "uint8";
-    Recipe recipe{.classes = decoded<int64_t>(member(settings_, "classes"))};
+    Preprocessing preprocessing{.classes = decoded<int64_t>(member(settings_, "classes"))};
     for (const auto& [name, extents] : shape.is_object() ? shape.get_object() : json::object{{"input", shape}}) {
       if (name == "target" || name == "inputs" || name.empty())
         throw DataError("data.synthetic.shape", fmt("an input cannot be called '{}'.", std::string_view(name)));
-      recipe.inputs.push_back(
+      preprocessing.inputs.push_back(
           {name, bytes ? ENGINE_DTYPE_U8 : ENGINE_DTYPE_F32, decoded<Shape>(extents), bytes ? 1.0 / 255 : 1});
     }
-    if (recipe.inputs.empty()) throw DataError("data.synthetic.shape", "it names no input.");
-    recipe.target = Field{"target", recipe.classes > 0 ? ENGINE_DTYPE_I64 : ENGINE_DTYPE_F32};
-    return recipe;
+    if (preprocessing.inputs.empty()) throw DataError("data.synthetic.shape", "it names no input.");
+    preprocessing.target = Field{"target", preprocessing.classes > 0 ? ENGINE_DTYPE_I64 : ENGINE_DTYPE_F32};
+    return preprocessing;
   }
 
-  void decode(Part /*part*/, const Recipe& recipe, bool to_predict, Decoding& decoding) override {
+  void decode(Part /*part*/, const Preprocessing& preprocessing, bool to_predict, Decoding& decoding) override {
     const auto rows = decoded<uint64_t>(member(settings_, "rows"));
     std::mt19937_64 random(decoded<uint64_t>(member(settings_, "seed")));
-    for (const Field& field : recipe.inputs) fill(field, rows, random, decoding);
-    if (to_predict || !recipe.target) return;
-    if (recipe.classes == 0) {
-      fill(*recipe.target, rows, random, decoding);
+    for (const Field& field : preprocessing.inputs) fill(field, rows, random, decoding);
+    if (to_predict || !preprocessing.target) return;
+    if (preprocessing.classes == 0) {
+      fill(*preprocessing.target, rows, random, decoding);
       return;
     }
-    ArrayWriter& targets = decoding.add(*recipe.target);
+    ArrayWriter& targets = decoding.add(*preprocessing.target);
     // In turn, so that even a few rows have every class.
-    for (uint64_t row = 0; row < rows; ++row) targets.write_class(static_cast<int64_t>(row) % recipe.classes);
+    for (uint64_t row = 0; row < rows; ++row) targets.write_class(static_cast<int64_t>(row) % preprocessing.classes);
   }
 
  private:
@@ -76,7 +76,7 @@ class Synthetic final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_synthetic(const Reading& reading) {
+std::unique_ptr<Source> open_synthetic(const ReadOptions& reading) {
   if (reading.synthetic.is_null()) {
     throw UsageError("synthetic data needs its shape: add synthetic = { shape = [1, 28, 28], rows = 1000 } to [data].");
   }

@@ -37,7 +37,7 @@ std::optional<Claimant> claimant_elsewhere(const Home& home) {
   } catch (const std::exception&) {
     return std::nullopt;  // Half written. If that is still going on, its writer finds that it has lost.
   }
-  // A machine keeps its name across a reboot, and its boot across a new name or a container.
+  // The host name survives a reboot, and the boot id survives a rename or a container.
   const bool is_here = claimant.host == host_name() || claimant.boot == boot_id();
   return is_here || age_of_claim(home) >= lapse ? std::nullopt : std::optional(claimant);
 }
@@ -74,7 +74,7 @@ Claim::~Claim() {
 }
 
 bool Claim::renew() const {
-  // A file server that does not answer has given the home to nobody else.
+  // While the file server is unreachable, nobody else can have taken the claim.
   if (const auto text = try_read_file(file_); text && *text != text_) return false;
   return ::utimensat(AT_FDCWD, file_.c_str(), nullptr, 0) == 0 || errno != ENOENT;
 }

@@ -48,9 +48,9 @@ bool write_some(int fd, std::string& bytes) {
 }
 
 /// Nothing here may wait on a stream: the lease has to be enforced when the network is gone.
-class Minder {
+class NodeAgent {
  public:
-  Minder() {
+  NodeAgent() {
     adopt_orphans();
     ::fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK);
     to_supervisor_ = wire::node_greeting;
@@ -230,6 +230,6 @@ class Minder {
 
 }  // namespace
 
-int mind_worker() { return Minder().run(); }
+int run_node_agent() { return NodeAgent().run(); }
 
 }  // namespace engine

@@ -168,13 +168,13 @@ std::vector<pid_t> descendants_of(pid_t pid) {
 
 void kill_children(const std::function<bool(pid_t)>& keep) {
   for (;;) {
-    auto strays = children_of(::getpid());
-    std::erase_if(strays, keep);
-    if (strays.empty()) return;
-    for (const pid_t stray : strays) ::kill(stray, SIGKILL);
+    auto orphans = children_of(::getpid());
+    std::erase_if(orphans, keep);
+    if (orphans.empty()) return;
+    for (const pid_t orphan : orphans) ::kill(orphan, SIGKILL);
     bool reaped = false;
-    for (const pid_t stray : strays) {
-      if (::waitpid(stray, nullptr, 0) == stray || errno == EINTR) reaped = true;
+    for (const pid_t orphan : orphans) {
+      if (::waitpid(orphan, nullptr, 0) == orphan || errno == EINTR) reaped = true;
     }
     if (!reaped) return;
   }

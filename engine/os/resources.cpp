@@ -34,7 +34,7 @@ uint64_t private_memory(pid_t pid, bool shares_with_family) {
   if (!text) text = try_read_file(fmt("/proc/{}/smaps", pid));
   if (!text) return 0;
   const auto field = [&](std::string_view name) { return kilobyte_field(*text, name).value_or(0); };
-  // Pages that forked relatives share are private to none of them, so each answers for its part.
+  // Pages shared after a fork are private to no process, so each is charged its proportional share.
   if (const auto part = kilobyte_field(*text, "Pss_Anon"); part && shares_with_family) return *part + field("SwapPss");
   // A file on tmpfs is always dirty, and pages shared with the plugin host are anonymous: it takes both to count.
   return std::min(field("Private_Dirty"), field("Anonymous")) + field("SwapPss");

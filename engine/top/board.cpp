@@ -38,15 +38,15 @@ Curve curve_in(const json::value& curves) {
 
 }  // namespace
 
-Board::Board() : feed_([this](const json::value& event) { on_event(event); }) {}
+Board::Board() : subscription_([this](const json::value& event) { on_event(event); }) {}
 
 bool Board::update(Seconds period) {
   const bool was_connected = is_connected();
   if (was_connected) ask_for_what_is_stale();
-  feed_.listen(period);
+  subscription_.listen(period);
   if (was_connected != is_connected()) {
-    page_pace_.hurry();
-    holdings_pace_.hurry();
+    page_refresh_.hurry();
+    holdings_refresh_.hurry();
     watched_.clear();
     say("", false);
   }
@@ -62,8 +62,8 @@ void Board::say(const std::string& text, bool is_error) {
 void Board::on_event(const json::value& event) {
   const std::string kind = text_at(event, "event");
   if (kind == "run" || kind == "removed") {
-    page_pace_.outdate();
-    holdings_pace_.outdate();
+    page_refresh_.invalidate();
+    holdings_refresh_.invalidate();
   }
   const json::value& run = member(event, "run");
   const int64_t id = integer_at(run, "id");
@@ -74,7 +74,7 @@ void Board::on_event(const json::value& event) {
   if (found == watched_.end()) return;
   changed_ = true;
   Watched& watched = *found->second;
-  if (kind == "epoch" || kind == "run") watched.pace.outdate();
+  if (kind == "epoch" || kind == "run") watched.refresh.invalidate();
   if (kind == "epoch" || text_at(run, "state") != "running") {
     watched.metrics.clear();
     watched.under_way.clear();
@@ -93,39 +93,42 @@ void Board::on_event(const json::value& event) {
   samples.resize(most_samples / 2);
 }
 
-void Board::ask(Pace& pace, const char* operation, json::object body, const Feed::OnResult& on_result) {
-  if (!pace.begin()) return;
-  // `on_result` keeps `pace` alive, if anything has to.
-  feed_.ask(
+void Board::ask(RefreshTimer& refresh, const char* operation, json::object body,
+                const Subscription::OnResult& on_result) {
+  if (!refresh.begin()) return;
+  // `on_result` keeps `refresh` alive, if anything has to.
+  subscription_.ask(
       operation, std::move(body),
-      [this, &pace, on_result](const json::value& result) {
-        pace.answered();
+      [this, &refresh, on_result](const json::value& result) {
+        refresh.answered();
         on_result(result);
         changed_ = true;
       },
-      [this, &pace, on_result](const std::string& why) {
-        pace.answered();
-        if (&pace == &page_pace_) say(why, true);
-        if (&pace == &devices_pace_) devices_problem = why;
+      [this, &refresh, on_result](const std::string& why) {
+        refresh.answered();
+        if (&refresh == &page_refresh_) say(why, true);
+        if (&refresh == &devices_refresh_) devices_problem = why;
         changed_ = true;
       });
 }
 
 void Board::ask_for_what_is_stale() {
   const int64_t offset = std::max<int64_t>(first_visible_ - margin, 0);
-  ask(page_pace_, "find", {{"search", search}, {"sort", "state"}, {"offset", offset}, {"limit", rows_ + (2 * margin)}},
+  ask(page_refresh_, "find",
+      {{"search", search}, {"sort", "state"}, {"offset", offset}, {"limit", rows_ + (2 * margin)}},
       [this, offset](const json::value& page) { on_page(page, offset); });
-  ask(holdings_pace_, "holdings", {{"since", far_future}}, [this](const json::value& all) { on_holdings(all); });
+  ask(holdings_refresh_, "holdings", {{"since", far_future}}, [this](const json::value& all) { on_holdings(all); });
   // No event tells of what other programs hold.
-  devices_pace_.outdate();
-  ask(devices_pace_, "devices", {}, [this](const json::value& all) {
+  devices_refresh_.invalidate();
+  ask(devices_refresh_, "devices", {}, [this](const json::value& all) {
     devices = all.as_array();
     devices_problem.clear();
   });
   for (const auto& [id, watched] : watched_) {
-    ask(watched->pace, "curves", {{"targets", client::as_target(id)}, {"buckets", 60}}, [watched](const json::value& all) {
-      if (!all.as_object().empty()) watched->finished = curve_in(all);
-    });
+    ask(watched->refresh, "curves", {{"targets", client::as_target(id)}, {"buckets", 60}},
+        [watched](const json::value& all) {
+          if (!all.as_object().empty()) watched->finished = curve_in(all);
+        });
   }
 }
 
@@ -168,7 +171,7 @@ void Board::search_for(const std::string& words) {
   search = words;
   cursor_ = first_visible_ = 0;
   follows_run_ = false;
-  page_pace_.hurry();
+  page_refresh_.hurry();
 }
 
 std::span<const json::value> Board::visible(int64_t rows) {
@@ -179,7 +182,7 @@ std::span<const json::value> Board::visible(int64_t rows) {
   const int64_t count = std::min(rows_, total - first_visible_);
   if (count <= 0) return {};
   if (first < 0 || first + count > std::ssize(page_)) {
-    page_pace_.hurry();
+    page_refresh_.hurry();
     return {};
   }
   const auto runs = std::span<const json::value>(page_.data(), page_.size()).subspan(first, count);
@@ -222,7 +225,7 @@ void Board::act(const std::string& operation, const json::value& id) {
   json::object request{{"targets", client::as_target(id)}};
   if (operation == "resume") request["caller"] = client::this_caller();
   say(fmt("Asked {} to {}…", client::joined(request.at("targets")), operation), false);
-  feed_.ask(
+  subscription_.ask(
       operation, std::move(request),
       [this, is_sweep = id.is_string()](const json::value& report) {
         const json::array& subjects = report.at(is_sweep ? "sweeps" : "runs").as_array();

@@ -39,7 +39,7 @@ class Board {
   size_t color_of(int64_t id) const;
   static constexpr size_t colors = 8;
 
-  bool is_connected() const { return feed_.is_connected(); }
+  bool is_connected() const { return subscription_.is_connected(); }
   bool is_loaded() const { return !counts.is_null(); }
   int64_t cursor() const { return cursor_; }
 
@@ -55,7 +55,7 @@ class Board {
 
  private:
   struct Watched {
-    Pace pace{Seconds(0.5)};
+    RefreshTimer refresh{Seconds(0.5)};
     Curve finished;
     json::object metrics;
     std::vector<std::pair<double, double>> under_way;
@@ -65,14 +65,14 @@ class Board {
   void on_page(const json::value& page, int64_t offset);
   void on_holdings(const json::value& all);
   void ask_for_what_is_stale();
-  void ask(Pace& pace, const char* operation, json::object body, const Feed::OnResult& on_result);
+  void ask(RefreshTimer& refresh, const char* operation, json::object body, const Subscription::OnResult& on_result);
   void say(const std::string& text, bool is_error);
 
-  Feed feed_;
+  Subscription subscription_;
   bool changed_ = true;
-  Pace page_pace_{Seconds(0.25)};
-  Pace holdings_pace_{Seconds(0.25)};
-  Pace devices_pace_{Seconds(1)};
+  RefreshTimer page_refresh_{Seconds(0.25)};
+  RefreshTimer holdings_refresh_{Seconds(0.25)};
+  RefreshTimer devices_refresh_{Seconds(1)};
   json::array page_;
   int64_t page_offset_ = 0;
   int64_t cursor_ = 0;

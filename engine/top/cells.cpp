@@ -133,10 +133,10 @@ Element plot(const Curve& curve, int width, int height, const Color& color) {
     last = {x, y};
   }
   const auto label = [](const std::string& words) { return hbox({right(words, labels - 1), text(" ")}); };
-  return hbox(
-      {vbox({label(client::metric_text(high)), filler(), label(curve.metric), filler(), label(client::metric_text(low))}) |
-           dim,
-       canvas(std::move(dots))});
+  return hbox({vbox({label(client::metric_text(high)), filler(), label(curve.metric), filler(),
+                     label(client::metric_text(low))}) |
+                   dim,
+               canvas(std::move(dots))});
 }
 
 }  // namespace engine::top

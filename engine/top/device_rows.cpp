@@ -33,8 +33,8 @@ Element memory_bar(const Board& board, const json::value& device, int width) {
     room -= cells;
   }
   // Other programs take first from what the budget leaves out.
-  const double strangers = number_of(device.at("held_by_others")) - (number_of(device.at("total")) - budget);
-  const int others = std::clamp(cells_for(strangers), 0, room);
+  const double external_usage = number_of(device.at("held_by_others")) - (number_of(device.at("total")) - budget);
+  const int others = std::clamp(cells_for(external_usage), 0, room);
   parts.push_back(text(repeated("·", room - others) + repeated("░", others)) | dim);
   return hbox(std::move(parts));
 }

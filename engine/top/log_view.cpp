@@ -20,7 +20,7 @@ bool LogView::update() {
   next_look_ = Clock::now() + std::chrono::milliseconds(300);
   const std::string stamp = file_stamp(file_);
   if (std::exchange(stamp_, stamp) == stamp) return false;
-  client::LogEnd log = client::read_log_end(file_);
+  client::LogTail log = client::read_log_tail(file_);
   lines_ = std::move(log.lines);
   if (!log.is_whole) lines_.insert(lines_.begin(), fmt("`engine logs {}` has the earlier lines.", id_));
   if (lines_.empty()) lines_.emplace_back("It has printed nothing.");

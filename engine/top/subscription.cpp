@@ -10,20 +10,20 @@ constexpr double rest_per_work = 4;
 
 }  // namespace
 
-Feed::Feed(OnResult on_event) : on_event_(std::move(on_event)), client_(std::in_place) { subscribe(); }
+Subscription::Subscription(OnResult on_event) : on_event_(std::move(on_event)), client_(std::in_place) { subscribe(); }
 
-void Feed::subscribe() {
+void Subscription::subscribe() {
   if (!client_) return;
   client_->call("subscribe");
   client_->on_event = on_event_;
 }
 
-void Feed::lose(const std::string& why) {
+void Subscription::lose(const std::string& why) {
   client_.reset();
   for (const auto& [request, handlers] : std::exchange(asked_, {})) handlers.second(why);
 }
 
-void Feed::ask(const std::string& operation, json::object body, OnResult on_result, OnRefusal on_refusal) {
+void Subscription::ask(const std::string& operation, json::object body, OnResult on_result, OnRefusal on_refusal) {
   try {
     if (!client_) throw std::runtime_error("there is no supervisor.");
     const int64_t request = client_->send(operation, std::move(body));
@@ -34,7 +34,7 @@ void Feed::ask(const std::string& operation, json::object body, OnResult on_resu
   }
 }
 
-void Feed::listen(Seconds period) {
+void Subscription::listen(Seconds period) {
   try {
     if (!client_ && Clock::now() >= next_try_) {
       next_try_ = Clock::now() + std::chrono::milliseconds(500);
@@ -64,9 +64,9 @@ void Feed::listen(Seconds period) {
   for (const auto& deliver : deliveries) deliver();
 }
 
-void Pace::hurry() { is_stale_ = is_hurried_ = true; }
+void RefreshTimer::hurry() { is_stale_ = is_hurried_ = true; }
 
-bool Pace::begin() {
+bool RefreshTimer::begin() {
   if (!is_stale_ || is_asked_ || (!is_hurried_ && Clock::now() - since_ < rest_)) return false;
   is_stale_ = is_hurried_ = false;
   is_asked_ = true;
@@ -74,7 +74,7 @@ bool Pace::begin() {
   return true;
 }
 
-void Pace::answered() {
+void RefreshTimer::answered() {
   is_asked_ = false;
   rest_ = std::max<Seconds>(least_rest_, rest_per_work * (Clock::now() - since_));
 }

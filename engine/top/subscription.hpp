@@ -5,13 +5,13 @@
 namespace engine::top {
 
 /// A subscription to the supervisor that never waits for an answer, and that outlasts the supervisor.
-class Feed {
+class Subscription {
  public:
   using OnResult = std::function<void(const json::value&)>;
   using OnRefusal = std::function<void(const std::string&)>;
 
   /// Starts a supervisor if there is none. Later it only waits for one, or `engine shutdown` would be undone.
-  explicit Feed(OnResult on_event);
+  explicit Subscription(OnResult on_event);
 
   bool is_connected() const { return client_.has_value(); }
   void ask(const std::string& operation, json::object body, OnResult on_result, OnRefusal on_refusal);
@@ -29,11 +29,11 @@ class Feed {
 };
 
 /// When to ask a question again: once its answer may have changed, and never so often as to keep the supervisor busy.
-class Pace {
+class RefreshTimer {
  public:
-  explicit Pace(Seconds least_rest) : least_rest_(least_rest) {}
+  explicit RefreshTimer(Seconds least_rest) : least_rest_(least_rest) {}
 
-  void outdate() { is_stale_ = true; }
+  void invalidate() { is_stale_ = true; }
   /// For a question that the user has just changed.
   void hurry();
   /// True if it is time to ask. Call `answered` then.

@@ -62,8 +62,8 @@ Element View::header(int width) const {
 }
 
 Element View::footer(int width) const {
-  if (question_) {
-    return hbox({text(clipped(" " + question_->text, width - 16)) | bold | color(Color::Yellow), text(" "),
+  if (confirmation_) {
+    return hbox({text(clipped(" " + confirmation_->text, width - 16)) | bold | color(Color::Yellow), text(" "),
                  key_hints({{"y", "yes"}, {"n", "no"}}, 16)});
   }
   if (log_) return key_hints({{"Esc", "back"}, {"↑↓", "scroll"}, {"Home", "first"}, {"End", "follow"}}, width);
@@ -134,9 +134,9 @@ std::optional<int64_t> View::movement(const Event& key) const {
 void View::press(const Event& key) {
   if (board_.notice_is_error) board_.notice.clear();
   const auto distance = movement(key);
-  if (question_) {
-    if (key == Event::y || key == Event::Y) board_.act(question_->operation, question_->id);
-    question_.reset();
+  if (confirmation_) {
+    if (key == Event::y || key == Event::Y) board_.act(confirmation_->operation, confirmation_->id);
+    confirmation_.reset();
   } else if (is_typing_) {
     type(key);
   } else if (log_) {
@@ -175,7 +175,7 @@ void View::command(const Event& key) {
       board_.act(action.operation, id);
     } else {
       const std::string subject = of_sweep ? "the whole of sweep " + text_of(id) : client::run_title(run);
-      question_ = Question{fmt("{} {}?", action.question, subject), action.operation, id};
+      confirmation_ = Confirmation{fmt("{} {}?", action.question, subject), action.operation, id};
     }
   }
 }

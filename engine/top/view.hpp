@@ -18,7 +18,7 @@ class View {
 
  private:
   /// It names its subject, so the answer is about that run even if the list moves meanwhile.
-  struct Question {
+  struct Confirmation {
     std::string text;
     std::string operation;
     json::value id;
@@ -32,7 +32,7 @@ class View {
 
   Board board_;
   std::optional<LogView> log_;
-  std::optional<Question> question_;
+  std::optional<Confirmation> confirmation_;
   bool is_typing_ = false;
   bool is_finished_ = false;
   int page_ = 1;

@@ -31,11 +31,11 @@ std::string query_value(std::string_view target, std::string_view key) {
   return "";
 }
 
-Verdict judge(const Credentials& request, std::string_view token) {
+AuthResult authenticate(const Credentials& request, std::string_view token) {
   if (!is_loopback(request.host) || (!request.origin.empty() && request.origin != fmt("http://{}", request.host)))
-    return Verdict::foreign;
+    return AuthResult::foreign;
   // By their hashes, so that the time that it takes tells nothing.
-  return sha256(query_value(request.target, "token")) == sha256(token) ? Verdict::admitted : Verdict::no_token;
+  return sha256(query_value(request.target, "token")) == sha256(token) ? AuthResult::accepted : AuthResult::no_token;
 }
 
 }  // namespace engine::ui

@@ -110,7 +110,7 @@ void Relay::answer_with_log(int64_t request, json::value reply) {
     const std::string stamp = file_stamp(file);
     json::object log{{"stamp", stamp}};
     if (stamp != known) {
-      const client::LogEnd end = client::read_log_end(file);
+      const client::LogTail end = client::read_log_tail(file);
       log["text"] = join(end.lines, "\n");
       log["whole"] = end.is_whole;
     }

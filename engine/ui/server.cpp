@@ -47,12 +47,12 @@ Response response(http::status status, const char* type, std::string body, const
   return made;
 }
 
-Response answer(const Request& request, std::string_view path, Verdict verdict, const std::string& token) {
+Response answer(const Request& request, std::string_view path, AuthResult auth, const std::string& token) {
   using enum http::status;
-  if (verdict == Verdict::no_token && path == "/")
+  if (auth == AuthResult::no_token && path == "/")
     return response(forbidden, "text/html", std::string(page::locked),
                     "script-src 'unsafe-inline'; style-src 'unsafe-inline'");
-  if (verdict != Verdict::admitted)
+  if (auth != AuthResult::accepted)
     return response(forbidden, "text/plain", "Open the address that `engine ui` printed.\n");
   if (request.method() != http::verb::get) return response(method_not_allowed, "text/plain", "Only GET is served.\n");
   if (path == "/app.js") return response(ok, "text/javascript", std::string(page::script));
@@ -108,13 +108,13 @@ Task<> attend(Loop& loop, tcp::socket socket, std::string token) {
     Request request = parser.release();
     const std::string_view target = request.target();
     const std::string_view path = target.substr(0, target.find('?'));
-    const Verdict verdict = judge({target, request[http::field::host], request[http::field::origin]}, token);
-    if (verdict == Verdict::admitted && path == "/socket" && beast::websocket::is_upgrade(request)) {
+    const AuthResult auth = authenticate({target, request[http::field::host], request[http::field::origin]}, token);
+    if (auth == AuthResult::accepted && path == "/socket" && beast::websocket::is_upgrade(request)) {
       deadline.cancel();
       co_await converse(loop, std::move(socket), std::move(request));
       co_return;
     }
-    Response reply = answer(request, path, verdict, token);
+    Response reply = answer(request, path, auth, token);
     co_await http::async_write(socket, reply, use_awaitable);
     // Closing with a body unread would reset the connection, and lose the reply.
     socket.shutdown(tcp::socket::shutdown_send);

@@ -25,7 +25,7 @@ wire::Ended ending_for_exception();
 /// Throws if the job has a folder, and that is no longer its run's.
 void require_folder(const wire::Job& job);
 
-/// Cuts a plugin's words to a length that can be kept. Where the disk is the cause, adds what to do about it.
+/// Truncates a plugin's message. Where the disk is the cause, adds what to do about it.
 void finish_message(wire::Ended& ended, const wire::Job& job);
 
 /// What a plugin says is kept up to this many bytes.

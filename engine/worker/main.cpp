@@ -10,11 +10,11 @@
 #include "plugin/fork_server.hpp"
 #include "protocol/host_packet.hpp"
 #include "text/format.hpp"
+#include "worker/abi/own_data.hpp"
+#include "worker/abi/profile.hpp"
 #include "worker/fit/fit.hpp"
 #include "worker/inference/inference_job.hpp"
 #include "worker/inputs/inputs.hpp"
-#include "worker/abi/own_data.hpp"
-#include "worker/abi/profile.hpp"
 #include "worker/run_log.hpp"
 
 namespace engine {
@@ -24,12 +24,12 @@ constexpr const char* usage = R"(engine-worker is started by the engine.
   --host [PLUGIN]  load a plugin, and fork a worker for each request on descriptor 3
   --socket         do the one job that arrives on descriptor 3
   --stdio          do the one job that arrives on standard input
-  --node           the same in a Slurm job, with a process that minds the worker
+  --node           the same in a Slurm job, under a node agent
   --job FILE       do the job that `engine debug` has written
 )";
 
-/// Takes on the submitter's surroundings, and sends all that plugins print to the log.
-void settle_in(const wire::Job& job) {
+/// Takes the submitter's umask, environment and directory, and sends all that plugins print to the log.
+void adopt_environment(const wire::Job& job) {
   if (job.protocol != wire::worker_protocol) {
     throw std::runtime_error(
         "the engine was upgraded under its supervisor. Run `engine shutdown`, then `engine resume --all`.");
@@ -40,23 +40,23 @@ void settle_in(const wire::Job& job) {
   replace_environment(environment);
   require_folder(job);
   if (!job.log.empty()) run_log::open(job.log);
-  // So that a plugin's last words are in the log when it crashes.
+  // So that all that a plugin printed is in the log when it crashes.
   std::setvbuf(stdout, nullptr, _IONBF, 0);
   if (::chdir(job.directory.c_str()) != 0) throw_errno("cannot enter " + job.directory);
 }
 
-wire::Ended carry_out(const wire::Job& job, Link& link) {
+wire::Ended run_job(const wire::Job& job, SupervisorChannel& channel) {
   if (job.kind == wire::JobKind::describe) {
     const size_t threads = count_threads();
     PluginDescription description = Library::load(job.plugin_files.begin()->second).describe();
     description.starts_threads = count_threads() > threads;
-    link.send(wire::Described{description});
+    channel.send(wire::Described{description});
     return {};
   }
   // Never destroyed: a plugin's threads may use the host until the process is gone.
-  static Host& host = *new Host(job, link);
-  Model model(job, host, link);
-  Chain chain(job, host, link);
+  static Host& host = *new Host(job, channel);
+  Model model(job, host, channel);
+  Chain chain(job, host, channel);
   if (job.kind == wire::JobKind::fit) {
     std::vector<std::string> devices;
     devices.reserve(job.devices.size());
@@ -68,25 +68,26 @@ wire::Ended carry_out(const wire::Job& job, Link& link) {
   chain.check();
   if (job.inference && job.inference->predicts()) output_for(*job.inference, model);
   if (job.kind == wire::JobKind::check) {
-    link.send(wire::Checked{host.inputs(), host.program()});
+    channel.send(wire::Checked{host.inputs(), host.program()});
     return {};
   }
-  if (job.inference) return Pass(job, *job.inference, link, host, model, chain).run();
-  Fit fit(job, link, host, model, chain);
-  if (host.data() != nullptr && !read_recipe(job.run_dir)) write_recipe(job.run_dir, host.data()->learnt());
-  settle_own_data();
+  if (job.inference) return InferenceJob(job, *job.inference, channel, host, model, chain).run();
+  Fit fit(job, channel, host, model, chain);
+  if (host.data() != nullptr && !read_preprocessing(job.run_dir))
+    write_preprocessing(job.run_dir, host.data()->learnt());
+  commit_own_data();
   return fit.run();
 }
 
 [[noreturn]] void work(int input, int output) {
   for (const int fd : {input, output}) ::fcntl(fd, F_SETFD, FD_CLOEXEC);
   adopt_orphans();
-  Link link(input, output);
-  const wire::Job job = link.receive_job();
+  SupervisorChannel channel(input, output);
+  const wire::Job job = channel.receive_job();
   wire::Ended ended;
   try {
-    settle_in(job);
-    ended = carry_out(job, link);
+    adopt_environment(job);
+    ended = run_job(job, channel);
   } catch (...) {
     ended = ending_for_exception();
   }
@@ -94,8 +95,8 @@ wire::Ended carry_out(const wire::Job& job, Link& link) {
   if (job.kind == wire::JobKind::fit) Host::log(fmt("Ended: {}. {}", ended.reason, ended.message));
   run_log::close();
   if (job.is_probe) ended.profile = gathered_profile();
-  link.send(ended);
-  Link::leave(job.standalone && ended.outcome == wire::Outcome::fail ? 1 : 0);
+  channel.send(ended);
+  SupervisorChannel::exit_process(job.standalone && ended.outcome == wire::Outcome::fail ? 1 : 0);
 }
 
 int run(std::span<char*> arguments) {
@@ -110,7 +111,7 @@ int run(std::span<char*> arguments) {
     ::dup2(STDERR_FILENO, STDOUT_FILENO);
     work(input, output);
   }
-  if (mode == "--node") return mind_worker();
+  if (mode == "--node") return run_node_agent();
   if (mode == "--host") {
     serve_forks(Fd(wire::inherited_socket), arguments.size() > 2 ? arguments[2] : "",
                 [](int stream) { work(stream, stream); });

@@ -45,7 +45,7 @@ class Rotation {
  public:
   explicit Rotation(fs::path path) : path_(std::move(path)) { start_file(); }
 
-  /// True if output is pouring in.
+  /// True if the log is growing quickly.
   bool tend() {
     const std::scoped_lock lock(mutex_);
     const off_t size = size_of(file_.get());
@@ -93,7 +93,7 @@ class Rotation {
       copy_range(old.file.get(), std::max(std::exchange(done, end), end - longest_file), end, STDERR_FILENO);
     }
     if (done == old.size) return false;
-    // Nothing slow comes between reading its last words and emptying it.
+    // Nothing slow comes between reading its tail and emptying it.
     std::string last(piece, '\0');
     const ssize_t count = ::pread(old.file.get(), last.data(), piece, std::max(done, size_of(old.file.get()) - piece));
     const bool is_emptied = ::ftruncate(old.file.get(), old.size) == 0;

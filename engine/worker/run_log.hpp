@@ -5,7 +5,7 @@
 #include "os/fd.hpp"
 
 // The worker's standard output and error. They are the file itself, and not a pipe to it, so that a plugin's last
-// words are there however it dies.
+// lines are there however it dies.
 namespace engine::run_log {
 
 /// Sends them to `path`, and starts a thread that moves the file aside whenever it has grown too long.

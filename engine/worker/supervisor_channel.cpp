@@ -29,10 +29,10 @@ Clock::time_point from_now(Seconds delay) { return Clock::now() + std::chrono::d
 
 }  // namespace
 
-wire::Job Link::receive_job() {
+wire::Job SupervisorChannel::receive_job() {
   wire::ToWorker message;
   while (!wire::take_frame(buffer_, message)) {
-    if (!read_some(input_, buffer_)) leave(1);
+    if (!read_some(input_, buffer_)) exit_process(1);
   }
   auto job = std::get<wire::Job>(std::move(message));
   grace_ = job.grace;
@@ -52,7 +52,7 @@ wire::Job Link::receive_job() {
   return job;
 }
 
-void Link::listen() {
+void SupervisorChannel::listen() {
   for (bool open = true;;) {
     std::array<pollfd, 2> watched{{{open ? input_ : -1, POLLIN, 0}, {terminations_.get(), POLLIN, 0}}};
     ::poll(watched.data(), watched.size(), interrupted_ ? 50 : -1);
@@ -76,7 +76,7 @@ void Link::listen() {
   }
 }
 
-void Link::deliver_buffered() {
+void SupervisorChannel::deliver_buffered() {
   for (wire::ToWorker message; wire::take_frame(buffer_, message);) {
     if (auto* command = std::get_if<wire::Command>(&message)) push(std::move(*command));
     if (const auto* neighbours = std::get_if<wire::Neighbours>(&message)) neighbours_ = neighbours->count;
@@ -84,32 +84,32 @@ void Link::deliver_buffered() {
     const auto* limit = std::get_if<wire::Limit>(&message);
     if (limit != nullptr) {
       limit_ = limit->bytes;
-      has_news_ = true;
+      has_updates_ = true;
     }
     if (limit != nullptr ? limit->is_answer : std::holds_alternative<wire::Judged>(message)) awaiting_answer_ = false;
     answered_.notify_all();
   }
 }
 
-void Link::push(wire::Command command) {
+void SupervisorChannel::push(wire::Command command) {
   const std::scoped_lock lock(mutex_);
   commands_.push_back(std::move(command));
-  has_news_ = true;
+  has_updates_ = true;
 }
 
-void Link::interrupt(const char* message) {
+void SupervisorChannel::interrupt(const char* message) {
   if (std::exchange(interrupted_, true)) return;
   deadline_ = std::max(deadline_.load(), from_now(wire::grace_period(grace_, step_time_)));
   push({.name = "pause", .arguments = {{"reason", "interrupted"}, {"message", message}}});
 }
 
-std::vector<wire::Command> Link::take_commands() {
+std::vector<wire::Command> SupervisorChannel::take_commands() {
   const std::scoped_lock lock(mutex_);
-  has_news_ = false;
+  has_updates_ = false;
   return std::exchange(commands_, {});
 }
 
-void Link::send(const wire::FromWorker& message) {
+void SupervisorChannel::send(const wire::FromWorker& message) {
   const std::string frame = wire::to_frame(message);
   const std::scoped_lock lock(send_mutex_);
   try {
@@ -119,7 +119,7 @@ void Link::send(const wire::FromWorker& message) {
   }
 }
 
-void Link::ask(const wire::FromWorker& question) {
+void SupervisorChannel::ask(const wire::FromWorker& question) {
   const std::scoped_lock one_at_a_time(ask_mutex_);
   std::unique_lock lock(mutex_);
   awaiting_answer_ = true;
@@ -129,7 +129,7 @@ void Link::ask(const wire::FromWorker& question) {
   answered_.wait(lock, [&] { return !awaiting_answer_ || closed_; });
 }
 
-void Link::report_saving(Bytes written) {
+void SupervisorChannel::report_saving(Bytes written) {
   const auto now = Clock::now();
   if (now - last_saving_report_ < Seconds(0.2) && written - last_saving_size_ < mebibytes(4)) return;
   last_saving_report_ = now;
@@ -138,7 +138,7 @@ void Link::report_saving(Bytes written) {
   send(wire::Saving{written});
 }
 
-void Link::leave(int status) {
+void SupervisorChannel::exit_process(int status) {
   std::fflush(nullptr);
   kill_children([](pid_t) { return false; });
   // libtorch's destructors take 180 ms, and there is nothing left for them to do.

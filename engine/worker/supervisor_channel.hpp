@@ -11,9 +11,9 @@
 namespace engine {
 
 /// A worker's end of its stream. A thread of its own listens, so the fit loop only has to look at a flag.
-class Link {
+class SupervisorChannel {
  public:
-  Link(int input, int output) : input_(input), output_(output) {}
+  SupervisorChannel(int input, int output) : input_(input), output_(output) {}
 
   /// Waits for the job, then starts to listen. If the stream closes or SIGTERM comes, a pause is queued, and the
   /// process is ended when the grace period is over.
@@ -24,7 +24,7 @@ class Link {
   /// Any thread. Sends, and waits for the answer.
   void ask(const wire::FromWorker& question);
 
-  bool has_news() const { return has_news_.load(std::memory_order_acquire); }
+  bool has_updates() const { return has_updates_.load(std::memory_order_acquire); }
   std::vector<wire::Command> take_commands();
   Bytes limit() const { return limit_; }
   int neighbours() const { return neighbours_; }
@@ -34,7 +34,7 @@ class Link {
   void report_saving(Bytes written);
 
   /// Ends the process, and all that it started.
-  [[noreturn]] static void leave(int status);
+  [[noreturn]] static void exit_process(int status);
 
  private:
   void listen();
@@ -58,7 +58,7 @@ class Link {
   std::vector<wire::Command> commands_;
   bool awaiting_answer_ = false;
   bool closed_ = false;
-  std::atomic<bool> has_news_ = false;
+  std::atomic<bool> has_updates_ = false;
   std::atomic<int> neighbours_ = 0;
   std::atomic<Bytes> limit_{Bytes()};
   std::atomic<Seconds> step_time_{Seconds()};

@@ -38,7 +38,7 @@ bool unless_refused(const Work& work) {
 }
 
 /// As a run does it, but for committing to the cache.
-bool decodes(const fs::path& file, const Reading& reading) {
+bool decodes(const fs::path& file, const ReadOptions& reading) {
   return unless_refused<UsageError>([&] {
     const Notify ignore = [](const std::string&) {};
     Decoding decoding(file.parent_path(), "", ignore);

@@ -8,10 +8,10 @@
 #include <random>
 #include <set>
 
-#include "memory/arena.hpp"
 #include "data/augmentation.hpp"
-#include "optimizer/optimizer.hpp"
 #include "data/row_order.hpp"
+#include "memory/arena.hpp"
+#include "optimizer/optimizer.hpp"
 
 namespace engine_sdk::detail {
 namespace {

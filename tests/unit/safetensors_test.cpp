@@ -101,27 +101,27 @@ TEST_CASE("a file is held to the format's rules, and to no others") {
 
 TEST_CASE("the checkpoint before the one that was resumed from stays until there is a newer one") {
   const Sandbox box;
-  Shelf first(box.dir());
+  CheckpointDirectory first(box.dir());
   for (int count = 0; count < 2; ++count) first.write(1, {}, [](SafetensorsWriter&) {});
-  Shelf second(box.dir());
+  CheckpointDirectory second(box.dir());
   REQUIRE(second.open_newest([](const std::string& problem) { FAIL(problem); }));
-  second.tidy(2, {});
+  second.prune(2, {});
   CHECK(fs::exists(box.dir() / "checkpoint-000001.safetensors"));
   second.write(2, {}, [](SafetensorsWriter&) {});
-  second.tidy(2, {});
+  second.prune(2, {});
   CHECK(!fs::exists(box.dir() / "checkpoint-000001.safetensors"));
 }
 
 TEST_CASE("a snapshot stays for as long as a kept checkpoint names it") {
   const Sandbox box;
-  Shelf shelf(box.dir());
+  CheckpointDirectory checkpoints(box.dir());
   for (const char* file : {"snapshot-a", "snapshot-b", "snapshot-c", "mine"}) box.write(file, "");
-  shelf.write(1, {"snapshot-a"}, [](SafetensorsWriter&) {});
-  shelf.write(1, {}, [](SafetensorsWriter&) {});
-  shelf.tidy(2, {"snapshot-b"});
+  checkpoints.write(1, {"snapshot-a"}, [](SafetensorsWriter&) {});
+  checkpoints.write(1, {}, [](SafetensorsWriter&) {});
+  checkpoints.prune(2, {"snapshot-b"});
   CHECK((fs::exists(box.dir() / "snapshot-a") && fs::exists(box.dir() / "snapshot-b") &&
          !fs::exists(box.dir() / "snapshot-c")));
-  shelf.tidy(1, {});
+  checkpoints.prune(1, {});
   CHECK((!fs::exists(box.dir() / "snapshot-a") && fs::exists(box.dir() / "mine")));
 }
 

@@ -59,7 +59,7 @@ void Progress::on_state(Watched& watched) {
   const json::value& run = watched.run;
   const std::string state = text_at(run, "state");
   const std::string reason = text_at(run, "reason");
-  // A wait is worth a line only if it is not the ordinary one for a turn.
+  // Ordinary queueing is not worth a line.
   const bool is_routine =
       state == "queued" && (reason.empty() || (integer_at(run, "attempts") == 0 &&
                                                (style_ != Style::plain || !member(run, "sweep").is_null())));

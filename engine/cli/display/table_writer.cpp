@@ -22,7 +22,7 @@ std::string cell_of(const json::value& value) {
 
 }  // namespace
 
-Sheet::Sheet(std::vector<std::string> columns, Format format, const fs::path& file)
+TableWriter::TableWriter(std::vector<std::string> columns, Format format, const fs::path& file)
     : columns_(std::move(columns)), format_(format) {
   if (!file.empty()) file_.emplace(fs::absolute(file));
   std::vector<std::string> headings = columns_;
@@ -30,7 +30,7 @@ Sheet::Sheet(std::vector<std::string> columns, Format format, const fs::path& fi
   pending_ = format_ == Format::csv ? join(headings, ",") + "\n" : "[";
 }
 
-void Sheet::add(const json::object& row) {
+void TableWriter::add(const json::object& row) {
   if (format_ == Format::csv) {
     for (const std::string& column : columns_) (pending_ += cell_of(member(row, column))) += ',';
     pending_.back() = '\n';
@@ -43,7 +43,7 @@ void Sheet::add(const json::object& row) {
   if (pending_.size() > buffer_size) flush();
 }
 
-void Sheet::flush() {
+void TableWriter::flush() {
   if (file_) {
     file_->write(pending_);
   } else {
@@ -52,7 +52,7 @@ void Sheet::flush() {
   pending_.clear();
 }
 
-size_t Sheet::finish() {
+size_t TableWriter::finish() {
   if (format_ == Format::json) pending_ += "\n]\n";
   flush();
   if (file_) file_->commit();

@@ -6,12 +6,12 @@
 namespace engine::cli {
 
 /// A table that is written a row at a time, as CSV or as a JSON array of objects.
-class Sheet {
+class TableWriter {
  public:
   enum class Format { csv, json };
 
   /// To standard output if `file` is empty.
-  Sheet(std::vector<std::string> columns, Format format, const fs::path& file);
+  TableWriter(std::vector<std::string> columns, Format format, const fs::path& file);
 
   /// A column that `row` lacks is empty, or null.
   void add(const json::object& row);

@@ -2,10 +2,10 @@
 
 #include <csignal>
 
-#include "client/describe.hpp"
-#include "cli/submission/experiments.hpp"
-#include "client/output.hpp"
 #include "cli/display/progress.hpp"
+#include "cli/submission/experiments.hpp"
+#include "client/describe.hpp"
+#include "client/output.hpp"
 #include "text/format.hpp"
 
 namespace engine::cli {

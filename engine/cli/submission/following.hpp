@@ -1,7 +1,7 @@
 #pragma once
 
-#include "client/client.hpp"
 #include "cli/verb.hpp"
+#include "client/client.hpp"
 
 namespace engine::cli {
 

@@ -1,7 +1,7 @@
 #include "cli/submission/inference.hpp"
 
-#include "client/client.hpp"
 #include "cli/submission/experiments.hpp"
+#include "client/client.hpp"
 #include "experiment/data_keys.hpp"
 #include "experiment/key_checker.hpp"
 #include "experiment/toml_reader.hpp"

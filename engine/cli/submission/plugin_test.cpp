@@ -1,8 +1,8 @@
 #include "cli/submission/plugin_test.hpp"
 
+#include "cli/submission/experiments.hpp"
 #include "client/client.hpp"
 #include "client/describe.hpp"
-#include "cli/submission/experiments.hpp"
 #include "client/output.hpp"
 #include "experiment/experiment.hpp"
 #include "experiment/toml_reader.hpp"

@@ -1,8 +1,8 @@
+#include "cli/submission/experiments.hpp"
+#include "cli/verb.hpp"
 #include "client/client.hpp"
 #include "client/describe.hpp"
-#include "cli/submission/experiments.hpp"
 #include "client/output.hpp"
-#include "cli/verb.hpp"
 #include "text/format.hpp"
 
 namespace engine::cli {

@@ -1,5 +1,5 @@
-#include "client/output.hpp"
 #include "cli/verb.hpp"
+#include "client/output.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"
 

@@ -1,10 +1,10 @@
 #include <unistd.h>
 
+#include "cli/submission/experiments.hpp"
+#include "cli/verb.hpp"
 #include "client/client.hpp"
 #include "client/describe.hpp"
-#include "cli/submission/experiments.hpp"
 #include "client/output.hpp"
-#include "cli/verb.hpp"
 #include "os/files.hpp"
 #include "protocol/worker_messages.hpp"
 #include "run/folder.hpp"

@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "client/describe.hpp"
 #include "cli/submission/following.hpp"
 #include "cli/submission/inference.hpp"
+#include "client/describe.hpp"
 #include "client/output.hpp"
 #include "text/format.hpp"
 

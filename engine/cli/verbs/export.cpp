@@ -1,10 +1,10 @@
 #include <set>
 
+#include "cli/display/table_writer.hpp"
+#include "cli/verb.hpp"
 #include "client/describe.hpp"
 #include "client/output.hpp"
 #include "client/paging.hpp"
-#include "cli/display/table_writer.hpp"
-#include "cli/verb.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"
 
@@ -80,7 +80,7 @@ json::object row_of(const json::value& run) {
   return row;
 }
 
-size_t export_runs(const Runs& runs, Sheet::Format format, const fs::path& file) {
+size_t export_runs(const Runs& runs, TableWriter::Format format, const fs::path& file) {
   std::vector<json::object> rows;
   std::set<std::string> keys;
   for (const auto& [id, run] : runs) {
@@ -92,12 +92,12 @@ size_t export_runs(const Runs& runs, Sheet::Format format, const fs::path& file)
                                    "submitted_at", "started_at", "ended_at", "dir",         "mode"};
   for (const char* prefix : {"params.", "metrics.", "best.", "settings."})
     std::ranges::copy_if(keys, std::back_inserter(columns), [&](const auto& key) { return key.starts_with(prefix); });
-  Sheet sheet(columns, format, file);
-  for (const json::object& row : rows) sheet.add(row);
-  return sheet.finish();
+  TableWriter writer(columns, format, file);
+  for (const json::object& row : rows) writer.add(row);
+  return writer.finish();
 }
 
-size_t export_curves(Client& client, const Runs& runs, Sheet::Format format, const fs::path& file) {
+size_t export_curves(Client& client, const Runs& runs, TableWriter::Format format, const fs::path& file) {
   const auto column_of = [](std::string_view key) {
     return (key == "run" || key == "name" ? "metrics." : "") + std::string(key);
   };
@@ -108,15 +108,15 @@ size_t export_curves(Client& client, const Runs& runs, Sheet::Format format, con
   }
   std::vector<std::string> columns{"run", "name", "epoch", "step", "seconds"};
   columns.insert(columns.end(), metrics.begin(), metrics.end());
-  Sheet sheet(columns, format, file);
+  TableWriter writer(columns, format, file);
   for (const auto& [id, run] : runs) {
     for_each_epoch(client, id, [&](const json::value& epoch) {
       json::object row{{"run", id}, {"name", member(run, "name")}};
       for (const auto& [key, value] : epoch.as_object()) row[column_of(key)] = value;
-      sheet.add(row);
+      writer.add(row);
     });
   }
-  return sheet.finish();
+  return writer.finish();
 }
 
 int export_results(const Arguments& arguments) {
@@ -126,7 +126,7 @@ int export_results(const Arguments& arguments) {
   if (arguments.has("--curves") && arguments.has("--settings"))
     throw UsageError("--settings adds columns to the table of runs, so it does not go with --curves.");
   const bool is_json = file.empty() ? arguments.wants_json() : file.extension() == ".json";
-  const Sheet::Format format = is_json ? Sheet::Format::json : Sheet::Format::csv;
+  const TableWriter::Format format = is_json ? TableWriter::Format::json : TableWriter::Format::csv;
 
   Client client;
   const Runs runs = chosen_runs(client, arguments);

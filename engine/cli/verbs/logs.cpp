@@ -2,10 +2,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/verb.hpp"
 #include "client/client.hpp"
 #include "client/describe.hpp"
 #include "client/output.hpp"
-#include "cli/verb.hpp"
 #include "os/files.hpp"
 #include "run/error.hpp"
 #include "run/folder.hpp"

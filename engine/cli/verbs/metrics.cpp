@@ -1,8 +1,8 @@
+#include "cli/verb.hpp"
 #include "client/client.hpp"
 #include "client/describe.hpp"
 #include "client/output.hpp"
 #include "client/paging.hpp"
-#include "cli/verb.hpp"
 
 namespace engine::cli {
 namespace {

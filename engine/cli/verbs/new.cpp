@@ -1,5 +1,5 @@
-#include "client/output.hpp"
 #include "cli/verb.hpp"
+#include "client/output.hpp"
 #include "os/files.hpp"
 #include "os/process.hpp"
 #include "run/error.hpp"

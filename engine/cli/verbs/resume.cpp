@@ -1,7 +1,7 @@
+#include "cli/verb.hpp"
 #include "client/client.hpp"
 #include "client/describe.hpp"
 #include "client/output.hpp"
-#include "cli/verb.hpp"
 #include "run/error.hpp"
 
 namespace engine::cli {

@@ -1,7 +1,7 @@
-#include "client/describe.hpp"
+#include "cli/display/leaderboard.hpp"
 #include "cli/submission/experiments.hpp"
 #include "cli/submission/following.hpp"
-#include "cli/display/leaderboard.hpp"
+#include "client/describe.hpp"
 #include "client/output.hpp"
 
 namespace engine::cli {

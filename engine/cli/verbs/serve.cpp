@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
+#include "cli/verb.hpp"
 #include "client/client.hpp"
 #include "client/output.hpp"
 #include "client/slurm_relay.hpp"
-#include "cli/verb.hpp"
 #include "os/resources.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"

@@ -1,8 +1,8 @@
+#include "cli/display/leaderboard.hpp"
+#include "cli/verb.hpp"
 #include "client/client.hpp"
 #include "client/describe.hpp"
-#include "cli/display/leaderboard.hpp"
 #include "client/output.hpp"
-#include "cli/verb.hpp"
 #include "text/format.hpp"
 
 namespace engine::cli {

@@ -1,10 +1,10 @@
 #include <ctime>
 
+#include "cli/display/leaderboard.hpp"
+#include "cli/verb.hpp"
 #include "client/client.hpp"
 #include "client/describe.hpp"
-#include "cli/display/leaderboard.hpp"
 #include "client/output.hpp"
-#include "cli/verb.hpp"
 #include "text/format.hpp"
 
 namespace engine::cli {

@@ -1,6 +1,6 @@
+#include "cli/verb.hpp"
 #include "client/client.hpp"
 #include "client/describe.hpp"
-#include "cli/verb.hpp"
 
 namespace engine::cli {
 namespace {

@@ -1,10 +1,9 @@
-#include "cli/verb.hpp"
-
 #include <unistd.h>
 
 #include <charconv>
 #include <csignal>
 
+#include "cli/verb.hpp"
 #include "client/client.hpp"
 #include "client/output.hpp"
 #include "run/error.hpp"

@@ -75,7 +75,7 @@ void add_npz_members(ArraySet& set) {
   if (set.entries.empty()) throw UsageError(fmt("{} holds no arrays.", set.path));
 }
 
-void add_lone_npy(ArraySet& set, const Reading& reading, bool is_main) {
+void add_lone_npy(ArraySet& set, const ReadOptions& reading, bool is_main) {
   set.entries.push_back({Part::train, "input", npy_reader(set, set.path)});
   set.target = "";
   if (!is_main || reading.target.empty()) return;
@@ -91,7 +91,7 @@ void add_lone_npy(ArraySet& set, const Reading& reading, bool is_main) {
 
 }  // namespace
 
-std::optional<ArraySet> list_arrays(const fs::path& path, const Reading& reading, bool is_main) {
+std::optional<ArraySet> list_arrays(const fs::path& path, const ReadOptions& reading, bool is_main) {
   ArraySet set{path};
   if (fs::is_directory(path)) {
     add_idx_files(set);

@@ -23,6 +23,6 @@ struct ArraySet {
 };
 
 /// Of an IDX folder, a folder of .npy files, or an .npy or .npz file. Nothing for any other path.
-std::optional<ArraySet> list_arrays(const fs::path& path, const Reading& reading, bool is_main);
+std::optional<ArraySet> list_arrays(const fs::path& path, const ReadOptions& reading, bool is_main);
 
 }  // namespace engine

@@ -22,39 +22,39 @@ bool is_one_column(const RawArray& array) {
 
 class ArraySource final : public Source {
  public:
-  ArraySource(ArraySet set, const Reading& reading) : set_(std::move(set)), reading_(reading) {}
+  ArraySource(ArraySet set, const ReadOptions& reading) : set_(std::move(set)), reading_(reading) {}
 
   std::string stamp() const override { return set_.stamp; }
   bool has(Part part) const override { return !names_in(part).empty(); }
 
-  Recipe learn(const Partition& /*partition*/, Decoding& decoding) override {
+  Preprocessing learn(const Partition& /*partition*/, Decoding& decoding) override {
     const auto all = names_in(Part::train);
     for (const auto& name : reading_.drop) {
       if (!Names(all).find(name))
         throw DataError("data.drop", fmt("{} has no array '{}'.{}", set_.path, name, suggest(name, all)));
     }
-    Recipe recipe;
+    Preprocessing preprocessing;
     const auto inputs = input_names(Part::train);
     if (inputs.empty()) throw UsageError(fmt("{} has no array to be the input.", set_.path));
     for (const auto& name : inputs) {
       const RawArray& array = numbers(Part::train, name, decoding);
       if (inputs.size() > 1 && (name == "target" || name == "inputs"))
         throw UsageError(fmt("{} cannot be an input under that name. Add it to data.drop.", array.origin));
-      recipe.inputs.push_back({inputs.size() == 1 ? "input" : name,
-                               array.is_bytes() ? ENGINE_DTYPE_U8 : ENGINE_DTYPE_F32, row_shape(array),
-                               array.is_bytes() && reading_.scale != "none" ? 1.0 / 255 : 1});
+      preprocessing.inputs.push_back({inputs.size() == 1 ? "input" : name,
+                                      array.is_bytes() ? ENGINE_DTYPE_U8 : ENGINE_DTYPE_F32, row_shape(array),
+                                      array.is_bytes() && reading_.scale != "none" ? 1.0 / 255 : 1});
     }
     if (const auto target = target_name(Part::train)) {
-      learn_target(*target, recipe, decoding);
+      learn_target(*target, preprocessing, decoding);
     } else if (!reading_.target.empty()) {
       const std::string& wanted = reading_.target.front();
       throw DataError("data.target", fmt("{} has no array '{}'.{}", set_.path, wanted, suggest(wanted, all)));
     }
-    return recipe;
+    return preprocessing;
   }
 
-  void decode(Part part, const Recipe& recipe, bool to_predict, Decoding& decoding) override {
-    if (!recipe.columns.empty()) {
+  void decode(Part part, const Preprocessing& preprocessing, bool to_predict, Decoding& decoding) override {
+    if (!preprocessing.columns.empty()) {
       throw UsageError(
           fmt("{} holds arrays, and the model learnt from the columns of a table. Give it a table.", set_.path));
     }
@@ -66,12 +66,12 @@ class ArraySource final : public Source {
         throw UsageError(
             fmt("{} has {} rows, but {} has {}.", first->origin, first->rows(), array.origin, array.rows()));
     };
-    for (const Field& field : recipe.inputs) {
-      const auto index = recipe.inputs.size() == 1 && offered.size() == 1 ? 0 : Names(offered).find(field.name);
+    for (const Field& field : preprocessing.inputs) {
+      const auto index = preprocessing.inputs.size() == 1 && offered.size() == 1 ? 0 : Names(offered).find(field.name);
       if (!index) {
         throw UsageError(fmt("{} holds {}, and the model takes {}. Name what is to be left out in data.drop.",
                              set_.path, some_of(offered),
-                             recipe.inputs.size() == 1 ? "one array" : fmt("one called '{}'", field.name)));
+                             preprocessing.inputs.size() == 1 ? "one array" : fmt("one called '{}'", field.name)));
       }
       const RawArray& array = numbers(part, offered[*index], decoding);
       count_rows(array);
@@ -82,7 +82,7 @@ class ArraySource final : public Source {
       }
       array.copy_to(field, has_channels_last(array), decoding);
     }
-    if (to_predict || !recipe.target) return;
+    if (to_predict || !preprocessing.target) return;
     const auto target = target_name(part);
     if (!target) {
       throw UsageError(
@@ -90,7 +90,7 @@ class ArraySource final : public Source {
     }
     const RawArray& array = read(part, *target, decoding);
     count_rows(array);
-    write_target(array, *recipe.target, recipe, decoding);
+    write_target(array, *preprocessing.target, preprocessing, decoding);
   }
 
  private:
@@ -158,10 +158,10 @@ class ArraySource final : public Source {
     return shape.empty() ? Shape{1} : shape;
   }
 
-  void learn_target(const std::string& name, Recipe& recipe, Decoding& decoding) {
+  void learn_target(const std::string& name, Preprocessing& preprocessing, Decoding& decoding) {
     const RawArray& training = read(Part::train, name, decoding);
     if (!is_one_column(training)) {
-      recipe.target = Field{"target", ENGINE_DTYPE_F32, row_shape(numbers(Part::train, name, decoding))};
+      preprocessing.target = Field{"target", ENGINE_DTYPE_F32, row_shape(numbers(Part::train, name, decoding))};
       return;
     }
     std::set<std::string> labels;
@@ -180,44 +180,45 @@ class ArraySource final : public Source {
         are_classes = are_classes && value >= 0 && value < most_classes && value == std::floor(value);
       }
     }
-    recipe.class_names = {labels.begin(), labels.end()};
-    if (are_classes) recipe.classes = training.is_text() ? std::ssize(labels) : static_cast<int64_t>(most) + 1;
+    preprocessing.class_names = {labels.begin(), labels.end()};
+    if (are_classes) preprocessing.classes = training.is_text() ? std::ssize(labels) : static_cast<int64_t>(most) + 1;
     const uint32_t whole = training.is_bytes() ? ENGINE_DTYPE_U8 : ENGINE_DTYPE_I64;
-    recipe.target = Field{"target", are_classes ? whole : uint32_t{ENGINE_DTYPE_F32}};
+    preprocessing.target = Field{"target", are_classes ? whole : uint32_t{ENGINE_DTYPE_F32}};
   }
 
-  void write_target(const RawArray& array, const Field& field, const Recipe& recipe, Decoding& decoding) const {
+  void write_target(const RawArray& array, const Field& field, const Preprocessing& preprocessing,
+                    Decoding& decoding) const {
     const bool fits = field.shape.empty() ? is_one_column(array) : row_shape(array) == field.shape;
-    if (!fits || (array.is_text() && recipe.class_names.empty()))
+    if (!fits || (array.is_text() && preprocessing.class_names.empty()))
       throw UsageError(fmt("the rows of {} differ in shape or type from the training data's targets.", array.origin));
-    if (recipe.classes == 0) {
+    if (preprocessing.classes == 0) {
       array.copy_to(field, has_channels_last(array), decoding);
       return;
     }
     ArrayWriter& writer = decoding.add(field);
-    const Names classes(recipe.class_names);
+    const Names classes(preprocessing.class_names);
     for (int64_t row = 0; row < array.rows(); ++row) {
       double number = array.is_text() ? -1 : array.number(row);
-      if (!recipe.class_names.empty()) {
+      if (!preprocessing.class_names.empty()) {
         const auto index = classes.find(array.text(row));
         number = index ? static_cast<double>(*index) : -1;
       }
-      if (number < 0 || number >= static_cast<double>(recipe.classes) || number != std::floor(number)) {
+      if (number < 0 || number >= static_cast<double>(preprocessing.classes) || number != std::floor(number)) {
         throw UsageError(fmt("{} has the class '{}' in row {}, which is not among the {} of the training data.",
-                             array.origin, array.text(row), row, recipe.classes));
+                             array.origin, array.text(row), row, preprocessing.classes));
       }
       writer.write_class(static_cast<int64_t>(number));
     }
   }
 
   ArraySet set_;
-  const Reading& reading_;
+  const ReadOptions& reading_;
   std::map<const ArraySet::Entry*, RawArray> read_;
 };
 
 }  // namespace
 
-std::unique_ptr<Source> open_arrays(const fs::path& path, const Reading& reading, bool is_main) {
+std::unique_ptr<Source> open_arrays(const fs::path& path, const ReadOptions& reading, bool is_main) {
   auto set = list_arrays(path, reading, is_main);
   return set ? std::make_unique<ArraySource>(std::move(*set), reading) : nullptr;
 }

@@ -5,6 +5,6 @@
 namespace engine {
 
 /// IDX, .npy or .npz data. Null if `path` is none of those.
-std::unique_ptr<Source> open_arrays(const fs::path& path, const Reading& reading, bool is_main);
+std::unique_ptr<Source> open_arrays(const fs::path& path, const ReadOptions& reading, bool is_main);
 
 }  // namespace engine

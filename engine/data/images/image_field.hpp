@@ -8,13 +8,13 @@ namespace engine {
 /// Works out the one shape that some image files are to be given.
 class ImageSurvey {
  public:
-  explicit ImageSurvey(const Reading& reading) : reading_(reading) {}
+  explicit ImageSurvey(const ReadOptions& reading) : reading_(reading) {}
 
   void add(const fs::path& file);
   Field field(const std::string& name) const;
 
  private:
-  const Reading& reading_;
+  const ReadOptions& reading_;
   fs::path first_;
   Shape size_;
   bool has_colour_ = false;

@@ -21,7 +21,7 @@ bool is_other_image(const fs::path& file) {
 
 class ImageFolder final : public Source {
  public:
-  ImageFolder(const fs::path& path, const Reading& reading)
+  ImageFolder(const fs::path& path, const ReadOptions& reading)
       : path_(path), root_(fs::is_directory(path) ? path : path.parent_path()), reading_(reading) {
     if (fs::is_directory(path)) {
       std::vector<fs::path> ancestors;
@@ -43,44 +43,44 @@ class ImageFolder final : public Source {
 
   bool is_sorted() const override { return true; }
 
-  Recipe learn(const Partition& /*partition*/, Decoding& decoding) override {
+  Preprocessing learn(const Partition& /*partition*/, Decoding& decoding) override {
     std::set<std::string> classes;
     for (const auto& file : files_) classes.insert(class_of(file));
     classes.erase("");
-    Recipe recipe{.classes = std::ssize(classes), .class_names = {classes.begin(), classes.end()}};
-    if (const auto train = Names(recipe.class_names).find("train")) {
-      const std::string& name = recipe.class_names[*train];
+    Preprocessing preprocessing{.classes = std::ssize(classes), .class_names = {classes.begin(), classes.end()}};
+    if (const auto train = Names(preprocessing.class_names).find("train")) {
+      const std::string& name = preprocessing.class_names[*train];
       const bool holds_classes = std::ranges::all_of(
           files_, [&](const std::string& file) { return class_of(file) != name || std::ranges::count(file, '/') > 1; });
-      if (holds_classes || Names(recipe.class_names).find("test")) {
+      if (holds_classes || Names(preprocessing.class_names).find("test")) {
         throw UsageError(
             fmt("the folders in {} are splits ({}), and not classes. Name one each in data.source, "
                 "data.validation and data.test.",
-                path_, some_of(recipe.class_names)));
+                path_, some_of(preprocessing.class_names)));
       }
     }
-    if (!classes.empty()) recipe.target = Field{"target", ENGINE_DTYPE_I64};
+    if (!classes.empty()) preprocessing.target = Field{"target", ENGINE_DTYPE_I64};
     ImageSurvey survey(reading_);
     for (size_t index = 0; index < files_.size(); ++index) {
       if (classes.empty() || !class_of(files_[index]).empty()) survey.add(root_ / files_[index]);
       decoding.progress(index, files_.size());
     }
-    recipe.inputs = {survey.field("input")};
-    return recipe;
+    preprocessing.inputs = {survey.field("input")};
+    return preprocessing;
   }
 
-  void decode(Part /*part*/, const Recipe& recipe, bool to_predict, Decoding& decoding) override {
-    if (recipe.inputs.size() > 1)
-      throw UsageError(fmt("the model takes {} inputs, and {} gives one.", recipe.inputs.size(), path_));
-    const Field& field = recipe.inputs.front();
+  void decode(Part /*part*/, const Preprocessing& preprocessing, bool to_predict, Decoding& decoding) override {
+    if (preprocessing.inputs.size() > 1)
+      throw UsageError(fmt("the model takes {} inputs, and {} gives one.", preprocessing.inputs.size(), path_));
+    const Field& field = preprocessing.inputs.front();
     check_takes_images(field, path_);
     ArrayWriter& images = decoding.add(field);
     std::vector<std::string> files = files_;
     if (to_predict) {
       ArrayWriter& keys = decoding.add_keys({"file"});
       for (const auto& file : files) keys.write(file + '\0');
-    } else if (recipe.target) {
-      write_classes(files, recipe, decoding.add(*recipe.target), decoding);
+    } else if (preprocessing.target) {
+      write_classes(files, preprocessing, decoding.add(*preprocessing.target), decoding);
     }
     for (size_t index = 0; index < files.size(); ++index) {
       images.write(image_row(root_ / files[index], field));
@@ -115,10 +115,10 @@ class ImageFolder final : public Source {
   }
 
   /// Takes out of `files` those that have no class.
-  void write_classes(std::vector<std::string>& files, const Recipe& recipe, ArrayWriter& targets,
+  void write_classes(std::vector<std::string>& files, const Preprocessing& preprocessing, ArrayWriter& targets,
                      Decoding& decoding) const {
     const auto loose = std::ranges::stable_partition(files, [](const auto& file) { return !class_of(file).empty(); });
-    if (recipe.classes == 0 || loose.size() == files.size())
+    if (preprocessing.classes == 0 || loose.size() == files.size())
       throw UsageError(
           fmt("{} has no targets of the kind that the model learnt. Images need a folder for each class.", path_));
     if (!loose.empty())
@@ -126,8 +126,8 @@ class ImageFolder final : public Source {
           fmt("{}: in no class's folder, and so left out: {}.", path_, some_of({loose.begin(), loose.end()})));
     files.erase(loose.begin(), loose.end());
 
-    std::vector<std::string> names = recipe.class_names;
-    while (std::ssize(names) < recipe.classes) names.push_back(std::to_string(names.size()));
+    std::vector<std::string> names = preprocessing.class_names;
+    while (std::ssize(names) < preprocessing.classes) names.push_back(std::to_string(names.size()));
     const Names classes(names);
     for (const auto& file : files) {
       const auto number = classes.find(class_of(file));
@@ -142,14 +142,14 @@ class ImageFolder final : public Source {
 
   std::string path_;
   fs::path root_;
-  const Reading& reading_;
+  const ReadOptions& reading_;
   std::vector<std::string> files_;  ///< from root_, in order
   std::vector<std::string> unreadable_;
 };
 
 }  // namespace
 
-std::unique_ptr<Source> open_images(const fs::path& path, const Reading& reading) {
+std::unique_ptr<Source> open_images(const fs::path& path, const ReadOptions& reading) {
   return std::make_unique<ImageFolder>(path, reading);
 }
 

@@ -62,7 +62,8 @@ bool is_total(const Record& row) {
 
 }  // namespace
 
-Table::Table(const fs::path& path, const Reading& reading, const std::vector<std::string>& expected, Decoding& decoding)
+Table::Table(const fs::path& path, const ReadOptions& reading, const std::vector<std::string>& expected,
+             Decoding& decoding)
     : path_(path),
       decoding_(decoding),
       file_(map_as_utf8(path, reading.encoding, decoding)),
@@ -81,7 +82,7 @@ Table::Table(const fs::path& path, const Reading& reading, const std::vector<std
   choose_decimal(reading);
 }
 
-void Table::find_header(const Reading& reading, const std::vector<std::string>& expected) {
+void Table::find_header(const ReadOptions& reading, const std::vector<std::string>& expected) {
   auto sample = sample_of(file_.bytes(), delimiter_);
   if (!sample.empty() && !stated_delimiter(file_.bytes()).empty()) sample.erase(sample.begin());
   if (sample.empty()) throw UsageError(fmt("{} is empty.", path_));
@@ -135,7 +136,7 @@ void Table::check_header() {
   }
 }
 
-void Table::choose_decimal(const Reading& reading) {
+void Table::choose_decimal(const ReadOptions& reading) {
   if (!reading.decimal.empty()) {
     decimal_ = reading.decimal.front();
     return;

@@ -13,7 +13,7 @@ namespace engine {
 class Table {
  public:
   /// `expected` are names that the header should hold, which tells it from any lines above it.
-  Table(const fs::path& path, const Reading& reading, const std::vector<std::string>& expected, Decoding& decoding);
+  Table(const fs::path& path, const ReadOptions& reading, const std::vector<std::string>& expected, Decoding& decoding);
 
   const std::string& path() const { return path_; }
   /// "" for a column that has no name.
@@ -34,9 +34,9 @@ class Table {
   std::vector<std::string> remarks;
 
  private:
-  void find_header(const Reading& reading, const std::vector<std::string>& expected);
+  void find_header(const ReadOptions& reading, const std::vector<std::string>& expected);
   void check_header();
-  void choose_decimal(const Reading& reading);
+  void choose_decimal(const ReadOptions& reading);
   bool next_row(CsvReader& reader, Record& row) const;
 
   std::string path_;

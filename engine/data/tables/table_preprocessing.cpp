@@ -27,7 +27,7 @@ bool has(const std::vector<size_t>& indices, size_t index) { return std::ranges:
 
 class Learner {
  public:
-  Learner(const Table& table, const Reading& reading, Decoding& decoding)
+  Learner(const Table& table, const ReadOptions& reading, Decoding& decoding)
       : table_(table),
         reading_(reading),
         decoding_(decoding),
@@ -43,7 +43,7 @@ class Learner {
     }
   }
 
-  Recipe learn(const Partition& partition) {
+  Preprocessing learn(const Partition& partition) {
     const int64_t rows = survey();
     leave_out_unusable();
     const bool classifies = target_is_classes();
@@ -64,7 +64,7 @@ class Learner {
       add_feature(feature, numeric[index++], training_rows);
     add_inputs();
     add_target(classifies);
-    return recipe_;
+    return preprocessing_;
   }
 
  private:
@@ -109,10 +109,10 @@ class Learner {
 
   void add_feature(const ColumnSurvey& feature, bool is_numeric, int64_t training_rows) {
     if (is_numeric) {
-      recipe_.columns.push_back(feature.as_numbers(reading_.scale != "none"));
+      preprocessing_.columns.push_back(feature.as_numbers(reading_.scale != "none"));
       return;
     }
-    const Column& column = recipe_.columns.emplace_back(feature.name(), feature.categories(decoding_));
+    const Column& column = preprocessing_.columns.emplace_back(feature.name(), feature.categories(decoding_));
     if (has_image_name(column.categories.back())) {
       decoding_.warn(
           fmt("{}: the column '{}' is taken as text. To read the images that it names, add it to data.images.",
@@ -127,42 +127,43 @@ class Learner {
 
   void add_inputs() {
     int64_t width = 0;
-    for (const Column& column : recipe_.columns) width += column.width();
-    if (width > 0) recipe_.inputs.push_back({"input", ENGINE_DTYPE_F32, {width}});
+    for (const Column& column : preprocessing_.columns) width += column.width();
+    if (width > 0) preprocessing_.inputs.push_back({"input", ENGINE_DTYPE_F32, {width}});
     for (size_t index = 0; index < images_.size(); ++index) {
       const std::string& name = reading_.images[index];
-      if (name == "target" || name == "inputs" || std::ranges::count(recipe_.inputs, name, &Field::name) > 0)
+      if (name == "target" || name == "inputs" || std::ranges::count(preprocessing_.inputs, name, &Field::name) > 0)
         throw DataError("data.images", fmt("the name '{}' is taken. Rename that column.", name));
-      recipe_.image_columns.push_back(name);
-      recipe_.inputs.push_back(images_[index].field(name));
+      preprocessing_.image_columns.push_back(name);
+      preprocessing_.inputs.push_back(images_[index].field(name));
     }
-    if (recipe_.inputs.empty()) throw UsageError(fmt("{} has no column left to be the input.", table_.path()));
+    if (preprocessing_.inputs.empty()) throw UsageError(fmt("{} has no column left to be the input.", table_.path()));
   }
 
   void add_target(bool classifies) {
     if (targets_.empty()) return;
-    for (const ColumnSurvey& target : targets_) recipe_.target_columns.push_back(target.name());
-    recipe_.target = Field{"target", classifies ? ENGINE_DTYPE_I64 : ENGINE_DTYPE_F32,
-                           targets_.size() > 1 ? Shape{std::ssize(targets_)} : Shape{}};
+    for (const ColumnSurvey& target : targets_) preprocessing_.target_columns.push_back(target.name());
+    preprocessing_.target = Field{"target", classifies ? ENGINE_DTYPE_I64 : ENGINE_DTYPE_F32,
+                                  targets_.size() > 1 ? Shape{std::ssize(targets_)} : Shape{}};
     if (!classifies) return;
-    recipe_.class_names = targets_.front().categories(decoding_);
-    std::erase(recipe_.class_names, "");
-    recipe_.classes = std::ssize(recipe_.class_names);
+    preprocessing_.class_names = targets_.front().categories(decoding_);
+    std::erase(preprocessing_.class_names, "");
+    preprocessing_.classes = std::ssize(preprocessing_.class_names);
   }
 
   const Table& table_;
-  const Reading& reading_;
+  const ReadOptions& reading_;
   Decoding& decoding_;
   std::vector<size_t> image_columns_;
   std::vector<ImageSurvey> images_;
   std::list<ColumnSurvey> features_;
   std::list<ColumnSurvey> targets_;
-  Recipe recipe_;
+  Preprocessing preprocessing_;
 };
 
 }  // namespace
 
-Recipe learn_table(const Table& table, const Reading& reading, const Partition& partition, Decoding& decoding) {
+Preprocessing learn_table(const Table& table, const ReadOptions& reading, const Partition& partition,
+                          Decoding& decoding) {
   return Learner(table, reading, decoding).learn(partition);
 }
 

@@ -84,24 +84,25 @@ RowWriter image_writer(const Table& table, const std::string& column, const Fiel
   };
 }
 
-RowWriter target_writer(const Table& table, const Recipe& recipe, ArrayWriter& writer) {
-  std::vector<size_t> indices(recipe.target_columns.size());
-  std::ranges::transform(recipe.target_columns, indices.begin(), [&](const auto& name) { return table.column(name); });
-  return [&, indices, classes = Names(recipe.class_names)](const Record& row) {
+RowWriter target_writer(const Table& table, const Preprocessing& preprocessing, ArrayWriter& writer) {
+  std::vector<size_t> indices(preprocessing.target_columns.size());
+  std::ranges::transform(preprocessing.target_columns, indices.begin(),
+                         [&](const auto& name) { return table.column(name); });
+  return [&, indices, classes = Names(preprocessing.class_names)](const Record& row) {
     for (const size_t index : indices) {
       const std::string& cell = row.cells[index];
-      if (table.is_missing(cell, recipe.classes == 0)) {
+      if (table.is_missing(cell, preprocessing.classes == 0)) {
         throw UsageError(fmt(
             "{} is the target, and has no value here.{} Fill it in, or remove the row.", table.place(row.line, index),
             cell.empty() ? "" : fmt(" '{}' counts as missing unless data.missing leaves it out.", cell)));
       }
-      if (recipe.classes == 0) {
+      if (preprocessing.classes == 0) {
         writer.write(std::vector{number_in(table, row, index, {})});
       } else if (const auto number = classes.find(cell)) {
         writer.write_class(static_cast<int64_t>(*number));
       } else {
         throw UsageError(fmt("{} holds {}, and the classes of the training data are {}. Correct or remove the row.",
-                             table.place(row.line, index), some_of({cell}), some_of(recipe.class_names)));
+                             table.place(row.line, index), some_of({cell}), some_of(preprocessing.class_names)));
       }
     }
   };
@@ -109,39 +110,40 @@ RowWriter target_writer(const Table& table, const Recipe& recipe, ArrayWriter& w
 
 class TableSource final : public Source {
  public:
-  TableSource(fs::path path, const Reading& reading) : path_(std::move(path)), reading_(reading) {}
+  TableSource(fs::path path, const ReadOptions& reading) : path_(std::move(path)), reading_(reading) {}
 
   std::string stamp() const override { return file_stamp(path_); }
   bool learns_from_rows() const override { return true; }
 
-  Recipe learn(const Partition& partition, Decoding& decoding) override {
+  Preprocessing learn(const Partition& partition, Decoding& decoding) override {
     std::vector<std::string> expected = reading_.target;
     expected.insert(expected.end(), reading_.drop.begin(), reading_.drop.end());
     expected.insert(expected.end(), reading_.images.begin(), reading_.images.end());
     return learn_table(Table(path_, reading_, expected, decoding), reading_, partition, decoding);
   }
 
-  void decode(Part /*part*/, const Recipe& recipe, bool to_predict, Decoding& decoding) override {
-    std::vector<std::string> expected = recipe.image_columns;
-    for (const Column& column : recipe.columns) expected.push_back(column.name);
+  void decode(Part /*part*/, const Preprocessing& preprocessing, bool to_predict, Decoding& decoding) override {
+    std::vector<std::string> expected = preprocessing.image_columns;
+    for (const Column& column : preprocessing.columns) expected.push_back(column.name);
     if (expected.empty())
       throw UsageError(
           fmt("{} is a table, and the model did not learn from one. Give it data of its kind.", path_.string()));
-    expected.insert(expected.end(), recipe.target_columns.begin(), recipe.target_columns.end());
+    expected.insert(expected.end(), preprocessing.target_columns.begin(), preprocessing.target_columns.end());
     const Table table(path_, reading_, expected, decoding);
     decoding.manifest.warnings = table.remarks;
 
-    Features features(table, recipe.columns);
+    Features features(table, preprocessing.columns);
     std::vector<RowWriter> writers;
-    auto field = recipe.inputs.begin();
-    if (!recipe.columns.empty())
+    auto field = preprocessing.inputs.begin();
+    if (!preprocessing.columns.empty())
       writers.emplace_back(
           [&, &writer = decoding.add(*field++)](const Record& row) { writer.write(features.of(row)); });
-    for (const auto& column : recipe.image_columns) writers.push_back(image_writer(table, column, *field++, decoding));
+    for (const auto& column : preprocessing.image_columns)
+      writers.push_back(image_writer(table, column, *field++, decoding));
     if (to_predict) {
-      writers.push_back(key_writer(table, recipe, decoding));
-    } else if (recipe.target) {
-      writers.push_back(target_writer(table, recipe, decoding.add(*recipe.target)));
+      writers.push_back(key_writer(table, preprocessing, decoding));
+    } else if (preprocessing.target) {
+      writers.push_back(target_writer(table, preprocessing, decoding.add(*preprocessing.target)));
     }
     table.for_each_row([&](const Record& row) {
       for (const RowWriter& write : writers) write(row);
@@ -151,10 +153,10 @@ class TableSource final : public Source {
 
  private:
   /// Dropped columns, such as an id, and the paths of images tell which row a prediction is for.
-  RowWriter key_writer(const Table& table, const Recipe& recipe, Decoding& decoding) const {
+  RowWriter key_writer(const Table& table, const Preprocessing& preprocessing, Decoding& decoding) const {
     std::vector<size_t> indices;
     std::vector<std::string> names;
-    for (const auto* wanted : {&reading_.drop, &recipe.image_columns}) {
+    for (const auto* wanted : {&reading_.drop, &preprocessing.image_columns}) {
       for (const auto& name : *wanted) {
         const auto index = table.find(name);
         if (!index) continue;
@@ -168,12 +170,12 @@ class TableSource final : public Source {
   }
 
   fs::path path_;
-  const Reading& reading_;
+  const ReadOptions& reading_;
 };
 
 }  // namespace
 
-std::unique_ptr<Source> open_table(const fs::path& path, const Reading& reading) {
+std::unique_ptr<Source> open_table(const fs::path& path, const ReadOptions& reading) {
   return std::make_unique<TableSource>(path, reading);
 }
 

@@ -4,6 +4,6 @@
 
 namespace engine {
 
-std::unique_ptr<Source> open_table(const fs::path& path, const Reading& reading);
+std::unique_ptr<Source> open_table(const fs::path& path, const ReadOptions& reading);
 
 }  // namespace engine

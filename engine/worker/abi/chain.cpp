@@ -11,11 +11,11 @@ std::string state_prefix(const std::string& name) { return fmt("callbacks/{}/", 
 
 }  // namespace
 
-Chain::Chain(const wire::Job& job, Host& host, Link& link) : host_(host), link_(link) {
+Chain::Chain(const wire::Job& job, Host& host, SupervisorChannel& channel) : host_(host), channel_(channel) {
   const auto add = [&](const json::value& options, const std::string& key_path) {
     if (member(options, "enabled") == json::value(false)) return;
     const std::string plugin = text_of(member(options, "plugin"));
-    // The guard must have its say before any other callback saves.
+    // terminate_on_nan must run before any callback that saves.
     const auto place = plugin == "terminate_on_nan" ? members_.begin() + 1 : members_.end();
     members_.insert(place, {text_of(member(options, "name")), key_path, &options,
                             Library::load(job.plugin_files.at(plugin)).callback});
@@ -82,7 +82,7 @@ void Chain::end(const engine_stop& ending) {
 void Chain::save(SafetensorsWriter& file) {
   for (const Member& member : members_) {
     if (member.hooks.save == nullptr) continue;
-    StateWriter writer(host_, link_, file, state_prefix(member.name));
+    StateWriter writer(host_, channel_, file, state_prefix(member.name));
     enter(member, [&] { return writer.status(member.hooks.save(member.self, writer.abi())); });
   }
 }

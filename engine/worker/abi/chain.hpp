@@ -13,7 +13,7 @@ class Chain {
  public:
   using Hook = engine_status (*engine_callback::*)(void*);
 
-  Chain(const wire::Job& job, Host& host, Link& link);
+  Chain(const wire::Job& job, Host& host, SupervisorChannel& channel);
 
   bool guards_against_nan() const;
 
@@ -58,7 +58,7 @@ class Chain {
   }
 
   Host& host_;
-  Link& link_;
+  SupervisorChannel& channel_;
   json::value control_options_ = json::object{{"plugin", "control"}, {"name", "control"}};
   std::vector<Member> members_;
   const Member* current_ = nullptr;

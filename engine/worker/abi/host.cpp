@@ -10,8 +10,8 @@
 #include "text/sha256.hpp"
 #include "worker/abi/own_data.hpp"
 #include "worker/abi/profile.hpp"
-#include "worker/run_log.hpp"
 #include "worker/abi/values.hpp"
+#include "worker/run_log.hpp"
 
 namespace engine {
 namespace {
@@ -37,8 +37,11 @@ double& place_for(double* value) {
 
 }  // namespace
 
-Host::Host(const wire::Job& job, Link& link)
-    : link_(link), experiment_(job.experiment), name_(text_of(member(experiment_, "name"))), is_probe_(job.is_probe) {
+Host::Host(const wire::Job& job, SupervisorChannel& channel)
+    : channel_(channel),
+      experiment_(job.experiment),
+      name_(text_of(member(experiment_, "name"))),
+      is_probe_(job.is_probe) {
   ::pthread_atfork(nullptr, nullptr, [] { is_a_fork = true; });
   for (const auto& device : job.devices) {
     devices_.push_back({sizeof(engine_device), device.name.c_str(), device.is_gpu ? "cuda" : "cpu",
@@ -85,12 +88,12 @@ json::object Host::inputs() const {
 
 void Host::record_event(const std::string& kind, const std::string& message) {
   log(fmt("{}: {}", kind, message));
-  link_.send(wire::Happened{kind.substr(0, longest_word), message.substr(0, longest_message), run_.step});
+  channel_.send(wire::Happened{kind.substr(0, longest_word), message.substr(0, longest_message), run_.step});
 }
 
 void Host::log(const std::string& line) { run_log::write_line(line); }
 
-void Host::leave_fork() {
+void Host::exit_fork() {
   log("A process that a plugin had forked returned from its hook, and was ended. It must call _exit.");
   ::_exit(1);
 }

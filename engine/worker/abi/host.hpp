@@ -39,7 +39,7 @@ inline Bytes plausible(uint64_t bytes) { return Bytes(std::min(bytes, uint64_t{1
 /// What plugins are given as their engine_host.
 class Host {
  public:
-  Host(const wire::Job& job, Link& link);
+  Host(const wire::Job& job, SupervisorChannel& channel);
   Host(const Host&) = delete;
   Host& operator=(const Host&) = delete;
   ~Host() = default;
@@ -67,7 +67,7 @@ class Host {
 
   /// Throws what the plugin said, if `status` is an error. A callback's key paths start at `scope`.
   void expect_ok(engine_status status, const std::string& plugin, const std::string& scope = {}) {
-    if (is_a_fork) leave_fork();
+    if (is_a_fork) exit_fork();
     if (status != ENGINE_OK) throw_failure(status, plugin, scope);
   }
 
@@ -83,7 +83,7 @@ class Host {
 
  private:
   [[noreturn]] void throw_failure(engine_status status, const std::string& plugin, const std::string& scope);
-  [[noreturn]] static void leave_fork();
+  [[noreturn]] static void exit_fork();
   engine_status keep_current_exception() noexcept;
   void provide_services();
   void provide_extensions();
@@ -92,7 +92,7 @@ class Host {
   /// In a child that a plugin has forked. If that returned from its hook, the run would go on twice.
   static inline bool is_a_fork = false;
 
-  Link& link_;
+  SupervisorChannel& channel_;
   json::value experiment_;
   std::string name_;
   std::vector<engine_device> devices_;

@@ -24,9 +24,9 @@ void put_metric(json::object& metrics, std::string_view name, double value) {
   metrics[name] = value;
 }
 
-Model::Model(const wire::Job& job, Host& host, Link& link)
+Model::Model(const wire::Job& job, Host& host, SupervisorChannel& channel)
     : host_(host),
-      link_(link),
+      channel_(channel),
       library_(Library::load(job.plugin_files.at(text_of(member(member(job.experiment, "model"), "plugin"))))),
       name_(library_.plugin.name),
       devices_(static_cast<int32_t>(job.devices.size())) {}
@@ -98,7 +98,7 @@ void Model::end(const engine_stop& ending) {
 }
 
 void Model::save(uint32_t part, SafetensorsWriter& file, const std::string& prefix) {
-  StateWriter writer(host_, link_, file, prefix);
+  StateWriter writer(host_, channel_, file, prefix);
   expect_ok(writer.status(library_.model.save(self_, part, writer.abi())));
 }
 

@@ -12,7 +12,7 @@ class ArrayVisitor;
 /// The model plugin, with missing hooks skipped and errors thrown.
 class Model {
  public:
-  Model(const wire::Job& job, Host& host, Link& link);
+  Model(const wire::Job& job, Host& host, SupervisorChannel& channel);
 
   const std::string& name() const { return name_; }
   bool uses_data() const { return (library_.model.flags & ENGINE_MODEL_USES_DATA) != 0; }
@@ -54,7 +54,7 @@ class Model {
   void expect_ok(engine_status status) { host_.expect_ok(status, name_); }
 
   Host& host_;
-  Link& link_;
+  SupervisorChannel& channel_;
   Library library_;
   std::string name_;
   int32_t devices_;

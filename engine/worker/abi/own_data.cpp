@@ -146,7 +146,7 @@ void open_own_data(const wire::Job& job, Host& host, const fs::path& origin) {
   }
 }
 
-void settle_own_data() {
+void commit_own_data() {
   OwnData& data = own_data();
   // Reading the data to check it is no part of the run's footprint.
   if (!data.now.hashes.empty()) forget_memory_peak();

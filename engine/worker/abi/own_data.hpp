@@ -9,7 +9,7 @@ namespace engine {
 void open_own_data(const wire::Job& job, Host& host, const fs::path& origin);
 
 /// After it, once the run's folder is locked: writes there what the model keeps, and says if its data has changed.
-void settle_own_data();
+void commit_own_data();
 
 /// Whether `folder` is a run's that has kept something.
 bool keeps_own_data(const fs::path& folder);

@@ -43,9 +43,9 @@ class ArrayVisitor {
 /// Adds a plugin's arrays to a file, under a prefix.
 class StateWriter : public ArrayVisitor {
  public:
-  StateWriter(Host& host, Link& link, SafetensorsWriter& file, const std::string& prefix)
-      : ArrayVisitor(host, [&link, &file, prefix](const engine_array& array) {
-          link.report_saving(Bytes(file.bytes_written() + array.bytes));
+  StateWriter(Host& host, SupervisorChannel& channel, SafetensorsWriter& file, const std::string& prefix)
+      : ArrayVisitor(host, [&channel, &file, prefix](const engine_array& array) {
+          channel.report_saving(Bytes(file.bytes_written() + array.bytes));
           file.add(prefix + array.name, array);
         }) {}
 };

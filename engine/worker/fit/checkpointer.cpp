@@ -31,7 +31,7 @@ Fd lock_folder(const fs::path& directory, const std::string& token) {
   return file;
 }
 
-Keeper::Keeper(const wire::Job& job, Host& host, Model& model, Chain& chain, LoopState& state)
+Checkpointer::Checkpointer(const wire::Job& job, Host& host, Model& model, Chain& chain, LoopState& state)
     : directory_(job.run_dir),
       attempt_(job.attempt),
       host_(host),
@@ -39,10 +39,10 @@ Keeper::Keeper(const wire::Job& job, Host& host, Model& model, Chain& chain, Loo
       chain_(chain),
       state_(state),
       lock_(lock_folder(directory_, job.token)),
-      shelf_(directory_ / folder::checkpoints) {}
+      checkpoints_(directory_ / folder::checkpoints) {}
 
-std::unique_ptr<SafetensorsReader> Keeper::open_checkpoint() {
-  auto checkpoint = shelf_.open_newest([&](const std::string& problem) {
+std::unique_ptr<SafetensorsReader> Checkpointer::open_checkpoint() {
+  auto checkpoint = checkpoints_.open_newest([&](const std::string& problem) {
     host_.record_event("warning", problem + ". Trying the checkpoint before it.");
   });
   if (!checkpoint) return nullptr;
@@ -53,18 +53,18 @@ std::unique_ptr<SafetensorsReader> Keeper::open_checkpoint() {
   return checkpoint;
 }
 
-void Keeper::load(SafetensorsReader& checkpoint) {
+void Checkpointer::load(SafetensorsReader& checkpoint) {
   model_.load(ENGINE_STATE_WEIGHTS, checkpoint, weights_prefix);
   model_.load(ENGINE_STATE_TRAINING, checkpoint, training_prefix);
   chain_.load(checkpoint);
   forget_lost_snapshots(true);
 }
 
-void Keeper::forget_lost_snapshots(bool thorough) {
+void Checkpointer::forget_lost_snapshots(bool thorough) {
   std::map<std::string, std::string> problems;
   for (const auto& [tag, snapshot] : state_.snapshots) {
     if (!problems.contains(snapshot.file))
-      problems[snapshot.file] = shelf_.problem_with(snapshot.file, thorough ? snapshot.checksum : std::nullopt);
+      problems[snapshot.file] = checkpoints_.problem_with(snapshot.file, thorough ? snapshot.checksum : std::nullopt);
   }
   std::erase_if(state_.snapshots, [&](const auto& entry) {
     const auto& [tag, snapshot] = entry;
@@ -76,15 +76,15 @@ void Keeper::forget_lost_snapshots(bool thorough) {
   });
 }
 
-void Keeper::cut_back() {
+void Checkpointer::link_best() {
   if (const auto best = state_.snapshots.find(best_tag); best != state_.snapshots.end()) {
-    link_atomically(shelf_.path_of(best->second.file), directory_ / folder::best);
+    link_atomically(checkpoints_.path_of(best->second.file), directory_ / folder::best);
   }
 }
 
-void Keeper::checkpoint(size_t keep) {
+void Checkpointer::checkpoint(size_t keep) {
   forget_lost_snapshots(false);
-  shelf_.write(attempt_, state_.snapshot_files(), [&](SafetensorsWriter& file) {
+  checkpoints_.write(attempt_, state_.snapshot_files(), [&](SafetensorsWriter& file) {
     model_.save(ENGINE_STATE_WEIGHTS, file, weights_prefix);
     model_.save(ENGINE_STATE_TRAINING, file, training_prefix);
     chain_.save(file);
@@ -92,47 +92,47 @@ void Keeper::checkpoint(size_t keep) {
     const int64_t length = std::ssize(loop);
     file.add(loop_array, {sizeof(engine_array), loop_array, ENGINE_DTYPE_U8, 1, &length, loop.data(), loop.size()});
   });
-  shelf_.tidy(keep, state_.snapshot_files());
+  checkpoints_.prune(keep, state_.snapshot_files());
 }
 
-void Keeper::snapshot(const std::string& tag) {
+void Checkpointer::snapshot(const std::string& tag) {
   forget_lost_snapshots(false);
   if (!has_current_snapshot()) {
     const std::string file = fmt("snapshot-{}-{}.safetensors", attempt_, ++snapshots_written_);
-    current_ = {.file = file, .checksum = write_weights(shelf_.path_of(file))};
+    current_ = {.file = file, .checksum = write_weights(checkpoints_.path_of(file))};
   }
   current_.epoch = state_.weights_epoch;
   state_.snapshots[tag] = current_;
-  shelf_.tidy(kept_while_running, state_.snapshot_files());
+  checkpoints_.prune(kept_while_running, state_.snapshot_files());
 }
 
-bool Keeper::restore(const std::string& tag) {
+bool Checkpointer::restore(const std::string& tag) {
   forget_lost_snapshots(false);
   const auto found = state_.snapshots.find(tag);
   if (found == state_.snapshots.end()) return false;
-  SafetensorsReader file(shelf_.path_of(found->second.file));
+  SafetensorsReader file(checkpoints_.path_of(found->second.file));
   model_.load(ENGINE_STATE_WEIGHTS, file, "");
   current_ = found->second;
   state_.weights_epoch = found->second.epoch;
   return true;
 }
 
-void Keeper::keep_as_best() {
+void Checkpointer::keep_as_best() {
   snapshot(best_tag);
-  cut_back();
+  link_best();
 }
 
-void Keeper::save_weights(const fs::path& path) {
+void Checkpointer::save_weights(const fs::path& path) {
   forget_lost_snapshots(false);
   if (has_current_snapshot()) {
     make_directories(path.parent_path());
-    link_atomically(shelf_.path_of(current_.file), path);
+    link_atomically(checkpoints_.path_of(current_.file), path);
   } else {
     write_weights(path);
   }
 }
 
-uint32_t Keeper::write_weights(const fs::path& path) {
+uint32_t Checkpointer::write_weights(const fs::path& path) {
   make_directories(path.parent_path());
   SafetensorsWriter file(path);
   model_.save(ENGINE_STATE_WEIGHTS, file, "");

@@ -2,8 +2,8 @@
 
 #include "checkpoint/directory.hpp"
 #include "worker/abi/chain.hpp"
-#include "worker/fit/loop_state.hpp"
 #include "worker/abi/model.hpp"
+#include "worker/fit/loop_state.hpp"
 
 namespace engine {
 
@@ -11,16 +11,16 @@ namespace engine {
 Fd lock_folder(const fs::path& directory, const std::string& token);
 
 /// Puts a run's weights and checkpoints on disk, and gets them back. When to do so is the fit loop's business.
-class Keeper {
+class Checkpointer {
  public:
   /// Locks the run's folder, waiting for an earlier attempt to leave it.
-  Keeper(const wire::Job& job, Host& host, Model& model, Chain& chain, LoopState& state);
+  Checkpointer(const wire::Job& job, Host& host, Model& model, Chain& chain, LoopState& state);
 
   /// The newest checkpoint, with the loop's state taken from it; null if there is none.
   std::unique_ptr<SafetensorsReader> open_checkpoint();
   void load(SafetensorsReader& checkpoint);
   /// Makes best.safetensors agree with the loop's state, as it may not after a crash.
-  void cut_back();
+  void link_best();
   void checkpoint(size_t keep);
 
   void weights_changed() { current_.file.clear(); }
@@ -43,7 +43,7 @@ class Keeper {
   Chain& chain_;
   LoopState& state_;
   Fd lock_;
-  Shelf shelf_;
+  CheckpointDirectory checkpoints_;
   Snapshot current_;  ///< a snapshot of the weights as they are now, if there is one
   int snapshots_written_ = 0;
 };

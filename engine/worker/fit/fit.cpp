@@ -27,16 +27,16 @@ const json::value& setting_at(const json::value& experiment, std::string path) {
 
 }  // namespace
 
-Fit::Fit(const wire::Job& job, Link& link, Host& host, Model& model, Chain& chain)
+Fit::Fit(const wire::Job& job, SupervisorChannel& channel, Host& host, Model& model, Chain& chain)
     : job_(job),
-      link_(link),
+      channel_(channel),
       host_(host),
       model_(model),
       chain_(chain),
       settings_(member(host.experiment(), "fit")),
-      keeper_(job, host, model, chain, state_),
-      memory_(job, link, model),
-      watchdog_(job, link, host, model),
+      checkpointer_(job, host, model, chain, state_),
+      memory_(job, channel, model),
+      watchdog_(job, channel, host, model),
       scorer_(settings_, model.directions()),
       changes_to_replay_(job.changes) {
   if (const auto* limit = member(settings_, "max_steps").if_int64()) max_steps_ = *limit;
@@ -58,7 +58,7 @@ wire::Ended Fit::run() {
     if (began_) chain_.end(to_abi(ending));
     fail_if_diverged(ending);
     if (!failure_ && model_.saves() && !job_.is_probe) {
-      keeper_.save_weights(fs::path(job_.run_dir) / folder::weights);
+      checkpointer_.save_weights(fs::path(job_.run_dir) / folder::weights);
       ended.weights_epoch = state_.weights_epoch;
     }
     if (began_ && ending.outcome != Outcome::fail) send_progress();
@@ -81,7 +81,7 @@ void Fit::start() {
     if (change.from) state_.hyperparameters[change.key] = *change.from;
   }
   const auto initial = state_.hyperparameters;
-  const auto saved = model_.loads() ? keeper_.open_checkpoint() : nullptr;
+  const auto saved = model_.loads() ? checkpointer_.open_checkpoint() : nullptr;
   set_hyperparameter("fit.epochs", state_.hyperparameters.at("fit.epochs"));
   if (std::exchange(state_.extensions, job_.extensions) != job_.extensions) state_.finishing.clear();
   stops_ = state_.finishing;
@@ -94,8 +94,8 @@ void Fit::start() {
     load_initial_weights(first, host_, model_);
   chain_.create();
   if (saved) {
-    keeper_.load(*saved);
-    keeper_.cut_back();
+    checkpointer_.load(*saved);
+    checkpointer_.link_best();
     for (const EpochRecord& record : state_.history) scorer_.add(record);
     for (const auto& [key, value] : state_.hyperparameters) {
       if (initial.contains(key) && value != initial.at(key)) set_hyperparameter(key, value);
@@ -103,7 +103,7 @@ void Fit::start() {
     host_.record_event("resumed", fmt("From the checkpoint at step {}, with {} finished.", state_.step,
                                       count_of(static_cast<size_t>(state_.epoch), "epoch")));
   }
-  link_.send(wire::Started{state_.history, scorer_.score(), state_.epoch});
+  channel_.send(wire::Started{state_.history, scorer_.score(), state_.epoch});
   tick();
   next_checkpoint_ = state_.seconds + Seconds(quantity_of(member(settings_, "checkpoint_every")));
   began_ = true;
@@ -112,7 +112,7 @@ void Fit::start() {
 
 void Fit::loop() {
   for (;;) {
-    if (link_.has_news() || !changes_to_replay_.empty()) handle_commands();
+    if (channel_.has_updates() || !changes_to_replay_.empty()) handle_commands();
     if (state_.stage == Stage::between_epochs && is_exhausted()) add_stop({Outcome::finish, true, "finished", ""});
     if (const StopRequest* due = due_stop()) {
       // As with fit.max_steps, an epoch that is cut short at a report counts.
@@ -124,7 +124,7 @@ void Fit::loop() {
     }
     if (!mid_step_ && state_.seconds >= next_checkpoint_ && state_.stage != Stage::validating) {
       checkpoint(2);
-      if (due_stop() != nullptr || link_.has_news()) continue;
+      if (due_stop() != nullptr || channel_.has_updates()) continue;
     }
     if (state_.seconds >= next_progress_) send_progress();
     if (state_.seconds >= next_look_around_) check_surroundings();
@@ -182,7 +182,7 @@ void Fit::train_step() {
     ++state_.step;
     ++state_.batch;
     state_.weights_epoch = state_.epoch;
-    keeper_.weights_changed();
+    checkpointer_.weights_changed();
     metrics_are_stale_ = true;
   }
   tick();
@@ -195,7 +195,7 @@ void Fit::train_step() {
     // An average that soon forgets the first steps, which are slow.
     const double weight = steps_this_attempt_ < measured_steps ? 1 : 0.1;
     step_time_ += weight * (state_.seconds - step_began_ - step_time_);
-    link_.set_step_time(step_time_);
+    channel_.set_step_time(step_time_);
     if (++steps_this_attempt_ == measured_steps) measure();
     chain_.call(&engine_callback::on_batch_end);
     tick();
@@ -276,7 +276,7 @@ void Fit::checkpoint(size_t keep) {
   if (may_save()) {
     state_.finishing = stops_;
     std::erase_if(state_.finishing, [](const StopRequest& request) { return request.outcome != Outcome::finish; });
-    keeper_.checkpoint(keep);
+    checkpointer_.checkpoint(keep);
   }
   tick();
   const Seconds period(quantity_of(member(settings_, "checkpoint_every")));
@@ -306,7 +306,7 @@ void Fit::send_progress() {
   const auto most = static_cast<double>(max_steps_);
   watchdog_.expect_steps(most > 0 && (planned == 0 || most < planned) ? most : planned);
   memory_.fill_in(progress);
-  link_.send(progress);
+  channel_.send(progress);
 }
 
 }  // namespace engine

@@ -10,7 +10,7 @@ namespace engine {
 /// One attempt at a run: the fit loop, and the services that plugins call from inside it.
 class Fit final : private TrainingServices {
  public:
-  Fit(const wire::Job& job, Link& link, Host& host, Model& model, Chain& chain);
+  Fit(const wire::Job& job, SupervisorChannel& channel, Host& host, Model& model, Chain& chain);
   Fit(const Fit&) = delete;
   Fit& operator=(const Fit&) = delete;
   ~Fit() override { host_.attach(nullptr); }
@@ -62,13 +62,13 @@ class Fit final : private TrainingServices {
   uint64_t reserve_memory(uint64_t bytes) override { return memory_.reserve(bytes); }
 
   const wire::Job& job_;
-  Link& link_;
+  SupervisorChannel& channel_;
   Host& host_;
   Model& model_;
   Chain& chain_;
   const json::value& settings_;
   LoopState state_;
-  Keeper keeper_;
+  Checkpointer checkpointer_;
   MemoryAccount memory_;
   Watchdog watchdog_;
   Scorer scorer_;

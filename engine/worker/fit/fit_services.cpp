@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "text/format.hpp"
-#include "worker/fit/fit.hpp"
 #include "worker/abi/state_io.hpp"
+#include "worker/fit/fit.hpp"
 
 namespace engine {
 
@@ -25,8 +25,8 @@ void Fit::handle_commands() {
     change = changes_to_replay_.erase(change);
     if (!superseded) obey(command);
   }
-  if (!link_.has_news()) return;
-  const auto commands = link_.take_commands();
+  if (!channel_.has_updates()) return;
+  const auto commands = channel_.take_commands();
   memory_.apply_limit();
   for (const wire::Command& command : commands) obey(command);
 }
@@ -40,7 +40,7 @@ void Fit::obey(const wire::Command& command) {
   if (command.change != 0 && error.empty())
     state_.last_change[text_of(member(command.arguments, "key"))] = command.change;
   if (command.ticket != 0 || command.change != 0)
-    link_.send(wire::CommandDone{command.ticket, command.change, state_.position(), error});
+    channel_.send(wire::CommandDone{command.ticket, command.change, state_.position(), error});
 }
 
 void Fit::request_stop(const engine_stop& request) {
@@ -112,20 +112,20 @@ engine_status Fit::set_hyperparameter(const std::string& key, double value) {
 
 engine_status Fit::snapshot_weights(const std::string& tag) {
   if (!may_save()) return ENGINE_UNSUPPORTED;
-  keeper_.snapshot(fmt("callbacks/{}/{}", chain_.current(), tag));
+  checkpointer_.snapshot(fmt("callbacks/{}/{}", chain_.current(), tag));
   return ENGINE_OK;
 }
 
 engine_status Fit::restore_weights(const std::string& tag) {
   if (!has_steady_weights()) return ENGINE_UNSUPPORTED;
-  if (!keeper_.restore(fmt("callbacks/{}/{}", chain_.current(), tag))) return ENGINE_NOT_FOUND;
+  if (!checkpointer_.restore(fmt("callbacks/{}/{}", chain_.current(), tag))) return ENGINE_NOT_FOUND;
   has_restored_ = true;
   return ENGINE_OK;
 }
 
 engine_status Fit::save_weights(const std::string& path) {
   if (!may_save()) return ENGINE_UNSUPPORTED;
-  keeper_.save_weights(fs::path(job_.run_dir) / path);
+  checkpointer_.save_weights(fs::path(job_.run_dir) / path);
   return ENGINE_OK;
 }
 

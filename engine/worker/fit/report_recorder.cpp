@@ -39,7 +39,7 @@ void Fit::report_within_epoch(bool is_in_step) {
                                    state_.history.back().metrics.contains(scorer_.score().monitor);
   at_report_ = true;
   state_.weights_epoch = epoch;
-  keeper_.weights_changed();
+  checkpointer_.weights_changed();
   read_training_metrics();
   record_report(epoch, state_.step + (is_in_step ? 1 : 0));
   state_.metrics.clear();
@@ -76,7 +76,7 @@ void Fit::record_report(int64_t epoch, int64_t step) {
   // Weights that are ruined, and so are not saved, are never the best.
   if (is_best && model_.saves()) {
     if (!may_save()) return;
-    keeper_.keep_as_best();
+    checkpointer_.keep_as_best();
   }
   scorer_ = std::move(scored);
 }
@@ -88,9 +88,9 @@ void Fit::send_report(bool is_last) {
   if (is_notable) Host::log(log_line(report));
   const wire::Reported reported{report, state_.epoch, scorer_.score(), is_notable, is_last};
   if (job_.is_judged) {
-    link_.ask(reported);
+    channel_.ask(reported);
   } else {
-    link_.send(reported);
+    channel_.send(reported);
   }
 }
 

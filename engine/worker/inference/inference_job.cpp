@@ -6,11 +6,11 @@
 #include "text/format.hpp"
 #include "text/nearest.hpp"
 #include "text/sha256.hpp"
-#include "worker/inputs/initial_weights.hpp"
-#include "worker/inputs/inputs.hpp"
-#include "worker/fit/checkpointer.hpp"
 #include "worker/abi/own_data.hpp"
 #include "worker/abi/state_io.hpp"
+#include "worker/fit/checkpointer.hpp"
+#include "worker/inputs/initial_weights.hpp"
+#include "worker/inputs/inputs.hpp"
 
 namespace engine {
 namespace {
@@ -21,12 +21,12 @@ constexpr int64_t measured_steps = 3;
 constexpr Seconds progress_period{0.1};
 
 /// Where a prediction stands, in its run's folder.
-struct Bookmark {
+struct PredictionProgress {
   std::string inputs;  ///< a hash of the weights and the data
-  PredictionFile::Mark mark;
+  PredictionFile::ResumePoint mark;
   Seconds seconds{};
 };
-BOOST_DESCRIBE_STRUCT(Bookmark, (), (inputs, mark, seconds))
+BOOST_DESCRIBE_STRUCT(PredictionProgress, (), (inputs, mark, seconds))
 
 }  // namespace
 
@@ -45,21 +45,22 @@ std::string output_for(const Inference& inference, const Model& model) {
                       fmt("it has no output '{}'.{}", inference.output, suggest(inference.output, offered)), "model");
 }
 
-Pass::Pass(const wire::Job& job, const Inference& inference, Link& link, Host& host, Model& model, Chain& chain)
+InferenceJob::InferenceJob(const wire::Job& job, const Inference& inference, SupervisorChannel& channel, Host& host,
+                           Model& model, Chain& chain)
     : job_(job),
       inference_(inference),
-      link_(link),
+      channel_(channel),
       host_(host),
       model_(model),
       chain_(chain),
       data_(host.data()),
       lock_(lock_folder(job.run_dir, job.token)),
-      memory_(job, link, model),
-      watchdog_(job, link, host, model) {
+      memory_(job, channel, model),
+      watchdog_(job, channel, host, model) {
   host_.attach_without_training(this);
 }
 
-wire::Ended Pass::run() {
+wire::Ended InferenceJob::run() {
   wire::Ended ended;
   try {
     start();
@@ -75,13 +76,13 @@ wire::Ended Pass::run() {
   return ended;
 }
 
-void Pass::start() {
-  // Its own name for the weights, so that it resumes with the same ones when their run has trained on or been removed.
+void InferenceJob::start() {
+  // A hard link to the weights, so that it resumes with the same ones when their run has trained on or been removed.
   const fs::path weights = fs::path(job_.run_dir) / folder::weights;
-  settle_own_data();
+  commit_own_data();
   if (!fs::exists(weights)) {
     open_weights(initial_weights(host_.experiment()));
-    if (data_ != nullptr) write_recipe(job_.run_dir, data_->learnt());
+    if (data_ != nullptr) write_preprocessing(job_.run_dir, data_->learnt());
     link_atomically(fs::canonical(initial_weights(host_.experiment())), weights);
   }
   plan_ = model_.create();
@@ -90,13 +91,13 @@ void Pass::start() {
   last_step_ = Clock::now();
 }
 
-void Pass::evaluate() {
+void InferenceJob::evaluate() {
   if (plan_.validation_steps == 0)
     throw PluginFailure(ENGINE_INVALID, fmt("'{}' has no validation to be scored by.", model_.name()), "model.plugin");
   steps_ = std::max<int64_t>(plan_.validation_steps, 0);
   model_.begin(ENGINE_PHASE_VALIDATE);
   while (step_ != plan_.validation_steps) {
-    if (!goes_on()) return;
+    if (!keep_running()) return;
     const uint32_t answer = model_.step(ENGINE_PHASE_VALIDATE);
     if (answer == ENGINE_EPOCH_DONE || answer == ENGINE_FINISHED) break;
     if (answer == ENGINE_STEPPED) count_step();
@@ -110,7 +111,7 @@ void Pass::evaluate() {
          fmt("Scored {}.", count_of(data_ != nullptr ? data_->rows("validation") : model_.given_rows(), "row")));
 }
 
-void Pass::predict() {
+void InferenceJob::predict() {
   const json::value& settings = member(host_.experiment(), "fit");
   const auto batch_size = decoded<int64_t>(member(settings, "batch_size"));
   const Seconds period(quantity_of(member(settings, "checkpoint_every")));
@@ -123,8 +124,8 @@ void Pass::predict() {
 
   PredictionFile file(inference_.out, rows, data_ != nullptr ? layout_for(*data_, output) : model_.csv_layout(output));
   const auto saved = try_read_file(folder / folder::bookmark);
-  const Bookmark last = saved ? decoded<Bookmark>(parse_json(*saved)) : Bookmark{inputs};
-  if (!file.go_on_from(last.inputs == inputs ? last.mark : PredictionFile::Mark{}) || last.inputs != inputs) {
+  const PredictionProgress last = saved ? decoded<PredictionProgress>(parse_json(*saved)) : PredictionProgress{inputs};
+  if (!file.resume_from(last.inputs == inputs ? last.mark : PredictionFile::ResumePoint{}) || last.inputs != inputs) {
     host_.record_event("warning", fmt("{} changed since it stopped, so it starts again from the first row.",
                                       last.inputs == inputs ? inference_.out + " has" : "Its data or weights have"));
   }
@@ -135,12 +136,12 @@ void Pass::predict() {
 
   auto last_save = Clock::now();
   const auto save = [&] {
-    link_.report_saving(Bytes(0));
-    const Bookmark now{inputs, file.sync(), earlier_attempts_ + (Clock::now() - began_)};
+    channel_.report_saving(Bytes(0));
+    const PredictionProgress now{inputs, file.sync(), earlier_attempts_ + (Clock::now() - began_)};
     write_atomically(folder / folder::bookmark, dump_json(encode(now)));
     last_save = Clock::now();
   };
-  while (file.rows_written() < rows && goes_on()) {
+  while (file.rows_written() < rows && keep_running()) {
     const int64_t first = file.rows_written();
     const int64_t count = std::min(batch_size, rows - first);
     ArrayVisitor writer(host_, [&](const engine_array& predicted) { file.append(predicted, count); });
@@ -155,24 +156,24 @@ void Pass::predict() {
     finish({}, fmt("Wrote the {} of {} to {}.", output, count_of(rows, "row"), inference_.out));
 }
 
-bool Pass::goes_on() {
-  if (link_.has_news()) {
-    const auto commands = link_.take_commands();
+bool InferenceJob::keep_running() {
+  if (channel_.has_updates()) {
+    const auto commands = channel_.take_commands();
     memory_.apply_limit();
     for (const wire::Command& command : commands) {
       const std::string error = chain_.deliver(command.name, command.arguments);
-      if (command.ticket != 0) link_.send(wire::CommandDone{command.ticket, 0, {step_}, error});
+      if (command.ticket != 0) channel_.send(wire::CommandDone{command.ticket, 0, {step_}, error});
     }
   }
   if (Clock::now() - last_progress_ >= progress_period) send_progress();
   return !ending_;
 }
 
-void Pass::count_step() {
+void InferenceJob::count_step() {
   const auto now = Clock::now();
   const Seconds taken = now - std::exchange(last_step_, now);
   step_time_ += (steps_this_attempt_ < measured_steps ? 1 : 0.1) * (taken - step_time_);
-  link_.set_step_time(step_time_);
+  channel_.set_step_time(step_time_);
   host_.run().step = ++step_;
   watchdog_.expect_steps(static_cast<double>(steps_));
   watchdog_.on_step(now, taken);
@@ -183,24 +184,24 @@ void Pass::count_step() {
   last_step_ = Clock::now();
 }
 
-void Pass::send_progress() {
+void InferenceJob::send_progress() {
   last_progress_ = Clock::now();
   wire::Progress progress{step_, step_, steps_, false, step_time_, earlier_attempts_ + (last_progress_ - began_)};
   progress.epochs = 1;
   progress.warning = watchdog_.warning();
   memory_.fill_in(progress);
-  link_.send(progress);
+  channel_.send(progress);
 }
 
-void Pass::finish(const json::object& metrics, const std::string& message) {
+void InferenceJob::finish(const json::object& metrics, const std::string& message) {
   if (step_ < measured_steps && steps_this_attempt_ == step_) memory_.measure();
   send_progress();
-  link_.send(wire::Reported{{1, step_, earlier_attempts_ + (Clock::now() - began_), metrics}, 1});
+  channel_.send(wire::Reported{{1, step_, earlier_attempts_ + (Clock::now() - began_), metrics}, 1});
   ending_ = wire::Ended{Outcome::finish, "finished", message};
 }
 
-void Pass::request_stop(const engine_stop& request) {
-  // Its one epoch ends when it does.
+void InferenceJob::request_stop(const engine_stop& request) {
+  // A request to finish is already met: the job is a single pass.
   if (request.outcome == ENGINE_FINISH || ending_) return;
   ending_ =
       wire::Ended{request.outcome == ENGINE_SUSPEND ? Outcome::suspend : Outcome::fail,

@@ -7,12 +7,13 @@
 namespace engine {
 
 /// One attempt at `engine evaluate` or `engine predict`: one pass over some data, which can be stopped at any batch.
-class Pass final : private RunServices {
+class InferenceJob final : private RunServices {
  public:
-  Pass(const wire::Job& job, const Inference& inference, Link& link, Host& host, Model& model, Chain& chain);
-  Pass(const Pass&) = delete;
-  Pass& operator=(const Pass&) = delete;
-  ~Pass() override { host_.attach(nullptr); }
+  InferenceJob(const wire::Job& job, const Inference& inference, SupervisorChannel& channel, Host& host, Model& model,
+               Chain& chain);
+  InferenceJob(const InferenceJob&) = delete;
+  InferenceJob& operator=(const InferenceJob&) = delete;
+  ~InferenceJob() override { host_.attach(nullptr); }
 
   wire::Ended run();
 
@@ -21,7 +22,7 @@ class Pass final : private RunServices {
   void evaluate();
   void predict();
   /// Handles commands, and reports how it is going. False once it has been told to stop.
-  bool goes_on();
+  bool keep_running();
   void count_step();
   void send_progress();
   void finish(const json::object& metrics, const std::string& message);
@@ -30,7 +31,7 @@ class Pass final : private RunServices {
 
   const wire::Job& job_;
   const Inference& inference_;
-  Link& link_;
+  SupervisorChannel& channel_;
   Host& host_;
   Model& model_;
   Chain& chain_;

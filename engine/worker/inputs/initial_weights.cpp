@@ -38,11 +38,11 @@ std::optional<std::vector<float>> as_float32(const engine_array& array) {
   }
 }
 
-/// Holds the file's weights against the model's. The ABI loads all of a model's weights or none, so those that are
+/// Matches the file's weights to the model's. The ABI loads all of a model's weights or none, so those that are
 /// skipped or of another type go by way of a second file.
-class Matching {
+class WeightMatcher {
  public:
-  Matching(SafetensorsReader& file, const json::value& skip, fs::path spare) : spare_path_(std::move(spare)) {
+  WeightMatcher(SafetensorsReader& file, const json::value& skip, fs::path spare) : spare_path_(std::move(spare)) {
     if (!skip.is_null()) decode(skip, patterns_);
     idle_patterns_ = patterns_;
     for (const engine_array* array : file.arrays_under("")) {
@@ -140,7 +140,7 @@ std::unique_ptr<SafetensorsReader> open_weights(const fs::path& file) {
 void load_initial_weights(const fs::path& file, Host& host, Model& model) {
   const auto saved = open_weights(file);
   const json::value& settings = member(host.experiment(), "init");
-  Matching matching(*saved, member(settings, "skip"), fs::path(host.run().dir) / ".init.partial");
+  WeightMatcher matching(*saved, member(settings, "skip"), fs::path(host.run().dir) / ".init.partial");
   ArrayVisitor visitor(host,
                        [&](const engine_array& own) { matching.match(own, host.run().purpose == ENGINE_PURPOSE_FIT); });
   model.visit_weights(visitor);

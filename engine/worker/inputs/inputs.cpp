@@ -3,8 +3,8 @@
 #include "os/resources.hpp"
 #include "run/folder.hpp"
 #include "text/format.hpp"
-#include "worker/inputs/initial_weights.hpp"
 #include "worker/abi/own_data.hpp"
+#include "worker/inputs/initial_weights.hpp"
 
 namespace engine {
 namespace {
@@ -41,8 +41,8 @@ void open_inputs(const wire::Job& job, Host& host, const Model& model) {
     return;
   }
   Dataset& data = host.add_data();
-  const auto own = is_check ? std::nullopt : read_recipe(job.run_dir);
-  const auto origin = own || weights.empty() ? own : read_recipe(origin_of(weights));
+  const auto own = is_check ? std::nullopt : read_preprocessing(job.run_dir);
+  const auto origin = own || weights.empty() ? own : read_preprocessing(origin_of(weights));
   if (!job.inference) {
     data.open_to_train(own, origin);
   } else if (job.inference->predicts()) {

@@ -11,8 +11,8 @@ Bytes process_memory() { return Bytes(private_memory_of_tree(::getpid())); }
 
 }  // namespace
 
-MemoryAccount::MemoryAccount(const wire::Job& job, Link& link, Model& model)
-    : link_(link),
+MemoryAccount::MemoryAccount(const wire::Job& job, SupervisorChannel& channel, Model& model)
+    : channel_(channel),
       model_(model),
       on_gpu_(job.devices.at(0).is_gpu),
       is_choosing_(job.is_choosing),
@@ -22,7 +22,7 @@ MemoryAccount::MemoryAccount(const wire::Job& job, Link& link, Model& model)
 }
 
 uint64_t MemoryAccount::reserve(uint64_t bytes) {
-  if (Bytes(bytes) > allowance()) link_.ask(wire::Grow{Bytes(bytes) + overhead_});
+  if (Bytes(bytes) > allowance()) channel_.ask(wire::Grow{Bytes(bytes) + overhead_});
   refused_ = Bytes(bytes) > allowance() ? Bytes(bytes) : Bytes();
   return allowance().count();
 }
@@ -34,16 +34,16 @@ void MemoryAccount::measure() {
   const Bytes process = process_memory() * share_;
   const Bytes process_peak = process + (Bytes(memory_below_peak()) * share_);
   if (on_gpu_) {
-    link_.ask(wire::Measured{plausible(usage.held), plausible(usage.peak), process_peak});
+    channel_.ask(wire::Measured{plausible(usage.held), plausible(usage.peak), process_peak});
     return;
   }
   if (model_.counts_memory()) overhead_ = std::max(overhead_.load(), process - Bytes(model_.mean_memory_held()));
   const Bytes peak = std::max(plausible(usage.peak) + overhead_, process_peak);
   const wire::Measured measured{process, peak, peak};
   if (is_choosing_) {
-    link_.ask(measured);
+    channel_.ask(measured);
   } else {
-    link_.send(measured);
+    channel_.send(measured);
   }
 }
 

@@ -2,8 +2,8 @@
 
 #include <atomic>
 
-#include "worker/supervisor_channel.hpp"
 #include "worker/abi/model.hpp"
+#include "worker/supervisor_channel.hpp"
 
 namespace engine {
 
@@ -11,7 +11,7 @@ namespace engine {
 /// On a CPU they differ by the rest of the process. On a GPU they differ by the context, which the supervisor adds.
 class MemoryAccount {
  public:
-  MemoryAccount(const wire::Job& job, Link& link, Model& model);
+  MemoryAccount(const wire::Job& job, SupervisorChannel& channel, Model& model);
 
   /// Any thread. The allocator's new limit, after asking for more if `bytes` is over it.
   uint64_t reserve(uint64_t bytes);
@@ -23,9 +23,9 @@ class MemoryAccount {
   void fill_in(wire::Shortage& shortage) const;
 
  private:
-  Bytes allowance() const { return link_.limit() - overhead_; }
+  Bytes allowance() const { return channel_.limit() - overhead_; }
 
-  Link& link_;
+  SupervisorChannel& channel_;
   Model& model_;
   bool on_gpu_;
   bool is_choosing_;

@@ -30,7 +30,7 @@ void Watchdog::read(Clock::time_point now) {
       reading.value = static_cast<double>(model_.memory_usage().held);
       card_.add(reading);
     }
-    pace_.add({reading.step, reading.seconds, step_time.count(), link_.neighbours()});
+    pace_.add({reading.step, reading.seconds, step_time.count(), channel_.neighbours()});
   }
 
   const wire::JobDevice& device = job_.devices.front();

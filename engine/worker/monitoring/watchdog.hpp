@@ -10,8 +10,8 @@ namespace engine {
 /// Notices a run whose memory or step time climbs steadily, and says so.
 class Watchdog {
  public:
-  Watchdog(const wire::Job& job, Link& link, Host& host, Model& model)
-      : job_(job), link_(link), host_(host), model_(model) {}
+  Watchdog(const wire::Job& job, SupervisorChannel& channel, Host& host, Model& model)
+      : job_(job), channel_(channel), host_(host), model_(model) {}
 
   /// After each step. Most calls only add up.
   void on_step(Clock::time_point now, Seconds taken) {
@@ -37,7 +37,7 @@ class Watchdog {
   void warn(const char* kind, const std::string& message);
 
   const wire::Job& job_;
-  Link& link_;
+  SupervisorChannel& channel_;
   Host& host_;
   Model& model_;
   Trend process_{0.01, 32e6};

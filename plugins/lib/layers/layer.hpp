@@ -7,8 +7,8 @@
 #include <limits>
 #include <map>
 
-#include "network_spec.hpp"
 #include "initializers.hpp"
+#include "network_spec.hpp"
 
 namespace layers {
 

@@ -84,9 +84,9 @@ void push_state(Process& process, uint32_t part, const std::vector<const engine_
 }
 
 void throw_exit(const Process& process) {
-  const std::string obituary = process.obituary();
-  const auto is_mentioned = [&](const char* mark) { return obituary.find(mark) != std::string::npos; };
-  throw engine_sdk::Error(obituary,
+  const std::string exit_summary = process.exit_summary();
+  const auto is_mentioned = [&](const char* mark) { return exit_summary.find(mark) != std::string::npos; };
+  throw engine_sdk::Error(exit_summary,
                           std::ranges::any_of(out_of_memory_marks, is_mentioned) ? ENGINE_OUT_OF_MEMORY : ENGINE_ERROR);
 }
 

@@ -7,9 +7,9 @@
 
 #include "client.hpp"
 #include "description.hpp"
+#include "epoch_metrics.hpp"
 #include "launch.hpp"
 #include "output/output_reader.hpp"
-#include "epoch_metrics.hpp"
 #include "value_text.hpp"
 
 namespace command {
@@ -75,8 +75,8 @@ class Command {
                  [this](const std::string& line, bool is_redraw) { reader_.read(line, is_redraw); }) {}
 
   static Plan plan() { return {}; }
-  void begin(uint32_t) { tally_.clear(); }
-  void metrics(uint32_t, const MetricSink& sink) const { tally_.report(sink); }
+  void begin(uint32_t) { epoch_metrics_.clear(); }
+  void metrics(uint32_t, const MetricSink& sink) const { epoch_metrics_.report(sink); }
 
   uint32_t step(uint32_t) {
     if (std::exchange(epoch_is_over_, false)) return ENGINE_EPOCH_DONE;
@@ -102,7 +102,7 @@ class Command {
     pull_state(process_, part, writer);
     if (part != ENGINE_STATE_TRAINING) return;
     writer.value(epoch_is_over_array, epoch_is_over_);
-    tally_.save(writer);
+    epoch_metrics_.save(writer);
   }
 
   void load(uint32_t part, const Reader& reader) {
@@ -112,7 +112,7 @@ class Command {
     auto arrays = reader.arrays();
     if (part == ENGINE_STATE_TRAINING) {
       reader.value(epoch_is_over_array, epoch_is_over_);
-      tally_.load(reader);
+      epoch_metrics_.load(reader);
       std::erase_if(arrays, [](const engine_array* array) { return std::string(array->name).starts_with("command/"); });
     }
     push_state(process_, part, arrays);
@@ -132,7 +132,7 @@ class Command {
           if (message->verb == "ready") process_.send(stop);
         }
       }
-      if (process_.has_exited() && !process_.succeeded()) throw Error(process_.obituary());
+      if (process_.has_exited() && !process_.succeeded()) throw Error(process_.exit_summary());
     }
     if (has_client_) await_exit();
     process_.signal(SIGTERM);
@@ -168,7 +168,7 @@ class Command {
       return answer_epoch();
     }
     const Report::Place place = report.place;
-    for (const auto& [name, value] : report.metrics) tally_.set(name, value);
+    for (const auto& [name, value] : report.metrics) epoch_metrics_.set(name, value);
     reader_.reports().pop_front();
     holds_last_epoch_ = holds_last_epoch_ || (place == ends_epoch && is_last);
     if (holds_last_epoch_ || place == within_epoch) return ENGINE_REPORTED_IN_STEP;
@@ -194,7 +194,7 @@ class Command {
   std::optional<uint32_t> hear(const Message& message) {
     if (message.verb == "metric" || message.verb == "sample") {
       const auto [name, value] = named_number(message);
-      message.verb == "metric" ? tally_.set(name, value) : tally_.add_sample(name, value);
+      message.verb == "metric" ? epoch_metrics_.set(name, value) : epoch_metrics_.add_sample(name, value);
       return std::nullopt;
     }
     if (message.verb == "finish") {
@@ -262,7 +262,7 @@ class Command {
   Invocation invocation_;
   OutputReader reader_;
   Process process_;
-  Tally tally_;
+  EpochMetrics epoch_metrics_;
   bool has_client_ = false;
   bool offers_state_ = false;
   bool stands_still_ = false;

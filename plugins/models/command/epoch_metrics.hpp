@@ -6,7 +6,7 @@
 namespace command {
 
 /// The metrics of the epoch under way.
-class Tally {
+class EpochMetrics {
  public:
   void clear() { means_.clear(); }
   void set(const std::string& name, double value) { mean_of(name) = {value, 1}; }

@@ -119,7 +119,7 @@ void Process::signal(int number) const {
   if (!has_exited()) ::kill(-pid_, number);
 }
 
-std::string Process::obituary() const {
+std::string Process::exit_summary() const {
   const int status = status_.value_or(0);
   std::string text = WIFSIGNALED(status)
                          ? "the program was killed by signal " + std::to_string(WTERMSIG(status)) + " (" +

@@ -52,7 +52,7 @@ class Process {
   bool has_exited() const { return status_.has_value(); }
   bool succeeded() const { return status_ == 0; }
   /// How it exited, and its last lines.
-  std::string obituary() const;
+  std::string exit_summary() const;
 
   void send(std::string_view bytes) { outbox_ += bytes; }
   bool has_sent_all() const { return outbox_.empty(); }

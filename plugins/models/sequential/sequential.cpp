@@ -21,8 +21,8 @@ Shape joined_shape(Host host, const std::vector<std::string>& inputs, const Valu
   return joined;
 }
 
-struct Blueprint {
-  explicit Blueprint(Host host)
+struct NetworkSpec {
+  explicit NetworkSpec(Host host)
       : settings(host.experiment()["model"]),
         inputs(choose_inputs(host, settings["inputs"])),
         plans(plan_layers(settings["layers"], joined_shape(host, inputs, settings["inputs"]))),
@@ -55,32 +55,32 @@ class Sequential : public TorchModel {
   }
 
   static void check(Host host) {
-    const Blueprint blueprint(host);
-    check_output(host, blueprint.plans, blueprint.settings["loss"]);
+    const NetworkSpec spec(host);
+    check_output(host, spec.plans, spec.settings["loss"]);
   }
 
   static std::vector<std::string> outputs(Host host) { return outputs_for(host.experiment()["model"]["loss"]); }
 
-  explicit Sequential(Host host) : blueprint_(host), layers_(build(*this, blueprint_.plans)) {}
+  explicit Sequential(Host host) : spec_(host), layers_(build(*this, spec_.plans)) {}
 
-  void step(Step& step) override { step.minimize(loss_of(blueprint_.loss, step, forward(step))); }
+  void step(Step& step) override { step.minimize(loss_of(spec_.loss, step, forward(step))); }
 
   bool is_dense_stack() const override { return is_dense_stack_; }
 
   at::Tensor predict(const Batch& batch, const std::string& output) override {
-    return prediction(blueprint_.loss, output, forward(batch));
+    return prediction(spec_.loss, output, forward(batch));
   }
 
  private:
   at::Tensor forward(const Batch& batch) const {
-    std::vector<at::Tensor> parts(blueprint_.inputs.size());
-    std::ranges::transform(blueprint_.inputs, parts.begin(), [&](const auto& name) { return batch.inputs.at(name); });
+    std::vector<at::Tensor> parts(spec_.inputs.size());
+    std::ranges::transform(spec_.inputs, parts.begin(), [&](const auto& name) { return batch.inputs.at(name); });
     return layers_(parts.size() == 1 ? parts.front() : at::cat(parts, 1)).to(at::kFloat);
   }
 
-  Blueprint blueprint_;
+  NetworkSpec spec_;
   Layers layers_;
-  bool is_dense_stack_ = blueprint_.is_dense_stack();
+  bool is_dense_stack_ = spec_.is_dense_stack();
 };
 
 }  // namespace

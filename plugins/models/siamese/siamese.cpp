@@ -7,8 +7,8 @@ namespace {
 using namespace engine_sdk;
 using namespace layers;
 
-struct Blueprint {
-  explicit Blueprint(Host host) : settings(host.experiment()["model"]), loss(loss_named(settings["loss"])) {
+struct NetworkSpec {
+  explicit NetworkSpec(Host host) : settings(host.experiment()["model"]), loss(loss_named(settings["loss"])) {
     inputs = settings["inputs"].size() > 0 ? choose_inputs(host, settings["inputs"]) : host.input_names();
     if (inputs.size() != 2) {
       settings["inputs"].reject("it takes two inputs, and has " + std::to_string(inputs.size()) +
@@ -46,28 +46,28 @@ class Siamese : public TorchModel {
   }
 
   static void check(Host host) {
-    const Blueprint blueprint(host);
-    check_output(host, blueprint.head, blueprint.settings["loss"]);
+    const NetworkSpec spec(host);
+    check_output(host, spec.head, spec.settings["loss"]);
   }
 
   static std::vector<std::string> outputs(Host host) { return outputs_for(host.experiment()["model"]["loss"]); }
 
   explicit Siamese(Host host)
-      : blueprint_(host),
-        join_(blueprint_.settings["join"].string()),
-        tower_(build(*register_module("tower", std::make_shared<Module>()), blueprint_.tower, "tower.")),
-        head_(build(*register_module("head", std::make_shared<Module>()), blueprint_.head, "head.")) {}
+      : spec_(host),
+        join_(spec_.settings["join"].string()),
+        tower_(build(*register_module("tower", std::make_shared<Module>()), spec_.tower, "tower.")),
+        head_(build(*register_module("head", std::make_shared<Module>()), spec_.head, "head.")) {}
 
-  void step(Step& step) override { step.minimize(loss_of(blueprint_.loss, step, forward(step))); }
+  void step(Step& step) override { step.minimize(loss_of(spec_.loss, step, forward(step))); }
 
   at::Tensor predict(const Batch& batch, const std::string& output) override {
-    return prediction(blueprint_.loss, output, forward(batch));
+    return prediction(spec_.loss, output, forward(batch));
   }
 
  private:
   at::Tensor forward(const Batch& batch) const {
-    const at::Tensor first = tower_(batch.inputs.at(blueprint_.inputs[0]));
-    const at::Tensor second = tower_(batch.inputs.at(blueprint_.inputs[1]));
+    const at::Tensor first = tower_(batch.inputs.at(spec_.inputs[0]));
+    const at::Tensor second = tower_(batch.inputs.at(spec_.inputs[1]));
     return head_(joined(first, second)).to(at::kFloat);
   }
 
@@ -76,7 +76,7 @@ class Siamese : public TorchModel {
     return join_ == "multiply" ? first * second : (first - second).abs();
   }
 
-  Blueprint blueprint_;
+  NetworkSpec spec_;
   std::string join_;
   Layers tower_;
   Layers head_;

@@ -13,7 +13,7 @@ from typing import Any, SupportsFloat, TypeVar
 
 from engine_sdk._params import Params
 from engine_sdk._session import Outcome, Session
-from engine_sdk._state import FileKeeper
+from engine_sdk._state import FileCheckpointer
 
 Batch = TypeVar("Batch")
 
@@ -71,7 +71,7 @@ class Run:
         `save` writes all that training needs to the file at the path that it is given, and `load` reads it back. The
         engine calls them between batches. `file_name` is for libraries that insist on an extension.
         """
-        self._session.keep(FileKeeper(save, load, file_name, self.dir))
+        self._session.keep(FileCheckpointer(save, load, file_name, self.dir))
 
     def epochs(self, default: int = 1) -> Iterator[int]:
         """The epochs still to train, counted from 1. It ends early when the run is told to stop.

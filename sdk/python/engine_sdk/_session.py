@@ -10,7 +10,7 @@ from enum import IntEnum
 from typing import SupportsFloat
 
 from engine_sdk._channel import Channel
-from engine_sdk._state import Keeper, Part
+from engine_sdk._state import Checkpointer, Part
 
 
 class Outcome(IntEnum):
@@ -30,16 +30,16 @@ class Session:
         self._address = address
         self._on_set = on_set
         self._channel: Channel | None = None
-        self._keeper: Keeper | None = None
+        self._checkpointer: Checkpointer | None = None
 
     @property
     def is_managed(self) -> bool:
         return self._address is not None
 
-    def keep(self, keeper: Keeper) -> None:
-        if self.is_managed and (self.begun or self._keeper is not None):
+    def keep(self, checkpointer: Checkpointer) -> None:
+        if self.is_managed and (self.begun or self._checkpointer is not None):
             raise RuntimeError("call keep_state once, before training begins. EngineCallback calls it for Keras.")
-        self._keeper = keeper
+        self._checkpointer = checkpointer
 
     def begin_loop(self, epochs: int) -> None:
         if self.is_managed and self.begun and self.outcome in (None, Outcome.FINISH):
@@ -55,7 +55,7 @@ class Session:
         if self._address is not None:
             self._channel = Channel(self._address)
             atexit.register(self._finish_at_exit, os.getpid())
-        self.stand_still("ready", int(self._keeper is not None), epochs)
+        self.stand_still("ready", int(self._checkpointer is not None), epochs)
 
     def tell_metrics(self, verb: str, metrics: Mapping[str, SupportsFloat]) -> None:
         for name, value in metrics.items():
@@ -95,10 +95,10 @@ class Session:
         if verb == "set":
             value, key = rest.split(" ", 1)
             self._on_set(key, float(value))
-        elif verb == "save" and self._keeper is not None:
-            channel.send_arrays(self._keeper.save(Part(int(rest))))
-        elif verb == "load" and self._keeper is not None:
-            self._keeper.load(Part(int(rest)), channel.receive_arrays())
+        elif verb == "save" and self._checkpointer is not None:
+            channel.send_arrays(self._checkpointer.save(Part(int(rest))))
+        elif verb == "load" and self._checkpointer is not None:
+            self._checkpointer.load(Part(int(rest)), channel.receive_arrays())
             channel.tell("done")
         else:
             raise ConnectionError(

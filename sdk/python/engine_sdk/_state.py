@@ -43,14 +43,14 @@ def saved_bytes(arrays: Mapping[str, Array], name: str, size: int) -> bytearray:
     return bytearray(arrays[name].data)
 
 
-class Keeper(Protocol):
+class Checkpointer(Protocol):
     def save(self, part: Part) -> Iterable[Array]: ...
 
     def load(self, part: Part, arrays: Mapping[str, Array]) -> None: ...
 
 
 @dataclass(frozen=True)
-class FileKeeper:
+class FileCheckpointer:
     """State that the script writes to one file. There is no telling its weights from the rest, so all is weights."""
 
     write: Callable[[Path], object]

@@ -36,7 +36,7 @@ class EngineCallback(keras.callbacks.Callback):  # type: ignore[misc, unused-ign
         if not self._session.is_managed:
             return
         if not self._session.begun:
-            self._session.keep(_FitKeeper(self))
+            self._session.keep(_FitCheckpointer(self))
             self._run.on_change(_LEARNING_RATE, self._set_learning_rate)
             if (rate := self._run.param(_LEARNING_RATE)) is not None:
                 self._set_learning_rate(rate)
@@ -84,7 +84,7 @@ def _is_scalar(value: Any) -> bool:
     return isinstance(value, (int, float)) or getattr(value, "shape", None) == ()
 
 
-class _FitKeeper:
+class _FitCheckpointer:
     def __init__(self, callback: EngineCallback) -> None:
         self._callback = callback
 

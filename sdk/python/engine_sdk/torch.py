@@ -30,11 +30,11 @@ def keep_state(model: Stateful, *others: Stateful) -> None:
 
     The model's state_dict is the run's weights. The others, and PyTorch's random state, are kept for resuming.
     """
-    current_run()._session.keep(_TorchKeeper(model, others))
+    current_run()._session.keep(_TorchCheckpointer(model, others))
 
 
 @dataclass(frozen=True)
-class _TorchKeeper:
+class _TorchCheckpointer:
     model: Stateful
     others: tuple[Stateful, ...]
 

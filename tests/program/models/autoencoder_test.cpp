@@ -13,7 +13,8 @@ TEST_CASE("the autoencoder reconstructs better than PCA, with codes near the pri
   Sandbox box;
   const Json metrics = box.run(example() + "[fit]\nepochs = 5")["metrics"];
   const Outcome pca =
-      Process({python, source_directory() / "tests/program/models/pca_error.py", "8"}, box.environment, box.dir()).wait();
+      Process({python, source_directory() / "tests/program/models/pca_error.py", "8"}, box.environment, box.dir())
+          .wait();
   INFO(pca.err << metrics);
   CHECK(metrics["val_reconstruction"].number() < 0.9 * std::stod(pca.out));
   CHECK(metrics["val_code_mean"].number() < 0.5);

@@ -1,6 +1,6 @@
 import { useEffect, useRef } from "preact/hooks";
+import { connect, connection } from "./connection.ts";
 import { sentence } from "./format.ts";
-import { connect, link } from "./connection.ts";
 import { ComparePage } from "./pages/compare.tsx";
 import { DevicesPage } from "./pages/devices.tsx";
 import { RunPage } from "./pages/run.tsx";
@@ -30,17 +30,17 @@ function Page({ section, id, tab }: { section: string; id?: string; tab?: string
 }
 
 function Outage() {
-  if (link.status === "absent") {
+  if (connection.status === "absent") {
     return (
       <div class="banner" role="alert">
-        <span>{sentence(link.problem)} What you see may be out of date.</span>
+        <span>{sentence(connection.problem)} What you see may be out of date.</span>
         <button type="button" onClick={() => connect(true)}>
           Start the supervisor
         </button>
       </div>
     );
   }
-  return link.status !== "lost" ? null : (
+  return connection.status !== "lost" ? null : (
     <div class="banner" role="alert">
       <span>
         <code>engine ui</code> has ended, and runs go on without it. Start it again, and open the address that it
@@ -73,8 +73,8 @@ export function App() {
             </a>
           ))}
         </nav>
-        <span class="pulse" data-tone={link.status}>
-          {{ live: "Live", connecting: "Connecting", absent: "Offline", lost: "Offline" }[link.status]}
+        <span class="pulse" data-tone={connection.status}>
+          {{ live: "Live", connecting: "Connecting", absent: "Offline", lost: "Offline" }[connection.status]}
         </span>
         <button type="button" class="quiet" aria-label={`Use the ${otherTheme} theme`} onClick={toggleTheme}>
           <Icon name={otherTheme} />

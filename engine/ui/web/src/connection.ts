@@ -3,7 +3,7 @@
 import type { Answers, Message } from "./api.ts";
 import { forget, hear } from "./live.ts";
 
-export const link = {
+export const connection = {
   /** "absent" is for the supervisor, and "lost" for `engine ui`. */
   status: "connecting" as "connecting" | "live" | "absent" | "lost",
   problem: "",
@@ -27,9 +27,9 @@ addEventListener("storage", (change) => {
 function receive(message: Message): void {
   if (message.event === "hello") {
     forget();
-    Object.assign(link, { status: "live", generation: link.generation + 1 });
+    Object.assign(connection, { status: "live", generation: connection.generation + 1 });
   } else if (message.event === "absent") {
-    Object.assign(link, { status: "absent", problem: message.message });
+    Object.assign(connection, { status: "absent", problem: message.message });
   } else if (message.event) {
     hear(message);
   } else if (message.id !== undefined) {
@@ -48,22 +48,23 @@ export function connect(mayStart: boolean): void {
   opened.onmessage = ({ data }) => {
     wasGreeted = true;
     for (const message of JSON.parse(data) as Message[]) receive(message);
-    link.onChange();
+    connection.onChange();
   };
   opened.onclose = () => {
     if (socket !== opened) return;
-    if (!wasGreeted) link.status = "lost";
-    if (link.status === "live") link.status = "connecting";
+    if (!wasGreeted) connection.status = "lost";
+    if (connection.status === "live") connection.status = "connecting";
     for (const settle of waiting.values()) settle({ error: { message: "The connection was lost." } });
     waiting.clear();
-    link.onChange();
+    connection.onChange();
     retry = setTimeout(() => connect(false), 1000);
   };
 }
 
 export function ask<Op extends keyof Answers>(op: Op, body: object = {}): Promise<Answers[Op]> {
   return new Promise((resolve, reject) => {
-    if (link.status !== "live" || socket?.readyState !== WebSocket.OPEN) throw new Error("There is no connection.");
+    if (connection.status !== "live" || socket?.readyState !== WebSocket.OPEN)
+      throw new Error("There is no connection.");
     waiting.set(++lastId, ({ result, error }) =>
       error ? reject(new Error(error.message)) : resolve(result as Answers[Op]),
     );

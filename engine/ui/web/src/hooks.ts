@@ -1,6 +1,6 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Answers } from "./api.ts";
-import { ask, link } from "./connection.ts";
+import { ask, connection } from "./connection.ts";
 
 export interface Loaded<T> {
   data?: T;
@@ -18,7 +18,7 @@ export function useLoaded<T>(question: unknown, load: () => Promise<T>, version:
   const now = useRef({ load, version, wake: () => {}, inFlight: Promise.resolve<unknown>(null) }).current;
   Object.assign(now, { load, version });
   useEffect(() => {
-    let isWanted = link.status === "live";
+    let isWanted = connection.status === "live";
     void (async () => {
       // Each key typed in a filter is a new question, and a stop would wait behind all their answers.
       await now.inFlight;
@@ -30,7 +30,7 @@ export function useLoaded<T>(question: unknown, load: () => Promise<T>, version:
         );
         now.inFlight = loading;
         const outcome = await loading;
-        if (!isWanted || link.status !== "live") return;
+        if (!isWanted || connection.status !== "live") return;
         setLoaded(outcome);
         const rest = Math.max(leastRest, restPerWork * (performance.now() - began));
         await new Promise((wake) => setTimeout(wake, rest));
@@ -40,7 +40,7 @@ export function useLoaded<T>(question: unknown, load: () => Promise<T>, version:
     return () => {
       isWanted = false;
     };
-  }, [JSON.stringify(question), link.generation]);
+  }, [JSON.stringify(question), connection.generation]);
   useEffect(() => now.wake(), [version]);
   return loaded;
 }

@@ -6,7 +6,7 @@ import "./styles/tables.css";
 import "./styles/charts.css";
 import { render } from "preact";
 import { App } from "./app.tsx";
-import { connect, link } from "./connection.ts";
+import { connect, connection } from "./connection.ts";
 import { followTheme } from "./theme.ts";
 
 const root = document.body.appendChild(document.createElement("div"));
@@ -14,7 +14,7 @@ const draw = () => render(<App />, root);
 let frame = 0;
 
 // A hidden tab gets no frames, so it neither draws nor asks for anything.
-link.onChange = () => {
+connection.onChange = () => {
   cancelAnimationFrame(frame);
   frame = requestAnimationFrame(draw);
 };

@@ -64,7 +64,7 @@ class MappedBatches final : public Batches {
     auto* to = batch.mutable_data_ptr<float>();
     at::parallel_for(0, shape.front(), 1 + (65536 / width), [&](int64_t first, int64_t end) {
       for (int64_t row = first; row < end; ++row) {
-        // Shuffled rows are nowhere that the processor could guess.
+        // The hardware prefetcher cannot predict shuffled rows.
         for (int64_t at = 0; row + 2 < end && at < std::min<int64_t>(width, 1024); at += 64)
           __builtin_prefetch(from + (rows[row + 2] * width) + at);
         scale_bytes(from + (rows[row] * width), width, static_cast<float>(input.scale), to + (row * width));
@@ -78,7 +78,7 @@ class MappedBatches final : public Batches {
     auto shape = whole.sizes().vec();
     shape.front() = std::ssize(rows);
     at::Tensor batch = at::empty(shape, whole.options().pinned_memory(device.is_cuda()));
-    // index_select takes longer to set out than this does to finish.
+    // index_select's overhead alone is more than this copy.
     const size_t width = batch.nbytes() / rows.size();
     const auto* from = static_cast<const char*>(whole.const_data_ptr());
     auto* to = static_cast<char*>(batch.mutable_data_ptr());

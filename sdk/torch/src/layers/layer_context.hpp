@@ -7,7 +7,7 @@ namespace engine_sdk::detail {
 
 /// What Layers needs of the replica that is running them.
 struct LayerContext {
-  Whereabouts whereabouts;
+  PhaseTracker tracker;
   Randomness randomness;
   at::Device device;
   bool in_bf16 = false;

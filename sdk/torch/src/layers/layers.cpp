@@ -17,32 +17,31 @@ using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 using Stretch = std::span<const Layers::Layer>;
 
-/// Runs one layer, and leaves word for the backward pass to say when it gets there.
+/// Runs one layer, with a hook that tells the tracker when the backward pass reaches it.
 at::Tensor run(LayerContext& context, const Layers::Layer& layer, const at::Tensor& input) {
-  detail::Whereabouts& whereabouts = context.whereabouts;
-  whereabouts.enter(whereabouts.phase(), &layer.name);
+  detail::PhaseTracker& tracker = context.tracker;
+  tracker.enter(tracker.phase(), &layer.name);
   at::Tensor output = layer.forward(input);
-  if (output.grad_fn())
-    output.register_hook([&](const at::Tensor&) { whereabouts.enter(Phase::backward, &layer.name); });
+  if (output.grad_fn()) output.register_hook([&](const at::Tensor&) { tracker.enter(Phase::backward, &layer.name); });
   return output;
 }
 
 /// Runs layers until `ends_here(output)`, and gives how many that was.
 template <class Until>
 size_t run_until(LayerContext& context, Stretch layers, at::Tensor& x, Until ends_here) {
-  detail::Whereabouts& whereabouts = context.whereabouts;
-  const bool counts = whereabouts.is_profiling() && whereabouts.phase() == Phase::forward;
+  detail::PhaseTracker& tracker = context.tracker;
+  const bool counts = tracker.is_profiling() && tracker.phase() == Phase::forward;
   size_t done = 0;
   for (bool ends = false; !ends && done < layers.size(); ++done) {
-    const int64_t before = counts ? whereabouts.in_use() : 0;
+    const int64_t before = counts ? tracker.in_use() : 0;
     at::Tensor output = run(context, layers[done], x);
-    const int64_t with_both = counts ? whereabouts.in_use() : 0;
+    const int64_t with_both = counts ? tracker.in_use() : 0;
     x = std::move(output);
-    if (counts) whereabouts.keep(layers[done].name, with_both - before);
-    if (counts && done > 0) whereabouts.keep(layers[done - 1].name, whereabouts.in_use() - with_both);
+    if (counts) tracker.keep(layers[done].name, with_both - before);
+    if (counts && done > 0) tracker.keep(layers[done - 1].name, tracker.in_use() - with_both);
     ends = ends_here(x);
   }
-  whereabouts.enter(whereabouts.phase());
+  tracker.enter(tracker.phase());
   return done;
 }
 
@@ -143,7 +142,7 @@ at::Tensor Layers::operator()(at::Tensor x) const {
   }
   context->has_run_layers = true;
   // Layers within a layer are recomputed with it.
-  if (context->recomputes && c10::GradMode::is_enabled() && context->whereabouts.phase() == Phase::forward)
+  if (context->recomputes && c10::GradMode::is_enabled() && context->tracker.phase() == Phase::forward)
     return run_in_segments(*context, layers_, std::move(x));
   run_until(*context, layers_, x, never);
   return x;

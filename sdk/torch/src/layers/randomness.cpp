@@ -12,29 +12,27 @@ namespace {
 
 constexpr c10::DispatchKey diverted = c10::DispatchKey::CustomRNGKeyId;
 
-thread_local const Randomness* in_force = nullptr;
+thread_local const Randomness* scope = nullptr;
 
 /// A tensor like `part` for the whole batch, or none if `part` does not have a row for each of this replica's.
 at::Tensor widened(const at::Tensor& part) {
-  if (in_force == nullptr) return {};
-  const Share& share = in_force->share();
+  if (scope == nullptr) return {};
+  const Share& share = scope->share();
   if (share.rows == share.total || part.dim() == 0 || part.size(0) != share.rows) return {};
   auto shape = part.sizes().vec();
   shape.front() = share.total;
   return at::empty(shape, part.options(), part.suggest_memory_format());
 }
 
-at::Tensor own_rows(const at::Tensor& whole) {
-  return whole.narrow(0, in_force->share().first, in_force->share().rows);
-}
+at::Tensor own_rows(const at::Tensor& whole) { return whole.narrow(0, scope->share().first, scope->share().rows); }
 
 /// Stands in for every operation that takes a generator.
 void draw(const c10::OperatorHandle& operation, c10::DispatchKeySet keys, torch::jit::Stack* stack) {
   const c10::FunctionSchema& schema = operation.schema();
   const auto arguments = stack->end() - std::ssize(schema.arguments());
   c10::IValue& generator = arguments[schema.argumentIndexWithName("generator").value_or(0)];
-  if (in_force != nullptr && generator.isNone() && !keys.has_backend(c10::BackendComponent::CUDABit))
-    generator = in_force->on_cpu();
+  if (scope != nullptr && generator.isNone() && !keys.has_backend(c10::BackendComponent::CUDABit))
+    generator = scope->on_cpu();
   const bool only_fills =
       schema.name().ends_with('_') && arguments->isTensor() &&
       std::none_of(arguments + 1, stack->end(), [](const c10::IValue& argument) { return argument.isTensor(); });
@@ -94,10 +92,10 @@ void Randomness::restore(const State& state) {
   for (size_t index = 0; index < state.size(); ++index) generators_[index].set_state(state[index]);
 }
 
-Randomness::Scope::Scope(const Randomness& randomness) : before_(std::exchange(in_force, &randomness)) {
+Randomness::Scope::Scope(const Randomness& randomness) : before_(std::exchange(scope, &randomness)) {
   if (randomness.has_siblings_) diversion_.emplace(diverted);
 }
 
-Randomness::Scope::~Scope() { in_force = before_; }
+Randomness::Scope::~Scope() { scope = before_; }
 
 }  // namespace engine_sdk::detail

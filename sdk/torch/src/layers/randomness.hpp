@@ -28,7 +28,7 @@ class Randomness {
   State state() const;
   void restore(const State& state);
 
-  /// Puts it in force on this thread.
+  /// Makes it this thread's generator.
   class Scope {
    public:
     explicit Scope(const Randomness& randomness);

@@ -13,7 +13,7 @@ namespace {
 
 namespace allocator = c10::cuda::CUDACachingAllocator;
 
-// A step is taken again after each growth, so growth comes in strides.
+// Each growth repeats the step, so the cap grows in large increments.
 constexpr double stride = 1.25;
 
 /// libtorch's own caching allocator, under a cap. It cannot ask for more in the middle of an allocation, so it is
@@ -102,6 +102,6 @@ class CudaMemory final : public DeviceMemory {
 
 }  // namespace
 
-std::unique_ptr<DeviceMemory> take_charge_of_cuda(Host host) { return std::make_unique<CudaMemory>(host); }
+std::unique_ptr<DeviceMemory> manage_cuda_memory(Host host) { return std::make_unique<CudaMemory>(host); }
 
 }  // namespace engine_sdk::detail

@@ -55,16 +55,16 @@ class CpuMemory final : public DeviceMemory {
   uint64_t in_use() const override { return arenas->front().in_use(); }
   uint64_t take_peak_in_use() override { return arenas->front().take_peak_in_use(); }
   size_t device_that_failed() const override { return last_to_fail; }
-  // The arena asked before it failed.
+  // The arena has already asked for a higher limit, and been refused.
   bool grow_after_failure() override { return false; }
 };
 
 }  // namespace
 
-std::unique_ptr<DeviceMemory> DeviceMemory::take_charge(Host host) {
+std::unique_ptr<DeviceMemory> DeviceMemory::install(Host host) {
   if (!host.on_gpu()) return std::make_unique<CpuMemory>(host);
 #ifdef ENGINE_TORCH_CUDA
-  return take_charge_of_cuda(host);
+  return manage_cuda_memory(host);
 #else
   throw Error("it was given a GPU, and was built against a libtorch without CUDA");
 #endif

@@ -9,7 +9,7 @@ namespace engine_sdk::detail {
 class DeviceMemory {
  public:
   /// Only after the fork, and once in a process.
-  static std::unique_ptr<DeviceMemory> take_charge(Host host);
+  static std::unique_ptr<DeviceMemory> install(Host host);
   virtual ~DeviceMemory() = default;
 
   virtual MemoryUsage usage(size_t device) const = 0;
@@ -29,7 +29,7 @@ class DeviceMemory {
   virtual bool grow_after_failure() = 0;
 };
 
-std::unique_ptr<DeviceMemory> take_charge_of_cuda(Host host);
+std::unique_ptr<DeviceMemory> manage_cuda_memory(Host host);
 
 /// The driver, cuBLAS and cuDNN allocate for themselves, and report failure only in words.
 bool speaks_of_memory(std::string_view message);

@@ -12,10 +12,10 @@ namespace engine_sdk::detail {
 enum class Phase : uint8_t { loading, forward, backward, optimizer, validation };
 
 /// Where a replica is in its step. That explains running out of memory and, under `engine memory`, where it all goes.
-class Whereabouts {
+class PhaseTracker {
  public:
   /// Only the first replica reports.
-  Whereabouts(Host host, DeviceMemory& memory, bool reports)
+  PhaseTracker(Host host, DeviceMemory& memory, bool reports)
       : host_(host.get()),
         memory_(memory),
         profile_(static_cast<const engine_profile_extension*>(
@@ -54,7 +54,7 @@ class Whereabouts {
     profile_->kind(host_, kind, static_cast<uint64_t>(std::max<int64_t>(bytes, 0)));
   }
   void add_weight(const std::string& name, uint64_t bytes) { weights_[name] = bytes; }
-  /// What a layer has added to, or taken from, what waits for the backward pass.
+  /// A layer's net change to the activations that are saved for the backward pass.
   void keep(const std::string& layer, int64_t bytes) { kept_[layer] += bytes; }
   void end_forward_pass() {
     for (const auto& [layer, bytes] : std::exchange(kept_, {}))

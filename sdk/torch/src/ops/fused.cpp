@@ -77,7 +77,7 @@ at::Tensor scalar(double value) {
 }
 
 /// A loss whose gradient was found along with it.
-struct KnownSlope : torch::autograd::Function<KnownSlope> {
+struct PrecomputedGradient : torch::autograd::Function<PrecomputedGradient> {
   static at::Tensor forward(AutogradContext* node, const at::Tensor& /*input*/, const at::Tensor& slope, double loss) {
     node->save_for_backward({slope});
     return scalar(loss);
@@ -194,7 +194,7 @@ at::Tensor dense(const at::Tensor& input, const at::Tensor& weight, const at::Te
   if (c10::GradMode::is_enabled()) return Dense::apply(input, weight, bias, relu);
   at::Tensor output = Dense::compute(input, weight, bias, relu);
   if (detail::Tape* tape = detail::Tape::current())
-    tape->entries.push_back({input, weight, bias, output, relu, tape->whereabouts.layer()});
+    tape->entries.push_back({input, weight, bias, output, relu, tape->tracker.layer()});
   return output;
 }
 
@@ -211,7 +211,7 @@ Classification cross_entropy(const at::Tensor& logits, const at::Tensor& classes
   const at::Tensor slope = learns || tape != nullptr ? at::empty(logits.sizes()) : at::Tensor();
   const detail::Scores scores = detail::score_logits(read(logits), classes.const_data_ptr<int64_t>(), logits.size(0),
                                                      logits.size(1), write(slope));
-  const at::Tensor loss = learns ? KnownSlope::apply(logits, slope, scores.loss) : scalar(scores.loss);
+  const at::Tensor loss = learns ? PrecomputedGradient::apply(logits, slope, scores.loss) : scalar(scores.loss);
   if (tape != nullptr) std::tie(tape->logits, tape->loss, tape->slope) = std::tie(logits, loss, slope);
   return {loss, scalar(scores.accuracy)};
 }
@@ -241,7 +241,7 @@ variable_list detail::Tape::gradients(const at::Tensor& minimized, double share,
   for (at::Tensor fed = logits; !entries.empty(); entries.pop_back()) {
     const Entry& entry = entries.back();
     require(std::exchange(fed, entry.input).is_same(entry.output));
-    whereabouts.enter(Phase::backward, entry.layer);
+    tracker.enter(Phase::backward, entry.layer);
     const std::array slots{slot_of(entry.weight), slot_of(entry.bias)};
     const variable_list parts =
         Dense::gradients_from(std::move(gradient), entry.input, entry.weight, entry.relu ? entry.output : at::Tensor(),

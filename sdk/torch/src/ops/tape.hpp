@@ -20,7 +20,7 @@ struct Tape {
     const std::string* layer = nullptr;
   };
 
-  Whereabouts& whereabouts;
+  PhaseTracker& tracker;
   std::vector<Entry> entries;
   at::Tensor logits;
   at::Tensor loss;

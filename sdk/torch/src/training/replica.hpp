@@ -6,12 +6,12 @@
 
 #include <engine_sdk/torch/model.hpp>
 
-#include "layers/autocast.hpp"
 #include "data/batches.hpp"
-#include "training/freezing.hpp"
+#include "layers/autocast.hpp"
 #include "layers/layer_context.hpp"
-#include "optimizer/optimizer.hpp"
 #include "ops/tape.hpp"
+#include "optimizer/optimizer.hpp"
+#include "training/freezing.hpp"
 
 namespace engine_sdk::detail {
 
@@ -98,7 +98,7 @@ class Replica final : private Step {
     const bool tapes =
         training && context.device.is_cpu() && !context.in_bf16 && !context.recomputes && model_->is_dense_stack();
     const c10::AutoGradMode gradients(training && !tapes);
-    const InForce in_force(context);
+    const ContextScope scope(context);
     Tape::current() = tapes ? &tape_ : nullptr;
     const uint64_t seed = seed_for(host_.run().seed, training ? Stream::training : Stream::validation, index);
     submit_ = &submit;
@@ -109,12 +109,12 @@ class Replica final : private Step {
     const bool draws_alone = accumulates_ || (share.rows != share.total && total_weight_ != std::ssize(whole));
     drop_step();
     for (int64_t first = share.first; first < share.first + share.rows; first += part_rows_) {
-      context.whereabouts.enter(training ? Phase::forward : Phase::validation);
+      context.tracker.enter(training ? Phase::forward : Phase::validation);
       part_rows_ = std::min(micro_batch_, share.first + share.rows - first);
       calls_ = 0;
       context.randomness.start(draws_alone ? scramble(seed + static_cast<uint64_t>(first)) : seed,
                                draws_alone ? Share{0, part_rows_, part_rows_} : share);
-      if (context.whereabouts.is_profiling()) in_use_before_ = context.whereabouts.in_use();
+      if (context.tracker.is_profiling()) in_use_before_ = context.tracker.in_use();
       rows = whole.subspan(static_cast<size_t>(first), static_cast<size_t>(part_rows_));
       part_weight_ = batches.weight_of(rows);
       batches.fill(*this, index, first, context.device);
@@ -122,13 +122,13 @@ class Replica final : private Step {
       drop_batch();
     }
     submit_gradients();
-    context.whereabouts.enter(context.whereabouts.phase());
+    context.tracker.enter(context.tracker.phase());
   }
 
   at::Tensor predict(const Batches& batches, const std::string& output, Rows wanted) {
     const c10::NoGradGuard no_grad;
-    const InForce in_force(context);
-    context.whereabouts.enter(Phase::forward);
+    const ContextScope scope(context);
+    context.tracker.enter(Phase::forward);
     std::vector<at::Tensor> parts;
     while (!wanted.empty()) {
       Batch batch{.rows = wanted.first(static_cast<size_t>(std::min(micro_batch_, std::ssize(wanted))))};
@@ -154,15 +154,15 @@ class Replica final : private Step {
   NamedTensors collected;  ///< dense floats on the CPU
 
  private:
-  struct InForce {
-    explicit InForce(LayerContext& context)
+  struct ContextScope {
+    explicit ContextScope(LayerContext& context)
         : autocast(context.device.type(), context.in_bf16), random(context.randomness) {
       if (context.device.is_cuda()) device.reset_device(context.device);
       LayerContext::current() = &context;
     }
-    InForce(const InForce&) = delete;
-    InForce& operator=(const InForce&) = delete;
-    ~InForce() {
+    ContextScope(const ContextScope&) = delete;
+    ContextScope& operator=(const ContextScope&) = delete;
+    ~ContextScope() {
       LayerContext::current() = nullptr;
       Tape::current() = nullptr;
     }
@@ -200,19 +200,19 @@ class Replica final : private Step {
     if (weights == trained_by.end())
       throw Error("minimize was given the optimizer '" + name + "', which optimizers() does not list");
     if (weights->second.empty()) return;
-    Whereabouts& whereabouts = context.whereabouts;
-    if (whereabouts.is_profiling()) {
-      whereabouts.report_kind("activations", whereabouts.in_use() - in_use_before_);
-      whereabouts.end_forward_pass();
+    PhaseTracker& tracker = context.tracker;
+    if (tracker.is_profiling()) {
+      tracker.report_kind("activations", tracker.in_use() - in_use_before_);
+      tracker.end_forward_pass();
     }
-    whereabouts.enter(Phase::backward);
+    tracker.enter(Phase::backward);
     const Autocast full_precision(context.device.type(), false);
     const double share = static_cast<double>(part_weight_) / static_cast<double>(total_weight_);
     // Gradients are returned and not accumulated, so there are none to clear or keep between steps.
     Gradients found{name, Tape::current() != nullptr ? tape_.gradients(loss, share, weights->second)
                                                      : torch::autograd::grad({share == 1 ? loss : loss * share},
                                                                              weights->second, {}, false, false, true)};
-    whereabouts.enter(Phase::backward);
+    tracker.enter(Phase::backward);
     if (calls_ < gradients_.size()) {
       gradients_[calls_].add(std::move(found), context.device);
     } else {
@@ -220,12 +220,12 @@ class Replica final : private Step {
     }
     ++calls_;
     if (!accumulates_) submit_gradients();
-    whereabouts.enter(Phase::forward);
+    tracker.enter(Phase::forward);
   }
 
   void submit_gradients() {
     for (Gradients& gradients : gradients_) {
-      context.whereabouts.enter(Phase::optimizer);
+      context.tracker.enter(Phase::optimizer);
       const Autocast full_precision(context.device.type(), false);
       (*submit_)(gradients);
     }
@@ -247,7 +247,7 @@ class Replica final : private Step {
   size_t calls_ = 0;
   int64_t in_use_before_ = 0;
   std::vector<Gradients> gradients_;
-  Tape tape_{context.whereabouts};
+  Tape tape_{context.tracker};
 };
 
 }  // namespace engine_sdk::detail

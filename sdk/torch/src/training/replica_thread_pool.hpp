@@ -10,12 +10,12 @@
 namespace engine_sdk::detail {
 
 /// A thread for each replica. The first is the caller's own.
-class Crew {
+class ReplicaThreadPool {
  public:
   using Task = std::function<void(size_t member)>;
 
   /// Each new thread begins with `prepare`.
-  Crew(size_t size, const Task& prepare) : failures_(size) {
+  ReplicaThreadPool(size_t size, const Task& prepare) : failures_(size) {
     for (size_t member = 1; member < size; ++member) {
       threads_.emplace_back([this, member, prepare] {
         prepare(member);
@@ -23,10 +23,10 @@ class Crew {
       });
     }
   }
-  Crew(const Crew&) = delete;
-  Crew& operator=(const Crew&) = delete;
-  ~Crew() {
-    change([&] { disbanded_ = true; });
+  ReplicaThreadPool(const ReplicaThreadPool&) = delete;
+  ReplicaThreadPool& operator=(const ReplicaThreadPool&) = delete;
+  ~ReplicaThreadPool() {
+    change([&] { stopping_ = true; });
     for (std::thread& thread : threads_) thread.join();
   }
 
@@ -39,9 +39,9 @@ class Crew {
     }
     change([&] {
       task_ = &task;
-      on_duty_ = members;
+      active_ = members;
       finished_ = waiting_ = 0;
-      was_abandoned_ = false;
+      barrier_broke_ = false;
       ++round_;
     });
     perform(0);
@@ -53,32 +53,32 @@ class Crew {
       failure = nullptr;
     }
     if (first) std::rethrow_exception(first);
-    if (was_abandoned_) throw Error("with replicas, every part of a batch must call minimize as often as the others");
+    if (barrier_broke_) throw Error("with replicas, every part of a batch must call minimize as often as the others");
   }
 
   /// Within a task: waits for the others to get here too, while the first does `together`.
-  void meet(size_t member, const std::function<void()>& together) {
+  void barrier(size_t member, const std::function<void()>& together) {
     if (members_ == 1) {
       together();
       return;
     }
     std::unique_lock lock(mutex_);
-    const uint64_t meeting = meetings_;
+    const uint64_t generation = generation_;
     ++waiting_;
     changed_.notify_all();
-    const auto can_go_on = [&] { return member == 0 ? waiting_ == on_duty_ : meetings_ != meeting; };
+    const auto can_go_on = [&] { return member == 0 ? waiting_ == active_ : generation_ != generation; };
     changed_.wait(lock, [&] { return can_go_on() || finished_ > 0; });
-    if (!can_go_on()) throw Abandoned();
+    if (!can_go_on()) throw BrokenBarrier();
     if (member != 0) return;
     together();
     waiting_ = 0;
-    ++meetings_;
+    ++generation_;
     changed_.notify_all();
   }
 
  private:
-  /// Another member has finished or failed, and will not come to the meeting.
-  struct Abandoned : std::exception {};
+  /// Another member has finished or failed, and will never reach the barrier.
+  struct BrokenBarrier : std::exception {};
 
   void change(const std::function<void()>& how) {
     const std::scoped_lock lock(mutex_);
@@ -89,8 +89,8 @@ class Crew {
   void perform(size_t member) {
     try {
       (*task_)(member);
-    } catch (const Abandoned&) {
-      change([&] { was_abandoned_ = true; });
+    } catch (const BrokenBarrier&) {
+      change([&] { barrier_broke_ = true; });
     } catch (...) {
       failures_[member] = std::current_exception();
     }
@@ -100,8 +100,8 @@ class Crew {
   void serve(size_t member) {
     for (uint64_t done = 0;; perform(member)) {
       std::unique_lock lock(mutex_);
-      changed_.wait(lock, [&] { return disbanded_ || (round_ != done && member < on_duty_); });
-      if (disbanded_) return;
+      changed_.wait(lock, [&] { return stopping_ || (round_ != done && member < active_); });
+      if (stopping_) return;
       done = round_;
     }
   }
@@ -111,13 +111,13 @@ class Crew {
   std::mutex mutex_;
   std::condition_variable changed_;
   const Task* task_ = nullptr;
-  size_t on_duty_ = 0;
+  size_t active_ = 0;
   size_t finished_ = 0;
   size_t waiting_ = 0;
   uint64_t round_ = 0;
-  uint64_t meetings_ = 0;
-  bool was_abandoned_ = false;
-  bool disbanded_ = false;
+  uint64_t generation_ = 0;
+  bool barrier_broke_ = false;
+  bool stopping_ = false;
   std::vector<std::thread> threads_;
 };
 

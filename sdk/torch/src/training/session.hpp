@@ -4,10 +4,10 @@
 
 #include <deque>
 
-#include "training/replica_thread_pool.hpp"
 #include "data/mapped_batches.hpp"
 #include "data/own_batches.hpp"
 #include "training/replica.hpp"
+#include "training/replica_thread_pool.hpp"
 #include "training/running_means.hpp"
 
 namespace engine_sdk::detail {
@@ -17,9 +17,9 @@ namespace engine_sdk::detail {
 class Trainer::Session {
  public:
   Session(Host host, const std::vector<std::string>& optimizer_names, Factory make, const OwnData* own_data)
-      : memory(DeviceMemory::take_charge(host)),
+      : memory(DeviceMemory::install(host)),
         host_(host),
-        crew_(host.device_count(), [this](size_t member) { prepare_thread(member); }),
+        thread_pool_(host.device_count(), [this](size_t member) { prepare_thread(member); }),
         offered_(host.device_count()) {
     prepare_thread(0);
     const bool fits = host.purpose() == ENGINE_PURPOSE_FIT;
@@ -45,10 +45,10 @@ class Trainer::Session {
     }
     memory->use_on_this_thread(0);
     if (!fits) return;
-    if (whereabouts().is_profiling()) report_weights();
-    whereabouts().enter(Phase::optimizer);
+    if (tracker().is_profiling()) report_weights();
+    tracker().enter(Phase::optimizer);
     growing_as_needed([&] { make_optimizers(); });
-    whereabouts().enter(Phase::loading);
+    tracker().enter(Phase::loading);
   }
 
   void step(uint32_t phase, int64_t index) {
@@ -64,7 +64,7 @@ class Trainer::Session {
     if (trains && !std::exchange(has_trained_, true)) after_first_step();
   }
 
-  /// The worst batch of each split, without a trace.
+  /// Runs each split's largest batch, and leaves the state as it was.
   void rehearse() {
     if (const auto& split = batches[ENGINE_PHASE_TRAIN]) {
       if (const auto rows = worst_for_each_replica(*split); !rows.empty()) {
@@ -107,7 +107,7 @@ class Trainer::Session {
     return {edge(member), edge(member + 1) - edge(member), static_cast<int64_t>(rows)};
   }
 
-  /// Any replica may be dealt the greatest rows.
+  /// Any replica may get the largest rows.
   std::vector<int64_t> worst_for_each_replica(const Batches& split) const {
     const std::vector<int64_t> worst = split.worst();
     std::vector<int64_t> rows;
@@ -125,10 +125,10 @@ class Trainer::Session {
     growing_as_needed([&] {
       if (tries++ > 0 && keeps_buffers) copy_all(buffers, buffers_before_);
       for (size_t other = 1; other < members; ++other) copy_all(replicas_[other].context.buffers, buffers);
-      crew_.run(members, [&](size_t member) {
+      thread_pool_.run(members, [&](size_t member) {
         const Replica::Submit submit = [&](Gradients& gradients) {
           offered_[member] = &gradients;
-          crew_.meet(member, [&] { update(members, task); });
+          thread_pool_.barrier(member, [&] { update(members, task); });
         };
         replicas_[member].run(split, index, rows, share_of(rows.size(), member),
                               task != Task::validate ? submit : nullptr);
@@ -147,7 +147,7 @@ class Trainer::Session {
     return tensors;
   }
 
-  Whereabouts& whereabouts() { return first().context.whereabouts; }
+  PhaseTracker& tracker() { return first().context.tracker; }
 
   void prepare_thread(size_t member) const {
     const int threads = host_.run().threads;
@@ -167,12 +167,11 @@ class Trainer::Session {
       } catch (const c10::Error& error) {
         if (!memory->take_note_of_failure() && !speaks_of_memory(error.what_without_backtrace())) throw;
         for (Replica& replica : replicas_) replica.drop_step();
-        // Once weights have changed, only the last checkpoint is whole.
+        // A step that has already changed weights cannot be retried.
         if (memory->grow_after_failure() && !updated_) continue;
-        const std::string explanation =
-            replicas_.at(memory->device_that_failed()).context.whereabouts.explain_shortage();
-        whereabouts().enter(Phase::loading);
-        if (whereabouts().is_profiling()) whereabouts().end_forward_pass();
+        const std::string explanation = replicas_.at(memory->device_that_failed()).context.tracker.explain_shortage();
+        tracker().enter(Phase::loading);
+        if (tracker().is_profiling()) tracker().end_forward_pass();
         throw Error(explanation, ENGINE_OUT_OF_MEMORY);
       }
     }
@@ -212,28 +211,28 @@ class Trainer::Session {
       for (const at::Tensor& tensor : tensors) bytes += static_cast<int64_t>(tensor.nbytes());
       return bytes;
     };
-    for (const auto& [name, weight] : first().weights()) whereabouts().add_weight(name, weight.nbytes());
+    for (const auto& [name, weight] : first().weights()) tracker().add_weight(name, weight.nbytes());
     int64_t state = 0;
     for (const auto& [name, trained] : first().trained_by) {
       for (const auto& slot : UpdateRule::read(UpdateRule::settings_in(host_.experiment(), name)).slot_names())
         state += slot.empty() ? 0 : bytes_of(trained);
     }
-    whereabouts().report_kind("parameters", bytes_of(first().model().parameters()) + bytes_of(first().context.buffers));
-    whereabouts().report_kind("gradients", bytes_of(first().context.trained));
-    whereabouts().report_kind("optimizer_state", state);
+    tracker().report_kind("parameters", bytes_of(first().model().parameters()) + bytes_of(first().context.buffers));
+    tracker().report_kind("gradients", bytes_of(first().context.trained));
+    tracker().report_kind("optimizer_state", state);
   }
 
   void after_first_step() {
     if (first().context.has_run_layers) return;
     if (first().context.recomputes)
       host_.record_event("warning", "fit.recompute does nothing, since the model does not use engine_sdk::Layers.");
-    if (!whereabouts().is_profiling()) return;
-    for (const auto& child : first().model().named_children()) whereabouts().report_module(child.key());
+    if (!tracker().is_profiling()) return;
+    for (const auto& child : first().model().named_children()) tracker().report_module(child.key());
   }
 
   Host host_;
   std::deque<Replica> replicas_;
-  Crew crew_;
+  ReplicaThreadPool thread_pool_;
   std::vector<Gradients*> offered_;
   std::unique_ptr<Batches> to_predict_;
   std::string output_;  ///< what it has been predicting

@@ -1,9 +1,9 @@
 import { useRef } from "preact/hooks";
 import { type Curves, own, type Run } from "../api.ts";
 import { type Colors, usualColor } from "../colors.ts";
+import { ask } from "../connection.ts";
 import { rankedMetrics } from "../format.ts";
 import { useLoaded } from "../hooks.ts";
-import { ask } from "../connection.ts";
 import { metricsOf, samplesOf } from "../live.ts";
 import { Card, Choice, Problem, Swatch } from "../parts/basics.tsx";
 import { amend, setting } from "../route.ts";

@@ -1,6 +1,6 @@
 import { useRef, useState } from "preact/hooks";
 import type { Action, Run, State, Sweep } from "../api.ts";
-import { ask, link } from "../connection.ts";
+import { ask, connection } from "../connection.ts";
 import { Prose } from "./basics.tsx";
 import { Icon } from "./icon.tsx";
 
@@ -15,7 +15,7 @@ let refusal = "";
 
 function refuse(message: string): void {
   refusal = message;
-  link.onChange();
+  connection.onChange();
 }
 
 /** Why the last action could not be done. It stays until it is dismissed, or another is tried. */
@@ -56,7 +56,7 @@ export function Actions({ of, compact }: { of: Run | Sweep; compact?: true }) {
             title={`${actions[action].label}. ${actions[action].help}.`}
             aria-label={`${actions[action].label} ${of.id} ${of.name}`}
             aria-busy={underWay.includes(action)}
-            disabled={link.status !== "live"}
+            disabled={connection.status !== "live"}
             onClick={() => act(action)}
           >
             <Icon name={action} />

@@ -1,7 +1,7 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Answers, Run } from "../api.ts";
-import { useLoaded, useTick } from "../hooks.ts";
 import { ask } from "../connection.ts";
+import { useLoaded, useTick } from "../hooks.ts";
 import { Card, Problem } from "./basics.tsx";
 
 /** The end of a run's log, which it follows unless it has been scrolled back. */
