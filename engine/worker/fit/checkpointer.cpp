@@ -114,6 +114,7 @@ bool Checkpointer::restore(const std::string& tag) {
   model_.load(ENGINE_STATE_WEIGHTS, file, "");
   current_ = found->second;
   state_.weights_epoch = found->second.epoch;
+  has_restored_ = true;
   return true;
 }
 

@@ -26,6 +26,7 @@ class Checkpointer {
   void weights_changed() { current_.file.clear(); }
   void snapshot(const std::string& tag);
   bool restore(const std::string& tag);
+  bool has_restored() const { return has_restored_; }
   void keep_as_best();
   void save_weights(const fs::path& path);
 
@@ -46,6 +47,7 @@ class Checkpointer {
   CheckpointDirectory checkpoints_;
   Snapshot current_;  ///< a snapshot of the weights as they are now, if there is one
   int snapshots_written_ = 0;
+  bool has_restored_ = false;
 };
 
 }  // namespace engine

@@ -1,9 +1,8 @@
 #include "worker/fit/fit.hpp"
 
-#include <ranges>
-
 #include "run/folder.hpp"
 #include "text/format.hpp"
+#include "worker/abi/state_io.hpp"
 #include "worker/inputs/initial_weights.hpp"
 #include "worker/inputs/inputs.hpp"
 #include "worker/run_log.hpp"
@@ -13,33 +12,16 @@ namespace {
 
 using wire::Outcome;
 
-constexpr int64_t measured_steps = 3;
 constexpr Seconds progress_period{0.1};
-constexpr Seconds look_around_period{1};
+constexpr Seconds file_check_period{1};
 // A checkpoint is followed by at least this many times its own cost in training.
 constexpr double checkpoint_stretch = 50;
-
-/// The value at a live key's path.
-const json::value& setting_at(const json::value& experiment, std::string path) {
-  std::ranges::replace(path, '.', '/');
-  return experiment.at_pointer("/" + path);
-}
 
 }  // namespace
 
 Fit::Fit(const wire::Job& job, SupervisorChannel& channel, Host& host, Model& model, Chain& chain)
-    : job_(job),
-      channel_(channel),
-      host_(host),
-      model_(model),
-      chain_(chain),
-      settings_(member(host.experiment(), "fit")),
-      checkpointer_(job, host, model, chain, state_),
-      memory_(job, channel, model),
-      watchdog_(job, channel, host, model),
-      scorer_(settings_, model.directions()),
-      changes_to_replay_(job.changes) {
-  if (const auto* limit = member(settings_, "max_steps").if_int64()) max_steps_ = *limit;
+    : job_(job), channel_(channel), host_(host), model_(model), chain_(chain) {
+  if (const auto* limit = setting("max_steps").if_int64()) max_steps_ = *limit;
   host_.attach(this);
 }
 
@@ -47,48 +29,44 @@ wire::Ended Fit::run() {
   try {
     start();
     loop();
-    check_surroundings();
+    check_files();
     save_ending();
   } catch (...) {
-    fail_with_exception();
+    stops_.add_current_exception();
   }
   const StopRequest ending = *due_stop();
   wire::Ended ended{ending.outcome, ending.reason, ending.message};
   try {
-    if (began_) chain_.end(to_abi(ending));
+    if (state_.has_begun()) chain_.end(to_abi(ending));
     fail_if_diverged(ending);
-    if (!failure_ && model_.saves() && !job_.is_probe) {
+    if (!stops_.failure() && model_.saves() && !job_.is_probe) {
       checkpointer_.save_weights(fs::path(job_.run_dir) / folder::weights);
       ended.weights_epoch = state_.weights_epoch;
     }
-    if (began_ && ending.outcome != Outcome::fail) send_progress();
+    if (state_.has_begun() && ending.outcome != Outcome::fail) send_progress();
   } catch (...) {
-    fail_with_exception();
+    stops_.add_current_exception();
   }
   try {
-    model_.end(to_abi(failure_ ? *due_stop() : ending));
+    model_.end(to_abi(stops_.failure() ? *due_stop() : ending));
   } catch (...) {
-    fail_with_exception();
+    stops_.add_current_exception();
   }
-  ended = failure_.value_or(ended);
+  ended = stops_.failure().value_or(ended);
   ended.program = host_.program();
   return ended;
 }
 
 void Fit::start() {
-  for (const auto& key : job_.live_keys) state_.hyperparameters[key] = number_of(setting_at(host_.experiment(), key));
-  for (const Change& change : job_.changes | std::views::reverse) {
-    if (change.from) state_.hyperparameters[change.key] = *change.from;
-  }
-  const auto initial = state_.hyperparameters;
+  hyperparameters_.initialize(job_);
   const auto saved = model_.loads() ? checkpointer_.open_checkpoint() : nullptr;
-  set_hyperparameter("fit.epochs", state_.hyperparameters.at("fit.epochs"));
+  hyperparameters_.set("fit.epochs", state_.hyperparameters.at("fit.epochs"));
   if (std::exchange(state_.extensions, job_.extensions) != job_.extensions) state_.finishing.clear();
-  stops_ = state_.finishing;
-  tick();
+  stops_.restore();
+  clock_.tick();
 
   plan_ = model_.create();
-  if (const auto* steps = member(settings_, "steps_per_epoch").if_int64()) plan_.steps_per_epoch = *steps;
+  if (const auto* steps = setting("steps_per_epoch").if_int64()) plan_.steps_per_epoch = *steps;
   host_.run().steps_per_epoch = plan_.steps_per_epoch;
   if (const fs::path first = initial_weights(host_.experiment()); !saved && !first.empty())
     load_initial_weights(first, host_, model_);
@@ -96,38 +74,36 @@ void Fit::start() {
   if (saved) {
     checkpointer_.load(*saved);
     checkpointer_.link_best();
-    for (const EpochRecord& record : state_.history) scorer_.add(record);
-    for (const auto& [key, value] : state_.hyperparameters) {
-      if (initial.contains(key) && value != initial.at(key)) set_hyperparameter(key, value);
-    }
+    reports_.restore();
+    hyperparameters_.apply_restored();
     host_.record_event("resumed", fmt("From the checkpoint at step {}, with {} finished.", state_.step,
                                       count_of(static_cast<size_t>(state_.epoch), "epoch")));
   }
-  channel_.send(wire::Started{state_.history, scorer_.score(), state_.epoch});
-  tick();
-  next_checkpoint_ = state_.seconds + Seconds(quantity_of(member(settings_, "checkpoint_every")));
-  began_ = true;
+  channel_.send(wire::Started{state_.history, reports_.score(), state_.epoch});
+  clock_.tick();
+  next_checkpoint_ = state_.seconds + Seconds(quantity_of(setting("checkpoint_every")));
+  state_.phase = StepPhase::between_steps;
   chain_.call(&engine_callback::on_train_begin);
 }
 
 void Fit::loop() {
   for (;;) {
-    if (channel_.has_updates() || !changes_to_replay_.empty()) handle_commands();
-    if (state_.stage == Stage::between_epochs && is_exhausted()) add_stop({Outcome::finish, true, "finished", ""});
+    commands_.poll();
+    if (state_.stage == Stage::between_epochs && is_exhausted()) stops_.add({Outcome::finish, true, "finished", ""});
     if (const StopRequest* due = due_stop()) {
       // As with fit.max_steps, an epoch that is cut short at a report counts.
-      if (at_report_ && due->outcome != Outcome::suspend) {
+      if (state_.phase == StepPhase::at_report && due->outcome != Outcome::suspend) {
         count_epoch();
-        send_report(true);
+        reports_.send(true);
       }
       return;
     }
-    if (!mid_step_ && state_.seconds >= next_checkpoint_ && state_.stage != Stage::validating) {
+    if (!state_.is_mid_step() && state_.seconds >= next_checkpoint_ && state_.stage != Stage::validating) {
       checkpoint(2);
       if (due_stop() != nullptr || channel_.has_updates()) continue;
     }
     if (state_.seconds >= next_progress_) send_progress();
-    if (state_.seconds >= next_look_around_) check_surroundings();
+    if (state_.seconds >= next_file_check_) check_files();
     switch (state_.stage) {
       case Stage::between_epochs: begin_epoch(); break;
       case Stage::training: train_step(); break;
@@ -141,24 +117,20 @@ bool Fit::is_exhausted() const {
 }
 
 const StopRequest* Fit::due_stop() const {
-  const bool is_scored = at_report_ && state_.history.back().metrics.contains(scorer_.score().monitor);
-  const bool epoch_is_over =
-      is_scored || (state_.stage == Stage::between_epochs && (state_.epoch > 0 || is_exhausted()));
-  const Outcome least_in_step = at_report_ ? Outcome::finish : Outcome::fail;
-  const StopRequest* due = nullptr;
-  for (const StopRequest& request : stops_) {
-    if (request.at_epoch_end && !epoch_is_over) continue;
-    if (mid_step_ && model_.saves() && request.outcome < least_in_step) continue;
-    if (due == nullptr || request.outcome > due->outcome) due = &request;
-  }
-  return due;
+  if (stops_.empty()) return nullptr;
+  const bool at_report = state_.phase == StepPhase::at_report;
+  const bool epoch_is_over = (at_report && reports_.last_has_monitor()) ||
+                             (state_.stage == Stage::between_epochs && (state_.epoch > 0 || is_exhausted()));
+  // Within a step there is nothing to resume from, and but for a report no weights to keep.
+  const Outcome least_in_step = at_report ? Outcome::finish : Outcome::fail;
+  return stops_.due(epoch_is_over, state_.is_mid_step() && model_.saves() ? least_in_step : Outcome::suspend);
 }
 
 void Fit::begin_epoch() {
   state_.stage = Stage::training;
   state_.batch = 0;
   state_.metrics.clear();
-  tick();
+  clock_.tick();
   state_.epoch_began = state_.seconds;
   host_.run().validation_batch = 0;
   model_.begin(ENGINE_PHASE_TRAIN);
@@ -166,40 +138,36 @@ void Fit::begin_epoch() {
 }
 
 void Fit::train_step() {
-  if (!mid_step_) {
+  if (!state_.is_mid_step()) {
     step_began_ = state_.seconds;
     chain_.call(&engine_callback::on_batch_begin);
   }
-  mid_step_ = true;
-  at_report_ = false;
+  state_.phase = StepPhase::in_step;
   const uint32_t answer = model_.step(ENGINE_PHASE_TRAIN);
   if (answer == ENGINE_REPORTED || answer == ENGINE_REPORTED_IN_STEP) {
     report_within_epoch(answer == ENGINE_REPORTED_IN_STEP);
     return;
   }
-  mid_step_ = answer == ENGINE_WORKING;
+  if (answer != ENGINE_WORKING) state_.phase = StepPhase::between_steps;
   if (answer == ENGINE_STEPPED) {
     ++state_.step;
     ++state_.batch;
     state_.weights_epoch = state_.epoch;
     checkpointer_.weights_changed();
-    metrics_are_stale_ = true;
+    reports_.mark_stale();
   }
-  tick();
+  clock_.tick();
   if (answer == ENGINE_WORKING || answer == ENGINE_IDLE) return;
   if (answer == ENGINE_FINISHED) {
-    add_stop({Outcome::finish, state_.batch > 0, "finished", ""});
+    stops_.add({Outcome::finish, state_.batch > 0, "finished", ""});
     if (state_.batch == 0) return;
   }
   if (answer == ENGINE_STEPPED) {
-    // An average that soon forgets the first steps, which are slow.
-    const double weight = steps_this_attempt_ < measured_steps ? 1 : 0.1;
-    step_time_ += weight * (state_.seconds - step_began_ - step_time_);
-    channel_.set_step_time(step_time_);
-    if (++steps_this_attempt_ == measured_steps) measure();
+    timer_.add(state_.seconds - step_began_);
+    if (timer_.steps() == StepTimer::warmup_steps) measure();
     chain_.call(&engine_callback::on_batch_end);
-    tick();
-    watchdog_.on_step(last_tick_, state_.seconds - step_began_);
+    const auto now = clock_.tick();
+    watchdog_.on_step(now, state_.seconds - step_began_);
     const bool epoch_is_full = plan_.steps_per_epoch > 0 && state_.batch >= plan_.steps_per_epoch;
     if (!epoch_is_full && (max_steps_ == 0 || state_.step < max_steps_)) return;
   }
@@ -207,10 +175,10 @@ void Fit::train_step() {
 }
 
 void Fit::end_training() {
-  read_training_metrics();
+  reports_.read_training_metrics();
   state_.stage = Stage::validating;
   state_.weights_epoch = state_.epoch + 1;
-  if (plan_.validation_steps == 0 && !failure_) end_epoch();
+  if (plan_.validation_steps == 0 && !stops_.failure()) end_epoch();
 }
 
 void Fit::validation_step() {
@@ -221,7 +189,7 @@ void Fit::validation_step() {
       chain_.call(&engine_callback::on_validation_begin);
     }
     const uint32_t answer = model_.step(ENGINE_PHASE_VALIDATE);
-    tick();
+    clock_.tick();
     if (answer == ENGINE_WORKING || answer == ENGINE_IDLE) return;
     if (answer == ENGINE_STEPPED && ++run.validation_batch != plan_.validation_steps) return;
     validation_begun_ = false;
@@ -234,7 +202,7 @@ void Fit::validation_step() {
 void Fit::end_epoch() {
   record_report(state_.epoch + 1, state_.step);
   count_epoch();
-  send_report(is_exhausted() || (due_stop() != nullptr && due_stop()->outcome != Outcome::suspend));
+  reports_.send(is_exhausted() || is_ending());
 }
 
 void Fit::count_epoch() {
@@ -242,44 +210,67 @@ void Fit::count_epoch() {
   state_.step = state_.history.back().step;
   state_.batch = 0;
   state_.stage = Stage::between_epochs;
-  mid_step_ = at_report_ = false;
-  tick();
+  state_.phase = StepPhase::between_steps;
+  clock_.tick();
 }
 
-void Fit::check_surroundings() {
-  next_look_around_ = state_.seconds + look_around_period;
+void Fit::report_within_epoch(bool is_in_step) {
+  // What comes after an epoch's last step and before the next one's first, such as a closing test score, is that
+  // epoch's.
+  const bool is_late = !is_in_step && state_.batch == 0 && state_.epoch > 0;
+  const int64_t epoch = state_.epoch + (is_late ? 0 : 1);
+  const bool has_monitor_already =
+      !state_.history.empty() && state_.history.back().epoch == epoch && reports_.last_has_monitor();
+  state_.phase = StepPhase::at_report;
+  state_.weights_epoch = epoch;
+  checkpointer_.weights_changed();
+  reports_.read_training_metrics();
+  record_report(epoch, state_.step + (is_in_step ? 1 : 0));
+  state_.metrics.clear();
+  model_.begin(ENGINE_PHASE_TRAIN);
+  const bool may_end_training =
+      epoch >= host_.run().epochs && !has_monitor_already && !(is_in_step && state_.batch > 0);
+  reports_.send(may_end_training || is_ending());
+}
+
+void Fit::record_report(int64_t epoch, int64_t step) {
+  reports_.record(epoch, step, [&] {
+    if (!guard_.may_save()) return false;
+    checkpointer_.keep_as_best();
+    return true;
+  });
+}
+
+void Fit::fail_if_diverged(const StopRequest& ending) {
+  const std::string& metric = reports_.score().diverged;
+  const bool completes = ending.outcome == Outcome::finish && ending.reason != "pruned";
+  if (!completes || metric.empty() || checkpointer_.has_restored() || !chain_.guards_against_nan()) return;
+  stops_.add({Outcome::fail, false, "nan",
+              fmt("It has diverged: the last {} is not finite. A lower learning rate often helps.", metric)});
+}
+
+void Fit::check_files() {
+  next_file_check_ = state_.seconds + file_check_period;
   require_folder(job_);
   if (const std::string problem = run_log::take_problem(); !problem.empty())
     host_.record_event("warning", fmt("Output is being lost, since {} cannot be written: {}.", job_.log, problem));
 }
 
-void Fit::tick() {
-  const auto now = Clock::now();
-  state_.seconds += now - std::exchange(last_tick_, now);
-  engine_run& run = host_.run();
-  run.epoch = state_.epoch;
-  run.step = state_.step;
-  run.batch = state_.batch;
-  run.seconds = state_.seconds.count();
-}
-
 void Fit::measure() {
-  measured_ = true;
   model_.rehearse();
   memory_.measure();
-  if (job_.is_probe) add_stop({Outcome::finish, false, "finished", ""});
+  if (job_.is_probe) stops_.add({Outcome::finish, false, "finished", ""});
 }
 
 void Fit::checkpoint(size_t keep) {
-  tick();
+  clock_.tick();
   const Seconds began = state_.seconds;
-  if (may_save()) {
-    state_.finishing = stops_;
-    std::erase_if(state_.finishing, [](const StopRequest& request) { return request.outcome != Outcome::finish; });
+  if (guard_.may_save()) {
+    state_.finishing = stops_.finishing();
     checkpointer_.checkpoint(keep);
   }
-  tick();
-  const Seconds period(quantity_of(member(settings_, "checkpoint_every")));
+  clock_.tick();
+  const Seconds period(quantity_of(setting("checkpoint_every")));
   next_checkpoint_ = state_.seconds + std::max(period, checkpoint_stretch * (state_.seconds - began));
 }
 
@@ -287,18 +278,19 @@ void Fit::save_ending() {
   const Outcome outcome = due_stop()->outcome;
   if (outcome == Outcome::fail) return;
   // A run too short to be measured on the way is measured now, since longer ones like it will go by the figure.
-  if (outcome == Outcome::finish && !measured_ && !job_.was_measured && steps_this_attempt_ == state_.step) {
+  if (outcome == Outcome::finish && timer_.steps() < StepTimer::warmup_steps && !job_.was_measured &&
+      timer_.steps() == state_.step) {
     if (state_.step > 0) model_.rehearse();
     memory_.measure();
   }
-  checkpoint(outcome == Outcome::suspend && is_pause_ ? 2 : 1);
+  checkpoint(outcome == Outcome::suspend && commands_.is_pause() ? 2 : 1);
 }
 
 void Fit::send_progress() {
   next_progress_ = state_.seconds + progress_period;
-  wire::Progress progress{state_.step, state_.batch,  plan_.steps_per_epoch, state_.stage == Stage::validating,
-                          step_time_,  state_.seconds};
-  progress.metrics = mid_step_ ? state_.metrics : metrics();
+  wire::Progress progress{state_.step,      state_.batch,  plan_.steps_per_epoch, state_.stage == Stage::validating,
+                          timer_.average(), state_.seconds};
+  progress.metrics = state_.is_mid_step() ? state_.metrics : metrics();
   progress.epochs = host_.run().epochs;
   progress.saves = model_.saves();
   progress.warning = watchdog_.warning();
@@ -307,6 +299,33 @@ void Fit::send_progress() {
   watchdog_.expect_steps(most > 0 && (planned == 0 || most < planned) ? most : planned);
   memory_.fill_in(progress);
   channel_.send(progress);
+}
+
+engine_status Fit::snapshot_weights(const std::string& tag) {
+  if (!guard_.may_save()) return ENGINE_UNSUPPORTED;
+  checkpointer_.snapshot(fmt("callbacks/{}/{}", chain_.current(), tag));
+  return ENGINE_OK;
+}
+
+engine_status Fit::restore_weights(const std::string& tag) {
+  if (!guard_.has_steady_weights()) return ENGINE_UNSUPPORTED;
+  return checkpointer_.restore(fmt("callbacks/{}/{}", chain_.current(), tag)) ? ENGINE_OK : ENGINE_NOT_FOUND;
+}
+
+engine_status Fit::save_weights(const std::string& path) {
+  if (!guard_.may_save()) return ENGINE_UNSUPPORTED;
+  checkpointer_.save_weights(fs::path(job_.run_dir) / path);
+  return ENGINE_OK;
+}
+
+engine_status Fit::visit_weights(const engine_writer& visitor) {
+  if (!guard_.has_steady_weights()) return ENGINE_UNSUPPORTED;
+  engine_status status = ENGINE_OK;
+  ArrayVisitor checked(host_, [&](const engine_array& array) {
+    if (status == ENGINE_OK) status = visitor.write(visitor.context, &array);
+  });
+  model_.visit_weights(checked);
+  return status;
 }
 
 }  // namespace engine

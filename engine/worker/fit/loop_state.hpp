@@ -11,6 +11,14 @@ namespace engine {
 enum class Stage { between_epochs, training, validating };
 BOOST_DESCRIBE_ENUM(Stage, between_epochs, training, validating)
 
+/// A script's step is many calls to the model, and it may report metrics between them.
+enum class StepPhase {
+  starting,
+  between_steps,
+  in_step,
+  at_report  ///< within a step: the weights may be saved, but it is no place to resume from
+};
+
 struct StopRequest {
   wire::Outcome outcome = wire::Outcome::suspend;
   bool at_epoch_end = false;
@@ -42,7 +50,10 @@ struct LoopState {
   int64_t weights_epoch = 0;
   std::vector<StopRequest> finishing;  ///< requests to finish outlive the attempt, unless the run is extended
   int extensions = 0;
+  StepPhase phase = StepPhase::starting;  ///< not stored
 
+  bool has_begun() const { return phase != StepPhase::starting; }
+  bool is_mid_step() const { return phase >= StepPhase::in_step; }
   Position position() const { return {step, epoch, static_cast<int64_t>(stage)}; }
 
   std::set<std::string> snapshot_files() const {

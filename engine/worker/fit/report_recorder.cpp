@@ -1,5 +1,6 @@
+#include "worker/fit/report_recorder.hpp"
+
 #include "text/format.hpp"
-#include "worker/fit/fit.hpp"
 
 namespace engine {
 namespace {
@@ -22,7 +23,12 @@ std::string log_line(const EpochRecord& record) {
 
 }  // namespace
 
-void Fit::read_training_metrics() {
+json::object& ReportRecorder::metrics() {
+  if (std::exchange(metrics_are_stale_, false)) model_.read_metrics(ENGINE_PHASE_TRAIN, state_.metrics);
+  return state_.metrics;
+}
+
+void ReportRecorder::read_training_metrics() {
   metrics_are_stale_ = true;
   metrics();
   for (const auto& [key, value] : state_.hyperparameters) {
@@ -30,26 +36,7 @@ void Fit::read_training_metrics() {
   }
 }
 
-void Fit::report_within_epoch(bool is_in_step) {
-  // What comes after an epoch's last step and before the next one's first, such as a closing test score, is that
-  // epoch's.
-  const bool is_late = !is_in_step && state_.batch == 0 && state_.epoch > 0;
-  const int64_t epoch = state_.epoch + (is_late ? 0 : 1);
-  const bool has_monitor_already = !state_.history.empty() && state_.history.back().epoch == epoch &&
-                                   state_.history.back().metrics.contains(scorer_.score().monitor);
-  at_report_ = true;
-  state_.weights_epoch = epoch;
-  checkpointer_.weights_changed();
-  read_training_metrics();
-  record_report(epoch, state_.step + (is_in_step ? 1 : 0));
-  state_.metrics.clear();
-  model_.begin(ENGINE_PHASE_TRAIN);
-  const bool may_end_training =
-      epoch >= host_.run().epochs && !has_monitor_already && !(is_in_step && state_.batch > 0);
-  send_report(may_end_training || (due_stop() != nullptr && due_stop()->outcome != wire::Outcome::suspend));
-}
-
-void Fit::record_report(int64_t epoch, int64_t step) {
+void ReportRecorder::record(int64_t epoch, int64_t step, const std::function<bool()>& keep_best) {
   auto& history = state_.history;
   json::object fresh = state_.metrics;
   for (const auto& [key, value] : state_.hyperparameters) fresh.erase(rate_metric(key));
@@ -61,7 +48,7 @@ void Fit::record_report(int64_t epoch, int64_t step) {
     host_.run().epoch = epoch - 1;
     chain_.call(&engine_callback::on_epoch_end);
   }
-  tick();
+  clock_.tick();
   if (!adds_to_last) history.push_back({epoch, step, {}, {}, std::ssize(history) + 1 - epoch});
   EpochRecord& report = history.back();
   report.seconds += state_.seconds - std::exchange(state_.epoch_began, state_.seconds);
@@ -74,32 +61,21 @@ void Fit::record_report(int64_t epoch, int64_t step) {
         fmt("a run cannot have more than {} metrics. Use the same names in every epoch.", most_metric_names));
   }
   // Weights that are ruined, and so are not saved, are never the best.
-  if (is_best && model_.saves()) {
-    if (!may_save()) return;
-    checkpointer_.keep_as_best();
-  }
+  if (is_best && model_.saves() && !keep_best()) return;
   scorer_ = std::move(scored);
 }
 
-void Fit::send_report(bool is_last) {
+void ReportRecorder::send(bool is_last) {
   const EpochRecord& report = state_.history.back();
-  const bool matters = state_.epoch >= report.epoch || report.metrics.contains(scorer_.score().monitor);
-  const bool is_notable = matters && std::exchange(last_shown_, report.number()) != report.number();
+  const bool matters = state_.epoch >= report.epoch || last_has_monitor();
+  const bool is_notable = matters && std::exchange(last_logged_, report.number()) != report.number();
   if (is_notable) Host::log(log_line(report));
   const wire::Reported reported{report, state_.epoch, scorer_.score(), is_notable, is_last};
-  if (job_.is_judged) {
+  if (is_judged_) {
     channel_.ask(reported);
   } else {
     channel_.send(reported);
   }
-}
-
-void Fit::fail_if_diverged(const StopRequest& ending) {
-  const std::string& metric = scorer_.score().diverged;
-  const bool completes = ending.outcome == wire::Outcome::finish && ending.reason != "pruned";
-  if (!completes || metric.empty() || has_restored_ || !chain_.guards_against_nan()) return;
-  add_stop({wire::Outcome::fail, false, "nan",
-            fmt("It has diverged: the last {} is not finite. A lower learning rate often helps.", metric)});
 }
 
 }  // namespace engine

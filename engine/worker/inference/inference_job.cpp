@@ -17,7 +17,6 @@ namespace {
 
 using wire::Outcome;
 
-constexpr int64_t measured_steps = 3;
 constexpr Seconds progress_period{0.1};
 
 /// Where a prediction stands, in its run's folder.
@@ -172,12 +171,11 @@ bool InferenceJob::keep_running() {
 void InferenceJob::count_step() {
   const auto now = Clock::now();
   const Seconds taken = now - std::exchange(last_step_, now);
-  step_time_ += (steps_this_attempt_ < measured_steps ? 1 : 0.1) * (taken - step_time_);
-  channel_.set_step_time(step_time_);
+  timer_.add(taken);
   host_.run().step = ++step_;
   watchdog_.expect_steps(static_cast<double>(steps_));
   watchdog_.on_step(now, taken);
-  if (++steps_this_attempt_ != measured_steps) return;
+  if (timer_.steps() != StepTimer::warmup_steps) return;
   // The engine's own batches are all alike.
   if (data_ == nullptr) model_.rehearse();
   memory_.measure();
@@ -186,7 +184,7 @@ void InferenceJob::count_step() {
 
 void InferenceJob::send_progress() {
   last_progress_ = Clock::now();
-  wire::Progress progress{step_, step_, steps_, false, step_time_, earlier_attempts_ + (last_progress_ - began_)};
+  wire::Progress progress{step_, step_, steps_, false, timer_.average(), earlier_attempts_ + (last_progress_ - began_)};
   progress.epochs = 1;
   progress.warning = watchdog_.warning();
   memory_.fill_in(progress);
@@ -194,7 +192,7 @@ void InferenceJob::send_progress() {
 }
 
 void InferenceJob::finish(const json::object& metrics, const std::string& message) {
-  if (step_ < measured_steps && steps_this_attempt_ == step_) memory_.measure();
+  if (step_ < StepTimer::warmup_steps && timer_.steps() == step_) memory_.measure();
   send_progress();
   channel_.send(wire::Reported{{1, step_, earlier_attempts_ + (Clock::now() - began_), metrics}, 1});
   ending_ = wire::Ended{Outcome::finish, "finished", message};

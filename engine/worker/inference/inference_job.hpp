@@ -2,6 +2,7 @@
 
 #include "worker/abi/chain.hpp"
 #include "worker/monitoring/memory_account.hpp"
+#include "worker/monitoring/step_timer.hpp"
 #include "worker/monitoring/watchdog.hpp"
 
 namespace engine {
@@ -39,14 +40,13 @@ class InferenceJob final : private RunServices {
   Fd lock_;
   MemoryAccount memory_;
   Watchdog watchdog_;
+  StepTimer timer_{channel_};
 
   engine_plan plan_{};
   std::optional<wire::Ended> ending_;
   int64_t step_ = 0;
   int64_t steps_ = 0;
-  int64_t steps_this_attempt_ = 0;
   Seconds earlier_attempts_{};
-  Seconds step_time_{};
   Clock::time_point began_ = Clock::now();
   Clock::time_point last_step_;
   Clock::time_point last_progress_;

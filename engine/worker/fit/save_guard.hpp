@@ -1,0 +1,36 @@
+#pragma once
+
+#include "worker/abi/model.hpp"
+#include "worker/fit/stop_requests.hpp"
+
+namespace engine {
+
+/// Says when the weights may be read or saved.
+class SaveGuard {
+ public:
+  SaveGuard(const wire::Job& job, const Model& model, Chain& chain, const StopRequests& stops, const LoopState& state)
+      : job_(job), model_(model), chain_(chain), stops_(stops), state_(state) {}
+
+  bool has_steady_weights() const { return model_.saves() && state_.has_begun() && state_.phase != StepPhase::in_step; }
+
+  /// Calls on_before_save, from which a callback may fail the run, or save.
+  bool may_save() {
+    if (!has_steady_weights() || stops_.failure() || job_.is_probe) return false;
+    require_folder(job_);
+    if (!std::exchange(is_asking_, true)) {
+      chain_.call(&engine_callback::on_before_save);
+      is_asking_ = false;
+    }
+    return !stops_.failure();
+  }
+
+ private:
+  const wire::Job& job_;
+  const Model& model_;
+  Chain& chain_;
+  const StopRequests& stops_;
+  const LoopState& state_;
+  bool is_asking_ = false;
+};
+
+}  // namespace engine
