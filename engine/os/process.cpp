@@ -8,7 +8,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
+#include <boost/process/v1/args.hpp>
+#include <boost/process/v1/child.hpp>
+#include <boost/process/v1/env.hpp>
+#include <boost/process/v1/error.hpp>
+#include <boost/process/v1/exe.hpp>
+#include <boost/process/v1/extend.hpp>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -20,14 +25,6 @@
 
 namespace engine {
 namespace {
-
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (auto& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 /// The fields of /proc/PID/stat from the state on; the name before them may hold anything.
 std::vector<std::string> stat_fields(const std::string& pid) {
@@ -89,37 +86,41 @@ fs::path find_program(const std::string& name, const Environment& environment) {
 }
 
 pid_t spawn(const SpawnOptions& options) {
-  auto arguments = options.arguments;
-  std::vector<std::string> variables;
-  for (const auto& [name, value] : options.environment) variables.push_back(fmt("{}={}", name, value));
-  const auto argv = pointers_to(arguments);
-  const auto envp = pointers_to(variables);
-  if (::access(argv[0], X_OK) != 0) throw_errno("cannot start " + arguments[0]);
+  // Version 2 needs a compiled library.
+  namespace bp = boost::process::v1;
+  const std::string& program = options.arguments.front();
+  const auto fail = [&](auto&...) { throw_errno("cannot start " + program); };
+  if (::access(program.c_str(), X_OK) != 0) fail();
+  bp::environment environment;
+  for (const auto& [name, value] : options.environment) environment[name] = value;
 
   // Copies above the targets, so that putting one in place cannot overwrite another.
   const auto count = static_cast<int>(options.descriptors.size());
   const Fd null = open_file("/dev/null", O_RDWR);
   std::vector<Fd> sources;
   for (const int fd : options.descriptors) {
-    if (!sources.emplace_back(::fcntl(fd < 0 ? null.get() : fd, F_DUPFD_CLOEXEC, count)))
-      throw_errno("cannot start " + arguments[0]);
+    if (!sources.emplace_back(::fcntl(fd < 0 ? null.get() : fd, F_DUPFD_CLOEXEC, count))) fail();
   }
 
   const pid_t parent = ::getpid();
-  const pid_t pid = ::fork();
-  if (pid < 0) throw_errno("cannot start " + arguments[0]);
-  if (pid > 0) return pid;
-  // The parent may have threads: only system calls from here on.
-  ::setsid();
-  reset_signals();
-  if (options.signal_when_orphaned != 0) {
-    ::prctl(PR_SET_PDEATHSIG, options.signal_when_orphaned);
-    if (::getppid() != parent) ::_exit(1);
-  }
-  for (int target = 0; target < count; ++target) ::dup2(sources[static_cast<size_t>(target)].get(), target);
-  close_descriptors_from(count);
-  if (::chdir(options.directory.c_str()) == 0) ::execve(argv[0], argv.data(), envp.data());
-  ::_exit(127);
+  // The parent may have threads: only system calls in here.
+  const auto prepare_child = [&](auto&) {
+    ::setsid();
+    reset_signals();
+    if (options.signal_when_orphaned != 0) {
+      ::prctl(PR_SET_PDEATHSIG, options.signal_when_orphaned);
+      if (::getppid() != parent) ::_exit(1);
+    }
+    for (int target = 0; target < count; ++target) ::dup2(sources[static_cast<size_t>(target)].get(), target);
+    close_descriptors_from(count);
+    if (::chdir(options.directory.c_str()) != 0) ::_exit(127);
+  };
+  // With ignore_error it does not wait for the exec, which a slow disk may hold up. A failure there is status 127.
+  bp::child child(bp::exe = program, bp::args = std::vector(options.arguments.begin() + 1, options.arguments.end()),
+                  environment, bp::ignore_error, bp::extend::on_fork_error(fail),
+                  bp::extend::on_exec_setup(prepare_child), bp::extend::on_exec_error([](auto&...) { ::_exit(127); }));
+  child.detach();
+  return child.id();
 }
 
 void close_descriptors_from(int first) {

@@ -6,6 +6,11 @@
 #include <unistd.h>
 
 #include <array>
+#include <boost/process/v1/args.hpp>
+#include <boost/process/v1/child.hpp>
+#include <boost/process/v1/env.hpp>
+#include <boost/process/v1/exe.hpp>
+#include <boost/process/v1/extend.hpp>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -30,14 +35,6 @@ std::string read_ready(const Pipe& pipe) {
   return {buffer.data(), count > 0 ? static_cast<size_t>(count) : 0};
 }
 
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (auto& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 }  // namespace
 
 Pipe::Pipe(Flow flow) {
@@ -57,34 +54,34 @@ std::string Pipe::path() const { return "/proc/" + std::to_string(::getpid()) + 
 
 Process::Process(Launch launch, Output::OnLine on_line) : printed_(std::move(on_line)) {
   launch.environment["ENGINE_CHANNEL"] = to_client_.path() + ":" + from_client_.path();
-  std::vector<std::string> variables;
-  for (const auto& [name, value] : launch.environment) variables.emplace_back(name).append("=").append(value);
-  const auto argv = pointers_to(launch.arguments);
-  const auto envp = pointers_to(variables);
-
-  // A failure to start comes back as an errno, down a pipe that a successful exec closes.
-  std::array<int, 2> verdict{};
-  if (::pipe2(verdict.data(), O_CLOEXEC) != 0) throw_errno("cannot make a pipe");
-  pid_ = ::fork();
-  if (pid_ == 0) {
-    // The worker has threads: only system calls from here on.
+  // Version 2 needs a compiled library.
+  namespace bp = boost::process::v1;
+  bp::environment environment;
+  for (const auto& [name, value] : launch.environment) environment[name] = value;
+  // The worker has threads: only system calls in here.
+  const auto prepare_child = [&](auto& executor) {
+    // Set only now, so that argv[0] stays as it was written.
+    executor.exe = launch.program.c_str();
     ::setpgid(0, 0);
     ::dup2(output_.theirs(), STDOUT_FILENO);
     ::dup2(output_.theirs(), STDERR_FILENO);
-    if (::chdir(launch.directory.c_str()) == 0) ::execve(launch.program.c_str(), argv.data(), envp.data());
-    const int error = errno;
-    [[maybe_unused]] const auto written = ::write(verdict[1], &error, sizeof error);
+    if (::chdir(launch.directory.c_str()) == 0) return;
+    executor.set_error({errno, std::system_category()}, "chdir failed");
     ::_exit(127);
+  };
+  try {
+    bp::child child(bp::exe = launch.arguments.front(),
+                    bp::args = std::vector(launch.arguments.begin() + 1, launch.arguments.end()), environment,
+                    bp::extend::on_exec_setup(prepare_child),
+                    bp::extend::on_fork_error([](auto&...) { throw_errno("fork failed"); }));
+    child.detach();
+    pid_ = child.id();
+  } catch (const std::system_error& error) {
+    const bool needs_interpreter = error.code().value() == ENOEXEC || error.code().value() == ENOENT;
+    throw std::runtime_error(
+        "cannot start " + launch.program + ": " + error.code().message() + "." +
+        (needs_interpreter ? " Check its #! line, or put its interpreter first in the command." : ""));
   }
-  int error = pid_ < 0 ? errno : 0;
-  ::close(verdict[1]);
-  [[maybe_unused]] const auto count = ::read(verdict[0], &error, sizeof error);
-  ::close(verdict[0]);
-  if (error == 0) return;
-  const bool needs_interpreter = error == ENOEXEC || error == ENOENT;
-  throw std::runtime_error(
-      "cannot start " + launch.program + ": " + std::strerror(error) + "." +
-      (needs_interpreter ? " Check its #! line, or put its interpreter first in the command." : ""));
 }
 
 void Process::pump() {
