@@ -42,6 +42,7 @@ function(room name)
 endfunction()
 
 room(text utf8proc::utf8proc)
+target_link_libraries(text PRIVATE engine::sdk)
 room(run text engine::sdk)
 room(os text)
 set_source_files_properties(os/process.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_PROCESS_USE_STD_FS SKIP_PRECOMPILE_HEADERS ON)

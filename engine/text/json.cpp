@@ -2,6 +2,7 @@
 
 #include <boost/json/parse.hpp>
 #include <cmath>
+#include <engine_sdk/json_writer.hpp>
 #include <limits>
 
 #include "text/format.hpp"
@@ -9,64 +10,30 @@
 namespace engine {
 namespace {
 
-void write_string(std::string& out, std::string_view text) {
-  out += '"';
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    if (letter == '"' || letter == '\\') {
-      (out += '\\') += letter;
-    } else if (letter == '\n') {
-      out += "\\n";
-    } else if (byte < 0x20 || byte == 0x7F) {
-      out += fmt("\\u{:04x}", unsigned{byte});
-    } else {
-      out += letter;
-    }
-  }
-  out += '"';
-}
+using engine_sdk::JsonWriter;
 
-std::string double_text(double number, JsonStyle style) {
-  if (std::isfinite(number)) return exact_number(number);
-  if (style != JsonStyle::internal) return "null";
-  if (std::isnan(number)) return "NaN";
-  return number > 0 ? "Infinity" : "-Infinity";
-}
-
-// Boost.JSON's own serializer writes 0.5 as 5E-1, and cannot indent.
-void write(std::string& out, const json::value& value, JsonStyle style, size_t depth) {
-  const auto new_line = [&](size_t indent) {
-    if (style == JsonStyle::pretty) out.append(1, '\n').append(2 * indent, ' ');
-  };
-  const auto write_text = [&](std::string_view text) {
-    // Paths and environments need not be UTF-8, and must cross the worker stream unchanged.
-    write_string(out, style == JsonStyle::internal ? std::string(text) : valid_utf8(text));
-  };
-  const auto write_items = [&](const auto& items, char open, char close, const auto& write_item) {
-    out += open;
-    for (const auto& item : items) {
-      if (&item != &*items.begin()) out += ',';
-      new_line(depth + 1);
-      write_item(item);
-    }
-    if (!items.empty()) new_line(depth);
-    out += close;
-  };
+void write(JsonWriter& writer, const json::value& value, JsonStyle style) {
+  // Paths and environments need not be UTF-8, and must cross the worker stream unchanged.
+  const bool is_internal = style == JsonStyle::internal;
+  const auto checked = [&](std::string_view text) { return is_internal ? std::string(text) : valid_utf8(text); };
   switch (value.kind()) {
-    case json::kind::null: out += "null"; break;
-    case json::kind::bool_: out += value.get_bool() ? "true" : "false"; break;
-    case json::kind::int64: out += std::to_string(value.get_int64()); break;
-    case json::kind::uint64: out += std::to_string(value.get_uint64()); break;
-    case json::kind::double_: out += double_text(value.get_double(), style); break;
-    case json::kind::string: write_text(value.get_string()); break;
+    case json::kind::null: writer.out += "null"; break;
+    case json::kind::bool_: writer.out += value.get_bool() ? "true" : "false"; break;
+    case json::kind::int64: writer.out += std::to_string(value.get_int64()); break;
+    case json::kind::uint64: writer.out += std::to_string(value.get_uint64()); break;
+    case json::kind::double_:
+      writer.out +=
+          is_internal || std::isfinite(value.get_double()) ? engine_sdk::json_number(value.get_double()) : "null";
+      break;
+    case json::kind::string: writer.string(checked(value.get_string())); break;
     case json::kind::array:
-      write_items(value.get_array(), '[', ']', [&](const json::value& item) { write(out, item, style, depth + 1); });
+      writer.items("[]", value.get_array().size(), [&](size_t at) { write(writer, value.get_array()[at], style); });
       break;
     case json::kind::object:
-      write_items(value.get_object(), '{', '}', [&](const json::key_value_pair& item) {
-        write_text(item.key());
-        out += style == JsonStyle::pretty ? ": " : ":";
-        write(out, item.value(), style, depth + 1);
+      writer.items("{}", value.get_object().size(), [&](size_t at) {
+        const json::key_value_pair& item = value.get_object().begin()[at];
+        writer.key(checked(item.key()));
+        write(writer, item.value(), style);
       });
       break;
   }
@@ -89,9 +56,9 @@ json::value parse_json(std::string_view text) {
 }
 
 std::string dump_json(const json::value& value, JsonStyle style) {
-  std::string out;
-  write(out, value, style, 0);
-  return out;
+  JsonWriter writer{style == JsonStyle::pretty ? JsonWriter::Layout::indented : JsonWriter::Layout::compact};
+  write(writer, value, style);
+  return std::move(writer.out);
 }
 
 const json::value& member(const json::object& table, std::string_view key) {
