@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <engine_sdk/out_of_memory.hpp>
 #include <sstream>
 
 namespace command {
 namespace {
-
-// How PyTorch, TensorFlow and JAX say that the card is full.
-constexpr std::array out_of_memory_marks{"OutOfMemoryError", "ResourceExhaustedError", "RESOURCE_EXHAUSTED"};
 
 void pump_or_throw(Process& process) {
   if (process.has_exited()) throw_exit(process);
@@ -84,10 +82,8 @@ void push_state(Process& process, uint32_t part, const std::vector<const engine_
 }
 
 void throw_exit(const Process& process) {
-  const std::string exit_summary = process.exit_summary();
-  const auto is_mentioned = [&](const char* mark) { return exit_summary.find(mark) != std::string::npos; };
-  throw engine_sdk::Error(exit_summary,
-                          std::ranges::any_of(out_of_memory_marks, is_mentioned) ? ENGINE_OUT_OF_MEMORY : ENGINE_ERROR);
+  const std::string summary = process.exit_summary();
+  throw engine_sdk::Error(summary, engine_sdk::mentions_out_of_memory(summary) ? ENGINE_OUT_OF_MEMORY : ENGINE_ERROR);
 }
 
 }  // namespace command

@@ -123,8 +123,10 @@ TEST_CASE("command: a program that fails gives the run its last lines") {
   CHECK(box.run(script(box, raises + "run.report(loss=float('nan'))"), {}, 1)["reason"] == "nan");
   CHECK(contains(box.run(script(box, raises + "pass\nraise SystemExit('no export')"), {}, 1)["message"].text(),
                  "no export"));
-  const Json full = box.run(shell("echo torch.OutOfMemoryError; exit 1") + "[resources]\nmemory = '100MiB'", {}, 1);
-  CHECK(full["reason"] == "out_of_memory");
+  for (const char* words : {"torch.OutOfMemoryError", "CUBLAS_STATUS_ALLOC_FAILED"}) {
+    const Json full = box.run(shell(fmt("echo {}; exit 1", words)) + "[resources]\nmemory = '100MiB'", {}, 1);
+    CHECK(full["reason"] == "out_of_memory");
+  }
 }
 
 TEST_CASE("command: a program that knows nothing of the engine is stopped by SIGTERM, and cannot pause") {

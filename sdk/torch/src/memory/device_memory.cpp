@@ -70,21 +70,13 @@ std::unique_ptr<DeviceMemory> DeviceMemory::install(Host host) {
 #endif
 }
 
-bool speaks_of_memory(std::string_view message) {
-  for (const char* words : {"out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED", "CUBLAS_STATUS_NOT_INITIALIZED",
-                            "can't allocate memory"}) {
-    if (message.find(words) != std::string_view::npos) return true;
-  }
-  return false;
-}
-
 void rethrow_for_engine() {
   try {
     throw;
   } catch (const c10::Error& error) {
     const std::string message = error.what_without_backtrace();
     // The rest is advice about PyTorch's own settings.
-    if (speaks_of_memory(message)) throw Error(message.substr(0, message.find(" GPU ")), ENGINE_OUT_OF_MEMORY);
+    if (mentions_out_of_memory(message)) throw Error(message.substr(0, message.find(" GPU ")), ENGINE_OUT_OF_MEMORY);
     throw Error(message);
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <engine_sdk/model.hpp>
+#include <engine_sdk/out_of_memory.hpp>
 #include <memory>
 
 namespace engine_sdk::detail {
@@ -30,9 +31,6 @@ class DeviceMemory {
 };
 
 std::unique_ptr<DeviceMemory> manage_cuda_memory(Host host);
-
-/// The driver, cuBLAS and cuDNN allocate for themselves, and report failure only in words.
-bool speaks_of_memory(std::string_view message);
 
 /// Rethrows the exception being handled. One of libtorch's loses its backtrace, and says if memory ran out.
 [[noreturn]] void rethrow_for_engine();

@@ -165,7 +165,7 @@ class Trainer::Session {
         work();
         return;
       } catch (const c10::Error& error) {
-        if (!memory->take_note_of_failure() && !speaks_of_memory(error.what_without_backtrace())) throw;
+        if (!memory->take_note_of_failure() && !mentions_out_of_memory(error.what_without_backtrace())) throw;
         for (Replica& replica : replicas_) replica.drop_step();
         // A step that has already changed weights cannot be retried.
         if (memory->grow_after_failure() && !updated_) continue;
