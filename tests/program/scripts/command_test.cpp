@@ -129,6 +129,14 @@ TEST_CASE("command: a program that fails gives the run its last lines") {
   }
 }
 
+TEST_CASE("command: a program keeps the name that it was called by, and one that cannot start says why") {
+  Sandbox box;
+  CHECK(contains(box.run(shell("echo called $0.; exit 1"), {}, 1)["message"].text(), "called sh."));
+  fs::permissions(box.dir() / box.write("train", "#!/no/such/interpreter\n"), fs::perms::owner_all);
+  const Json run = box.run("[model]\nplugin = 'command'\ncommand = ['./train']", {}, 1);
+  CHECK(contains(run["message"].text(), "No such file or directory. Check its #! line"));
+}
+
 TEST_CASE("command: a program that knows nothing of the engine is stopped by SIGTERM, and cannot pause") {
   Sandbox box;
   const std::string id =
