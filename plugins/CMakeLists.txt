@@ -35,6 +35,12 @@ if(ENGINE_BUILD_TORCH)
   endforeach()
   engine_add_plugin(adversarial_autoencoder TORCH models/adversarial_autoencoder/adversarial_autoencoder.cpp)
   add_dependencies(product sequential siamese adversarial_autoencoder)
+  if(ENGINE_BUILD_PROGRAMS)
+    foreach(name layers sequential siamese adversarial_autoencoder)
+      target_precompile_headers(${name} REUSE_FROM engine_torch)
+    endforeach()
+    set_source_files_properties(lib/layers/network_spec.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  endif()
 
   # own_data_model(NAME): the folder models/NAME, as a plugin that reads its own data.
   function(own_data_model name)

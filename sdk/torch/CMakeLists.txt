@@ -13,6 +13,13 @@ target_link_libraries(engine_torch PUBLIC engine::sdk Libtorch::Libtorch Threads
 set_source_files_properties(src/ops/kernels.cpp src/optimizer/update_rule.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math;-ffp-contract=off")
 
+# Parsing libtorch's headers is over half of compiling a model. A lone plugin has too few files to gain by this.
+if(ENGINE_BUILD_PROGRAMS)
+  target_precompile_headers(engine_torch PRIVATE <torch/nn/module.h>)
+  set_source_files_properties(src/declarations.cpp src/memory/arena.cpp src/memory/cuda_memory.cpp src/memory/device_memory.cpp
+    src/ops/kernels.cpp src/optimizer/update_rule.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endif()
+
 if(Libtorch_HAS_CUDA)
   target_sources(engine_torch PRIVATE src/memory/cuda_memory.cpp)
   set_source_files_properties(src/declarations.cpp src/memory/device_memory.cpp PROPERTIES COMPILE_DEFINITIONS ENGINE_TORCH_CUDA)
