@@ -43,8 +43,8 @@ bool decodes(const fs::path& file, const ReadOptions& reading) {
     const Notify ignore = [](const std::string&) {};
     Decoding decoding(file.parent_path(), "", ignore);
     const auto source = open_source(file, reading, true, ignore);
-    const Recipe recipe = source->learn({}, decoding);
-    source->decode(source->has(Part::test) ? Part::test : Part::train, recipe, false, decoding);
+    const Preprocessing preprocessing = source->learn({}, decoding);
+    source->decode(source->has(Part::test) ? Part::test : Part::train, preprocessing, false, decoding);
   });
 }
 
