@@ -40,18 +40,18 @@ TEST_CASE("a checkpoint that cannot be written fails the run, spares the last, a
   const bool is_full = GENERATE(true, false);
   const std::string id = box.submit(unruly("until = 'go'"));
   const Json paused = paused_after(box, id, 1);
-  const fs::path shelf = folder_of(paused) / "checkpoints";
-  const auto before = contents_of(shelf);
+  const fs::path checkpoint_dir = folder_of(paused) / "checkpoints";
+  const auto before = contents_of(checkpoint_dir);
 
   box.json({"resume", id});
   box.once_at_step(id, paused["step"].integer() + 1);
-  is_full ? disk.fill(shelf) : disk.make_read_only(shelf);
+  is_full ? disk.fill(checkpoint_dir) : disk.make_read_only(checkpoint_dir);
   const Json failed = box.json({"pause", id}, 1).at(0);
   CHECK(failed["state"] == "failed");
-  CHECK(failed["message"].text().starts_with("cannot write " + shelf.string()));
+  CHECK(failed["message"].text().starts_with("cannot write " + checkpoint_dir.string()));
   CHECK(contains(failed["message"].text(), is_full ? "No space left on device" : "Permission denied"));
   CHECK(contains(failed["message"].text(), "`engine resume 1`"));
-  CHECK(contents_of(shelf) == before);
+  CHECK(contents_of(checkpoint_dir) == before);
 
   disk.mend();
   box.write("go", "");
