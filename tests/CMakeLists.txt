@@ -70,20 +70,19 @@ foreach(preload failing_disk no_autograd other_machine slow_signals)
 endforeach()
 
 add_executable(ask-tell bench/ask_tell.cpp)
-target_link_libraries(ask-tell PRIVATE sweep)
+target_link_libraries(ask-tell PRIVATE study)
 add_executable(fill-home bench/fill_home.cpp)
 target_link_libraries(fill-home PRIVATE store)
 
 add_subdirectory(fuzz)
+add_subdirectory(simulation)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp unit/*.cpp program/*.cpp gpu/*.cpp compat/*.cpp)
 add_executable(engine-tests ${sources})
 target_include_directories(engine-tests PRIVATE .)
 target_sources(engine-tests PRIVATE ../plugins/models/efficientdet/precision.cpp)
-target_link_libraries(engine-tests PRIVATE Catch2::Catch2WithMain JPEG::JPEG PNG::PNG checkpoint scheduler sweep)
-# The simulation drives the supervisor's judgement, and is the one test that computes much.
-target_link_libraries(engine-tests PRIVATE fuzz_parsers supervisor)
-set_source_files_properties(unit/schedules_test.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+target_link_libraries(engine-tests PRIVATE Catch2::Catch2WithMain JPEG::JPEG PNG::PNG checkpoint scheduler study)
+target_link_libraries(engine-tests PRIVATE fuzz_parsers slurm)
 target_precompile_headers(engine-tests PRIVATE <algorithm> <filesystem> <format> <functional> <map> <random> <set>
   <boost/json/value.hpp> <catch2/catch_test_macros.hpp> <catch2/generators/catch_generators.hpp>)
 add_dependencies(engine-tests fill-home product test_plugins fake_driver)

@@ -22,7 +22,7 @@ int status_of(const json::value& report) {
     const auto sweep = has_feasible_point.find(text_at(run, "sweep"));
     if (sweep == has_feasible_point.end()) {
       count(run);
-    } else if (text_at(run, "state") != "failed" || !is_the_points_fault(text_at(run, "reason"))) {
+    } else if (text_at(run, "state") != "failed" || !is_the_points_fault(AnyReason(text_at(run, "reason")))) {
       sweep->second = true;
       failed = failed || text_at(run, "state") == "failed";
     }

@@ -7,8 +7,8 @@
 #include <csignal>
 #include <thread>
 
-#include "launch/slurm/request.hpp"
 #include "os/files.hpp"
+#include "os/slurm_environment.hpp"
 #include "os/socket.hpp"
 #include "text/format.hpp"
 

@@ -106,7 +106,7 @@ std::vector<std::shared_ptr<LocalWorker>> PluginHost::on_exited(int status) {
   read_packets();
   socket_.close();
   std::vector<std::shared_ptr<LocalWorker>> survivors;
-  const std::string last_words = last_lines(fmt("/proc/self/fd/{}", output_.get()), 10);
+  const std::string log_tail = last_lines(fmt("/proc/self/fd/{}", output_.get()), 10);
   for (const auto& [ticket, worker] : std::exchange(workers_, {})) {
     if (worker->pid() != 0) {
       survivors.push_back(worker);
@@ -114,7 +114,7 @@ std::vector<std::shared_ptr<LocalWorker>> PluginHost::on_exited(int status) {
     }
     worker->on_exited(
         {std::nullopt, fmt("could not be started: the process that loads its plugin {}{}{}", describe_exit(status),
-                           last_words.empty() ? "" : ", after printing:\n", last_words)});
+                           log_tail.empty() ? "" : ", after printing:\n", log_tail)});
   }
   return survivors;
 }

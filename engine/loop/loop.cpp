@@ -61,7 +61,7 @@ Task<> Loop::until_done(std::function<void(Done)> start) {
 
 Task<> Loop::offload(std::function<void()> work) {
   co_await until_done([&](const Done& done) {
-    asio::post(pool_, [&work, done] {
+    start_blocking([&work, done] {
       std::exception_ptr failure;
       try {
         work();
@@ -74,17 +74,18 @@ Task<> Loop::offload(std::function<void()> work) {
 }
 
 Task<> Loop::sleep(Seconds delay) {
-  asio::steady_timer timer(context_, std::chrono::duration_cast<Clock::duration>(delay));
-  co_await timer.async_wait(asio::as_tuple(asio::use_awaitable));
+  Signal rung(*this);
+  const Timer timer = call_after(delay, [&] { rung.notify(); });
+  co_await rung.wait();
 }
 
 Task<> Signal::wait() { co_await timer_.async_wait(asio::as_tuple(asio::use_awaitable)); }
 
 void Alarm::set(Seconds delay, std::function<void()> ring) {
-  ring_ = std::make_shared<std::function<void()>>(std::move(ring));
-  timer_.expires_after(std::chrono::duration_cast<Clock::duration>(delay));
-  timer_.async_wait([wanted = std::weak_ptr(ring_)](const boost::system::error_code& error) {
-    if (const auto function = wanted.lock(); function && !error) std::exchange(*function, nullptr)();
+  due_ = loop_.now() + std::chrono::duration_cast<Clock::duration>(delay);
+  timer_ = loop_.call_after(delay, [this, call = std::move(ring)] {
+    timer_.reset();
+    call();
   });
 }
 

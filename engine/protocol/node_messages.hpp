@@ -2,10 +2,10 @@
 
 #include "protocol/worker_messages.hpp"
 
-// What the supervisor and a worker's minder on another machine say to each other, around the worker's own messages.
+// What the supervisor and a worker's node agent on another machine say to each other, around the worker's own messages.
 namespace engine::wire {
 
-/// Comes before the minder's first frame. A site's prolog may have printed anything before it.
+/// Comes before the node agent's first frame. A site's prolog may have printed anything before it.
 inline constexpr std::string_view node_greeting =
     "\x01"
     "engine-node-stream"

@@ -157,7 +157,7 @@ struct RunRecord {
   std::string token;  ///< also in the folder, which proves whose it is
 
   State state = State::queued;
-  std::string reason;
+  AnyReason reason;
   std::string message;
   std::optional<ProcessRecord> process;
   JobRecord job;
@@ -221,7 +221,7 @@ struct SweepRecord {
   int64_t submission = 0;
   std::string fingerprint;
   State state = State::running;
-  std::string reason;
+  AnyReason reason;
   std::string message;
   json::object settings;  ///< its [sweep] table, resolved
   std::optional<int64_t> points_planned;
@@ -229,7 +229,7 @@ struct SweepRecord {
   std::vector<double> last_point;
   int64_t repeats_made = 0;  ///< of the last point
   Seconds seconds{};         ///< spent, against sweep.time
-  std::string closing;       ///< why it makes no more trials, and will complete when those under way have
+  AnyReason closing;         ///< why it makes no more trials, and will complete when those under way have
   int failures_in_a_row = 0;
   std::vector<RunId> suspended;  ///< trials that stopped with the sweep, and resume with it
   /// Points whose runs have been removed, which are not to be drawn again.

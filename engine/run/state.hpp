@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "run/reason.hpp"
+
 namespace engine {
 
 enum class State { queued, running, paused, completed, stopped, pruned, failed };
@@ -19,10 +21,5 @@ std::string label(State state);
 /// The supervisor stays up for these, and `engine wait` waits.
 inline bool is_active(State state) { return state == State::queued || state == State::running; }
 inline bool has_ended(State state) { return !is_active(state) && state != State::paused; }
-
-/// A sweep's trial that fails for one of these is a point that cannot be run, not a fault.
-inline bool is_infeasible(const std::string& reason) { return reason == "invalid" || reason == "out_of_memory"; }
-/// Nor is divergence a fault: a range of learning rates that is wide enough has some.
-inline bool is_the_points_fault(const std::string& reason) { return is_infeasible(reason) || reason == "nan"; }
 
 }  // namespace engine

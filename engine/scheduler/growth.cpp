@@ -14,7 +14,7 @@ Footprint room_for(const Snapshot& snapshot, const std::vector<Holding>& holding
   if (!snapshot.devices[grower.devices.front()].is_gpu) {
     room = {std::min(room.device, room.host * (1.0 / static_cast<double>(grower.devices.size()))), {}};
   }
-  // What it already holds is its own, even if a stranger has since moved in.
+  // What it already holds is its own, even if another program has since moved in.
   return larger_of(room, grower.reserved);
 }
 

@@ -10,7 +10,7 @@ namespace engine::scheduler {
 namespace {
 
 /// What keeps a run off a device. Memory comes last: when devices differ, it is the reason that is given.
-enum class Obstacle { none, closed, exclusive, slots, earmarked, measuring, host_memory, memory };
+enum class Obstacle { none, closed, exclusive, slots, reserved, measuring, host_memory, memory };
 
 class Planner {
  public:
@@ -18,7 +18,7 @@ class Planner {
       : snapshot_(snapshot),
         holdings_(snapshot.holdings),
         ledger_(Ledger::of(snapshot, holdings_, [](const Holding&) { return true; })),
-        behind_earmark_(snapshot) {}
+        backfilled_(snapshot) {}
 
   Plan run() && {
     std::vector<const Request*> queue;
@@ -32,13 +32,13 @@ class Planner {
  private:
   void consider(const Request& request) {
     if (const auto why = why_impossible(request)) {
-      plan_.impossible.push_back({request.rank.id, "out_of_memory", *why});
+      plan_.impossible.push_back({request.rank.id, Reason::out_of_memory, *why});
       return;
     }
     if (place(request)) return;
     plan_.waits.push_back(explain(request));
     const auto cleared = preempt_for(request);
-    if (earmarker_ == nullptr) earmark(request, cleared);
+    if (first_waiting_ == nullptr) backfill(request, cleared);
   }
 
   const Device& device_of(const Option& option) const { return snapshot_.devices[option.device]; }
@@ -101,29 +101,29 @@ class Planner {
     return least_on_host(request, option) > ledger.free_on_host() ? Obstacle::host_memory : Obstacle::none;
   }
 
-  /// A later run may use an earmarked device only if the earmarking run will fit once the earlier ones have ended.
+  /// A later run may use a reserved device only if the first waiting run will fit once the earlier ones have ended.
   /// So gaps are filled, and its wait is still bounded.
-  bool would_delay_earmarker(const Request& request, const Option& option) const {
-    if (earmarker_ == nullptr || !plan_.earmark) return false;
-    const auto& kept = plan_.earmark->devices;
-    Ledger with_it = behind_earmark_;
+  bool would_delay_backfiller(const Request& request, const Option& option) const {
+    if (first_waiting_ == nullptr || !plan_.backfill) return false;
+    const auto& kept = plan_.backfill->devices;
+    Ledger with_it = backfilled_;
     with_it.add({.devices = {option.device},
                  .reserved = least_for(request, option),
                  .threads = request.threads,
                  .exclusive = request.exclusive});
-    return std::ranges::any_of(earmarker_->options, [&](const Option& wanted) {
+    return std::ranges::any_of(first_waiting_->options, [&](const Option& wanted) {
       if (std::ranges::count(kept, wanted.device) == 0) return false;
-      const Obstacle after = obstacle(with_it, *earmarker_, wanted);
+      const Obstacle after = obstacle(with_it, *first_waiting_, wanted);
       if (wanted.device == option.device) return after != Obstacle::none || !option.need;
       // From another device it can only be in the way through host memory.
       return after == Obstacle::host_memory ||
-             (after == Obstacle::memory && obstacle(behind_earmark_, *earmarker_, wanted) == Obstacle::none);
+             (after == Obstacle::memory && obstacle(backfilled_, *first_waiting_, wanted) == Obstacle::none);
     });
   }
 
   Obstacle obstacle_now(const Request& request, const Option& option) const {
     const Obstacle found = obstacle(ledger_, request, option);
-    return found == Obstacle::none && would_delay_earmarker(request, option) ? Obstacle::earmarked : found;
+    return found == Obstacle::none && would_delay_backfiller(request, option) ? Obstacle::reserved : found;
   }
 
   bool place(const Request& request) {
@@ -159,7 +159,7 @@ class Planner {
     Holding holding{request.rank, placement.devices, placement.reserved, {}, request.threads, request.exclusive, false};
     if (placement.measuring) holding.measuring = Footprint{};
     ledger_.add(holding);
-    behind_earmark_.add(holding);
+    backfilled_.add(holding);
     holdings_.push_back(std::move(holding));
     plan_.placements.push_back(std::move(placement));
     return true;
@@ -201,7 +201,7 @@ class Planner {
     if (clearing_ || std::ranges::none_of(holdings_, outranked)) return {};
     std::vector<std::pair<size_t, std::vector<Holding*>>> choices;
     for (const Option& option : request.options) {
-      if (would_delay_earmarker(request, option)) continue;
+      if (would_delay_backfiller(request, option)) continue;
       if (auto victims = victims_on(request, option)) choices.emplace_back(option.device, std::move(*victims));
     }
     if (choices.size() < request.replicas) return {};
@@ -218,18 +218,18 @@ class Planner {
     return cleared;
   }
 
-  void earmark(const Request& request, std::vector<size_t> devices) {
+  void backfill(const Request& request, std::vector<size_t> devices) {
     const Ledger behind =
         Ledger::of(snapshot_, holdings_, [&](const Holding& holding) { return request.rank.before(holding.rank); });
     if (devices.empty()) {
-      // Only where our own runs are what is in the way: there is no telling when a stranger will leave.
+      // Only where our own runs are what is in the way: there is no telling when another program will leave.
       std::vector<const Option*> hopeful;
       for (const Option& option : request.options) {
         if (obstacle(Ledger(snapshot_), request, option) == Obstacle::none) hopeful.push_back(&option);
       }
       if (hopeful.size() < request.replicas) return;
       const auto preference = [&](const Option* option) {
-        const auto& last = snapshot_.earmark;
+        const auto& last = snapshot_.backfill;
         const bool kept_before =
             last && last->run == request.rank.id && std::ranges::count(last->devices, option->device) > 0;
         return std::tuple(!kept_before, least_for(request, *option).device - ledger_.free_on(option->device),
@@ -238,9 +238,9 @@ class Planner {
       std::ranges::sort(hopeful, {}, preference);
       for (size_t index = 0; index < request.replicas; ++index) devices.push_back(hopeful[index]->device);
     }
-    earmarker_ = &request;
-    behind_earmark_ = behind;
-    plan_.earmark = Earmark{request.rank.id, std::move(devices)};
+    first_waiting_ = &request;
+    backfilled_ = behind;
+    plan_.backfill = BackfillReservation{request.rank.id, std::move(devices)};
   }
 
   Wait explain(const Request& request) const {
@@ -257,32 +257,32 @@ class Planner {
       }
     }
     if (nearest == nullptr)
-      return {id, "waiting_for_device", fmt("It needs {} at once.", count_of(request.replicas, "device"))};
+      return {id, Reason::waiting_for_device, fmt("It needs {} at once.", count_of(request.replicas, "device"))};
     const Device& device = device_of(*nearest);
     switch (worst) {
-      case Obstacle::closed: return {id, "waiting_for_device", fmt("{} is {}.", device.name, device.closed)};
+      case Obstacle::closed: return {id, Reason::waiting_for_device, fmt("{} is {}.", device.name, device.closed)};
       case Obstacle::exclusive:
         return {
-            id, "waiting_for_device",
+            id, Reason::waiting_for_device,
             fmt("{} {}", device.name, request.exclusive ? "must be empty for it." : "is held by an exclusive run.")};
       case Obstacle::slots:
-        return {id, "waiting_for_slot",
+        return {id, Reason::waiting_for_slot,
                 fmt("{} is busy with {}.", device.name,
                     count_of(static_cast<size_t>(ledger_.load(nearest->device).runs), "run"))};
-      case Obstacle::earmarked:
-        return {id, "waiting_for_memory",
-                fmt("{} is being kept for run {}, which is ahead of it.", device.name, label(earmarker_->rank.id))};
+      case Obstacle::reserved:
+        return {id, Reason::waiting_for_memory,
+                fmt("{} is being kept for run {}, which is ahead of it.", device.name, label(first_waiting_->rank.id))};
       case Obstacle::measuring:
-        return {id, "waiting_for_memory", fmt("Another run is being measured on {}.", device.name)};
+        return {id, Reason::waiting_for_memory, fmt("Another run is being measured on {}.", device.name)};
       case Obstacle::host_memory:
-        return {id, "waiting_for_memory",
+        return {id, Reason::waiting_for_memory,
                 fmt("It needs {} of host memory, and {} is unreserved.", human(least_on_host(request, *nearest)),
                     human(ledger_.free_on_host()))};
       default: break;
     }
     const std::string others =
         device.held_by_others < mebibytes(64) ? "" : fmt("; other programs hold {}", human(device.held_by_others));
-    return {id, "waiting_for_memory",
+    return {id, Reason::waiting_for_memory,
             fmt("It needs {}{}, and the most that is unreserved is {}, on {}{}.",
                 human(least_for(request, *nearest).device), nearest->need ? "" : " in which to be measured",
                 human(ledger_.free_on(nearest->device)), device.name, others)};
@@ -291,8 +291,8 @@ class Planner {
   const Snapshot& snapshot_;
   std::vector<Holding> holdings_;
   Ledger ledger_;
-  const Request* earmarker_ = nullptr;
-  Ledger behind_earmark_;  ///< the holdings that rank after the earmarking run
+  const Request* first_waiting_ = nullptr;
+  Ledger backfilled_;  ///< the holdings that rank after the first waiting run
   bool clearing_ = false;
   Plan plan_;
 };

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "run/reason.hpp"
 #include "scheduler/snapshot.hpp"
 
 namespace engine::scheduler {
@@ -16,7 +17,7 @@ struct Placement {
 
 struct Wait {
   RunId run{};
-  std::string reason;
+  Reason reason{};
   std::string message;
 };
 
@@ -30,7 +31,7 @@ struct Plan {
   std::vector<Preemption> preemptions;
   std::vector<Wait> waits;
   std::vector<Wait> impossible;  ///< no device that they may use could ever hold them
-  std::optional<Earmark> earmark;
+  std::optional<BackfillReservation> backfill;
 };
 
 /// Decides what starts now. It does no I/O and reads no clock.

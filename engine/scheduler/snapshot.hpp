@@ -61,7 +61,7 @@ struct Request {
 };
 
 /// The devices kept for the first run that could not start.
-struct Earmark {
+struct BackfillReservation {
   RunId run{};
   std::vector<size_t> devices;
 };
@@ -72,7 +72,7 @@ struct Snapshot {
   Bytes host_held_by_others;
   std::vector<Holding> holdings;
   std::vector<Request> queue;
-  std::optional<Earmark> earmark;  ///< from the last plan
+  std::optional<BackfillReservation> backfill;  ///< from the last plan
 };
 
 }  // namespace engine::scheduler

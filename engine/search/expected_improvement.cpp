@@ -29,8 +29,8 @@ struct Candidate {
 /// Climbs by random moves, which treat reals, integers, lists and conditions alike.
 class Climber {
  public:
-  Climber(const Question& question, Random& random)
-      : question_(question), random_(random), model_(question.space, question.history), lowest_(model_.lowest()) {}
+  Climber(const SamplerInput& input, Random& random)
+      : question_(input), random_(random), model_(input.space, input.history), lowest_(model_.lowest()) {}
 
   /// The most promising first.
   std::vector<Candidate> rank(const std::vector<Point>& points) const {
@@ -73,7 +73,7 @@ class Climber {
     });
   }
 
-  const Question& question_;
+  const SamplerInput& question_;
   Random& random_;
   GaussianProcess model_;
   double lowest_;
@@ -81,14 +81,14 @@ class Climber {
 
 }  // namespace
 
-Point gp_point(const Question& question, Random& random) {
-  Climber climber(question, random);
+Point gp_point(const SamplerInput& input, Random& random) {
+  Climber climber(input, random);
   std::vector<Point> scattered(scattered_candidates);
-  for (Point& point : scattered) point = question.space.random_point(random);
+  for (Point& point : scattered) point = input.space.random_point(random);
   std::vector<Candidate> starts = climber.rank(scattered);
   starts.resize(climbs);
-  const auto leader = std::ranges::min_element(question.history, {},
-                                               [](const Observation& one) { return std::pair(one.kind, one.loss); });
+  const auto leader =
+      std::ranges::min_element(input.history, {}, [](const Observation& one) { return std::pair(one.kind, one.loss); });
   starts.push_back({leader->point});
   for (Candidate& start : starts) start = climber.climb(start);
   return std::ranges::max_element(starts, {}, &Candidate::promise)->point;

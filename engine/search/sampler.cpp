@@ -10,29 +10,29 @@ constexpr int64_t opening_points = 10;
 constexpr int64_t fewest_scores = 5;
 constexpr int redraws = 100;
 
-Point first_choice(Method method, const Question& question, Random& random) {
-  const Space& space = question.space;
-  if (method == Method::grid) return question.number == 0 ? space.first() : space.after(question.previous);
+Point first_choice(Method method, const SamplerInput& input, Random& random) {
+  const Space& space = input.space;
+  if (method == Method::grid) return input.number == 0 ? space.first() : space.after(input.previous);
   if (method == Method::random) return space.random_point(random);
-  const auto scores = std::ranges::count(question.history, Observation::Kind::scored, &Observation::kind);
-  if (method == Method::sobol || question.number < opening_points || scores < fewest_scores)
-    return sobol_point(space, question.seed, question.number);
-  return method == Method::tpe ? tpe_point(question, random) : gp_point(question, random);
+  const auto scores = std::ranges::count(input.history, Observation::Kind::scored, &Observation::kind);
+  if (method == Method::sobol || input.number < opening_points || scores < fewest_scores)
+    return sobol_point(space, input.seed, input.number);
+  return method == Method::tpe ? tpe_point(input, random) : gp_point(input, random);
 }
 
 }  // namespace
 
-Point suggest(Method method, const Question& question) {
-  if (question.space.rank() == 0) return {};
-  std::seed_seq seeds{question.seed, question.seed >> 32U, static_cast<uint64_t>(question.number)};
+Point suggest(Method method, const SamplerInput& input) {
+  if (input.space.rank() == 0) return {};
+  std::seed_seq seeds{input.seed, input.seed >> 32U, static_cast<uint64_t>(input.number)};
   Random random(seeds);
-  Point point = first_choice(method, question, random);
-  for (int redraw = 0; redraw < redraws && question.tried.contains(point); ++redraw)
-    point = question.space.random_point(random);
+  Point point = first_choice(method, input, random);
+  for (int redraw = 0; redraw < redraws && input.tried.contains(point); ++redraw)
+    point = input.space.random_point(random);
   // Chance is slow to find the last few points of a finite space.
-  if (question.space.is_finite()) {
-    for (size_t walked = 0; walked < question.tried.size() && question.tried.contains(point); ++walked)
-      point = question.space.after(point);
+  if (input.space.is_finite()) {
+    for (size_t walked = 0; walked < input.tried.size() && input.tried.contains(point); ++walked)
+      point = input.space.after(point);
   }
   return point;
 }

@@ -24,7 +24,7 @@ struct Observation {
 };
 
 /// All that a sampler has to go by.
-struct Question {
+struct SamplerInput {
   const Space& space;
   uint64_t seed = 0;
   int64_t number = 0;  ///< points chosen before this one
@@ -34,14 +34,14 @@ struct Question {
 };
 
 /// A point that has not been tried, of which there must be one.
-Point suggest(Method method, const Question& question);
+Point suggest(Method method, const SamplerInput& input);
 
-/// Whether it reads Question::history, and takes long enough to be kept off an event loop.
+/// Whether it reads SamplerInput::history, and takes long enough to be kept off an event loop.
 inline bool learns(Method method) { return method == Method::tpe || method == Method::gp; }
 
 // The algorithms, a file each. They may repeat a point.
 Point sobol_point(const Space& space, uint64_t seed, int64_t number);
-Point tpe_point(const Question& question, Random& random);
-Point gp_point(const Question& question, Random& random);
+Point tpe_point(const SamplerInput& input, Random& random);
+Point gp_point(const SamplerInput& input, Random& random);
 
 }  // namespace engine::search

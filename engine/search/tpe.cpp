@@ -110,13 +110,13 @@ class Parzen {
 
 }  // namespace
 
-Point tpe_point(const Question& question, Random& random) {
+Point tpe_point(const SamplerInput& input, Random& random) {
   std::vector<const Observation*> ranked;
-  ranked.reserve(question.history.size());
-  for (const Observation& observation : question.history) ranked.push_back(&observation);
+  ranked.reserve(input.history.size());
+  for (const Observation& observation : input.history) ranked.push_back(&observation);
   // Running points count as bad ones, which keeps the next away from them.
   std::ranges::stable_sort(ranked, {}, [](const Observation* one) { return std::pair(one->kind, one->loss); });
-  const auto scores = std::ranges::count(question.history, Observation::Kind::scored, &Observation::kind);
+  const auto scores = std::ranges::count(input.history, Observation::Kind::scored, &Observation::kind);
   const size_t good_count =
       std::min(most_good, static_cast<size_t>(std::ceil(good_share * static_cast<double>(scores))));
 
@@ -128,14 +128,14 @@ Point tpe_point(const Question& question, Random& random) {
   std::vector<double> weights(good_count);
   for (size_t rank = 0; rank < good_count; ++rank)
     weights[rank] = 2 * static_cast<double>(good_count - rank) / static_cast<double>(good_count + 1);
-  const Parzen good(question.space, good_points, weights);
-  const Parzen bad(question.space, bad_points, std::vector<double>(bad_points.size(), 1));
+  const Parzen good(input.space, good_points, weights);
+  const Parzen bad(input.space, bad_points, std::vector<double>(bad_points.size(), 1));
 
-  Point chosen = question.space.random_point(random);
+  Point chosen = input.space.random_point(random);
   double highest = -HUGE_VAL;
   for (int drawn = 0; drawn < candidates; ++drawn) {
     Point candidate = good.draw(random);
-    if (question.tried.contains(candidate)) continue;
+    if (input.tried.contains(candidate)) continue;
     const double promise = good.log_density(candidate) - bad.log_density(candidate);
     if (promise <= highest) continue;
     highest = promise;

@@ -25,6 +25,8 @@ struct Namesake {
 class Database {
  public:
   explicit Database(const std::string& file);
+  /// One whose schema is up to date.
+  explicit Database(Sqlite sqlite) : sqlite_(std::move(sqlite)) {}
 
   void transaction(const std::function<void()>& body) { sqlite_.transaction(body); }
 

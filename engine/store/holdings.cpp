@@ -28,7 +28,7 @@ void note(Sqlite& sqlite, const RunRecord& run, double time) {
   sqlite.run(
       "UPDATE holdings SET ended = max(began, iif(?3, min(?4, began + ?5 - trained), ?4)) WHERE run = ?1 AND ended = "
       "?2",
-      {number(run.id), never, int64_t{run.reason == "interrupted" ? 1 : 0}, microseconds(time), trained});
+      {number(run.id), never, int64_t{run.reason == Reason::interrupted ? 1 : 0}, microseconds(time), trained});
   if (holds) {
     sqlite.run("INSERT INTO holdings VALUES (?, ?, ?, ?, ?, ?)",
                {number(run.id), devices, bytes, microseconds(time), never, trained});

@@ -1,58 +1,29 @@
 #pragma once
 
-#include <condition_variable>
 #include <exception>
 #include <mutex>
-#include <thread>
 
 #include "store/database.hpp"
 
 namespace engine {
 
-/// The database behind a thread of its own. Writes that arrive together are committed together, in order.
+/// The database, for a caller that must not block. Writes that arrive together are committed together, in order.
 class Store {
  public:
   using Job = std::function<void(Database&)>;
-  /// Called on the store's thread.
+  /// May be called on another thread.
   using Done = std::function<void(std::exception_ptr)>;
 
-  explicit Store(const std::string& file) : database_(file), thread_([this] { work(); }) {}
-  Store(const Store&) = delete;
-  Store& operator=(const Store&) = delete;
-  /// Commits what is waiting.
-  ~Store();
+  virtual ~Store() = default;
 
-  /// A write that cannot be committed is kept, and tried again every second.
-  void write(Job job);
-  /// Sees every earlier write.
-  void read(Job job, Done done);
-  /// Says when every earlier write is on disk, or why one is not.
-  void when_committed(Done done) { read({}, std::move(done)); }
+  /// A write that cannot be committed is kept, and tried again.
+  virtual void write(Job job) = 0;
+  /// Sees every earlier write. With no job, it says when those are on disk, or why one is not.
+  virtual void read(Job job, Done done) = 0;
 
-  /// The writes made while one of these lives go into the same commit.
-  class Together {
-   public:
-    explicit Together(Store& store) : lock_(store.mutex_) {}
-
-   private:
-    std::scoped_lock<std::recursive_mutex> lock_;
-  };
-
- private:
-  struct Read {
-    Job job;
-    Done done;
-  };
-
-  void work();
-
-  Database database_;
-  std::recursive_mutex mutex_;
-  std::condition_variable_any wake_;
-  std::vector<Job> writes_;
-  std::vector<Read> reads_;
-  bool closing_ = false;
-  std::thread thread_;
+  /// The writes made between these go into the same commit. They nest.
+  virtual void lock() = 0;
+  virtual void unlock() = 0;
 };
 
 }  // namespace engine

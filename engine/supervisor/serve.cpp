@@ -8,12 +8,16 @@
 #include <csignal>
 #include <thread>
 
+#include "api/server.hpp"
 #include "home/claim.hpp"
+#include "launch/local.hpp"
+#include "loop/system_loop.hpp"
+#include "os/files.hpp"
 #include "os/machine.hpp"
 #include "os/resources.hpp"
 #include "os/socket.hpp"
-#include "supervisor/recovery.hpp"
-#include "supervisor/requests.hpp"
+#include "slurm/placement.hpp"
+#include "store/threaded_store.hpp"
 #include "supervisor/supervisor.hpp"
 #include "text/format.hpp"
 
@@ -37,29 +41,96 @@ bool take_over(const Home& home, const Fd& lock_file) {
   return true;
 }
 
-Task<> start(Supervisor& supervisor, std::function<void()> on_ready, std::exception_ptr& failure) {
+/// A supervisor on this machine's clock, processes, devices and disks, with Slurm and the control socket.
+struct Daemon {
+  Daemon(const Home& its_home, bool stays)
+      : home(its_home), server(backend(), supervisor.config, supervisor.descriptors, events, home.socket(), stays) {
+    supervisor.dispatcher.add("slurm", slurm);
+    supervisor.runs.add_listener(slurm);
+    supervisor.runs.add_listener(events);
+    supervisor.sweeps.on_saved = [this](const SweepRecord& sweep) { events.on_sweep(sweep); };
+  }
+
+  Backend backend() {
+    Supervisor& all = supervisor;
+    return {loop,
+            all.storage,
+            all.runs,
+            all.sweeps,
+            all.lookup,
+            all.dispatcher,
+            all.footprints,
+            all.plugins,
+            all.checker,
+            all.submissions,
+            all.stopping,
+            all.settings,
+            all.resuming,
+            all.removal,
+            all.local,
+            all.ledger,
+            all.monitor,
+            home.directory() / "probes",
+            [this] { reload_config(); }};
+  }
+
+  void reload_config() {
+    const std::string stamp = file_stamp(home.config());
+    if (stamp == config_stamp) return;
+    supervisor.config = read_config(home.config());
+    config_stamp = stamp;
+    supervisor.local.replace_inventory(Inventory::take(supervisor.config, nvml));
+    supervisor.dispatcher.plan_soon();
+  }
+
+  Home home;
+  SystemLoop loop;
+  std::string config_stamp = file_stamp(home.config());
+  Config first_config = read_config(home.config());
+  Nvml nvml;
+  SystemMonitor machine{nvml};
+  std::unique_ptr<Store> store = std::make_unique<ThreadedStore>(home.database());
+  Children children{loop};
+  LocalLauncher launcher{loop, children, home.directory()};
+  DiskFolders folders;
+  PluginCopies copies{home.plugin_copies()};
+  Supervisor supervisor{{loop, *store, launcher, machine, folders},
+                        first_config,
+                        Inventory::take(first_config, nvml),
+                        home.directory(),
+                        copies};
+  SlurmPlacement slurm{{loop, supervisor.config, supervisor.runs, supervisor.footprints, supervisor.dispatcher, copies},
+                       supervisor.storage,
+                       supervisor.descriptors,
+                       children,
+                       home};
+  EventStream events;
+  Server server;
+};
+
+Task<> start(Daemon& daemon, std::function<void()> on_ready, std::exception_ptr& failure) {
   try {
-    co_await recover(supervisor);
-    supervisor.server.listen();
+    co_await daemon.supervisor.recover();
+    daemon.server.listen();
     on_ready();
   } catch (...) {
     failure = std::current_exception();
-    supervisor.loop.stop();
+    daemon.loop.stop();
   }
 }
 
-Task<> keep_claim(Supervisor& supervisor, const Claim& claim) {
+Task<> keep_claim(Daemon& daemon, const Claim& claim) {
   for (bool is_ours = true; is_ours;) {
-    co_await supervisor.loop.sleep(Claim::renewal_period);
-    co_await supervisor.loop.offload([&] { is_ours = claim.renew(); });
+    co_await daemon.loop.sleep(Claim::renewal_period);
+    co_await daemon.loop.offload([&] { is_ours = claim.renew(); });
   }
   log_line("Its home has been deleted, or taken over by another machine. Its workers will save and pause.");
   ::_exit(1);
 }
 
-Task<> end_on_signal(Supervisor& supervisor) {
-  co_await pause_everything(supervisor, "interrupted", "The supervisor was told to end.");
-  co_await supervisor.server.close_when_answered();
+Task<> end_on_signal(Daemon& daemon) {
+  co_await daemon.supervisor.stopping.pause_everything(Reason::interrupted, "The supervisor was told to end.");
+  co_await daemon.server.close_when_answered();
 }
 
 }  // namespace
@@ -68,10 +139,10 @@ bool serve(const Home& home, bool stays, const std::function<void()>& on_ready) 
   ::umask(077);
   std::signal(SIGPIPE, SIG_IGN);
   raise_descriptor_limit();
-  if (descriptor_limit() < Supervisor::fewest_descriptors) {
+  if (descriptor_limit() < DescriptorBudget::least_limit) {
     throw std::runtime_error(
         fmt("the supervisor needs to open {} files at once, and `ulimit -Hn` allows {}. Raise that.",
-            Supervisor::fewest_descriptors, descriptor_limit()));
+            DescriptorBudget::least_limit, descriptor_limit()));
   }
   const Fd lock_file = open_file(home.supervisor_lock(), O_RDWR | O_CREAT);
   if (!take_over(home, lock_file)) return false;
@@ -79,17 +150,17 @@ bool serve(const Home& home, bool stays, const std::function<void()>& on_ready) 
   const Claim claim(home);
 
   // Never destroyed: tasks that are still waiting refer to it. Only the store has anything to finish.
-  Supervisor& supervisor = *new Supervisor(home, stays);
-  asio::signal_set signals(supervisor.loop.context(), SIGINT, SIGTERM, SIGHUP);
+  Daemon& daemon = *new Daemon(home, stays);
+  asio::signal_set signals(daemon.loop.context(), SIGINT, SIGTERM, SIGHUP);
   signals.async_wait([&](const boost::system::error_code& error, int) {
-    if (!error) supervisor.loop.spawn(end_on_signal(supervisor));
+    if (!error) daemon.loop.spawn(end_on_signal(daemon));
   });
   std::exception_ptr failure;
-  supervisor.loop.spawn(start(supervisor, on_ready, failure));
-  supervisor.loop.spawn(keep_claim(supervisor, claim));
-  supervisor.loop.run();
-  supervisor.plugins.forget_unused();
-  supervisor.store.reset();
+  daemon.loop.spawn(start(daemon, on_ready, failure));
+  daemon.loop.spawn(keep_claim(daemon, claim));
+  daemon.loop.run();
+  daemon.supervisor.plugins.forget_unused(*daemon.store);
+  daemon.store.reset();
   if (failure) std::rethrow_exception(failure);
   return true;
 }

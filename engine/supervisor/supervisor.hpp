@@ -1,58 +1,54 @@
 #pragma once
 
-#include "devices/inventory.hpp"
-#include "home/home.hpp"
-#include "launch/launcher.hpp"
-#include "store/store.hpp"
-#include "supervisor/cluster.hpp"
-#include "supervisor/dispatcher.hpp"
-#include "supervisor/memory_watch.hpp"
-#include "supervisor/plugin_catalog.hpp"
-#include "supervisor/runs.hpp"
-#include "supervisor/server.hpp"
-#include "supervisor/sweeps.hpp"
+#include "local/placement.hpp"
+#include "operations/removal.hpp"
+#include "operations/resuming.hpp"
+#include "operations/stopping.hpp"
+#include "submission/submissions.hpp"
 
 namespace engine {
 
-/// The parts of the supervisor, each of which reaches the others through this. All run on the one loop.
+/// All that the supervisor does to the world. `serve` gives it the real ones, and the simulation its own.
+struct Effects {
+  Loop& loop;
+  Store& store;
+  Launcher& launcher;
+  MachineMonitor& machine;
+  RunFolders& folders;
+};
+
+/// The parts of a supervisor, wired together. Each is handed only those above it, and none knows of this.
 struct Supervisor {
-  Supervisor(const Home& its_home, bool stays);
+  Supervisor(const Effects& its_effects, Config its_config, Inventory inventory, const fs::path& scratch,
+             const PluginCopies& copies);
 
-  /// Runs `job` on the store's thread, after every earlier write.
-  Task<> read(Store::Job job);
-  Task<> until_committed();
+  /// Takes up what the store has. Whatever was under way is paused, since its environment is gone.
+  Task<> recover();
 
-  /// Takes up any change to config.toml. Throws if it is wrong, and keeps the old settings.
-  void reload_config();
-
-  /// How many more clients could connect. Running out would fail whatever next opened a file, so some are kept back.
-  int64_t spare_descriptors() const;
-  /// How many more workers could start, leaving room for a client that comes to stop one.
-  int64_t room_for_workers() const;
-  static constexpr size_t fewest_descriptors = 64;
-
-  bool is_idle() const { return runs.active().empty() && !sweeps.any_running(); }
-
-  Home home;
-  Loop loop;
-  std::string config_stamp;
+  Effects effects;
   Config config;
-  Nvml nvml;
-  Inventory inventory;
-  std::unique_ptr<Store> store;
-  Children children{loop};
-  std::unique_ptr<Launcher> launcher;  ///< of this machine
-  /// Notified whenever a run or a sweep changes state, or a process leaves.
-  Signal changed{loop};
-  bool shutting_down = false;
+  DescriptorBudget descriptors;
+  Storage storage{effects.loop, effects.store};
+  Footprints footprints{storage};
+  Runs runs{effects.loop, storage, effects.folders, config};
+  Dispatcher dispatcher{effects.loop, runs, config};
 
-  PluginCatalog plugins{*this};
-  Runs runs{*this};
-  Sweeps sweeps{*this};
-  Dispatcher dispatcher{*this};
-  MemoryWatch memory{*this};
-  Cluster cluster{*this};
-  Server server;
+  DeviceLedger ledger;
+  MemoryMonitor monitor{effects.loop, runs, dispatcher, ledger, effects.machine};
+  LocalPlacement local;
+
+  Sweeps sweeps{effects.loop, storage, runs};
+  Lookup lookup{effects.loop, storage, runs, sweeps};
+
+  Preflight preflight;
+  PluginCatalog plugins;
+  Checker checker{effects.loop, dispatcher, lookup, plugins, preflight};
+  Submissions submissions{effects.loop, storage, runs, sweeps, dispatcher};
+
+  Stopping stopping{runs, sweeps, dispatcher};
+  Settings settings{storage, runs, sweeps, checker, plugins};
+  Resuming resuming{storage, runs, sweeps, dispatcher, settings};
+  Removal removal{effects.loop, storage, runs, sweeps, plugins};
 };
 
 }  // namespace engine

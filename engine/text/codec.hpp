@@ -28,6 +28,9 @@ using Members = boost::describe::describe_members<T, boost::describe::mod_public
 template <class T>
 concept Quantity = requires(const T& quantity) { T(quantity.count()); };
 
+template <class T>
+concept Word = requires(const T& one) { T(one.word()); };
+
 }  // namespace codec
 
 template <class T>
@@ -55,6 +58,8 @@ json::value encode(const T& from) {
     return object;
   } else if constexpr (codec::Quantity<T>) {
     return json::value(from.count());
+  } else if constexpr (codec::Word<T>) {
+    return json::value(from.word());
   } else {
     return json::value(from);
   }
@@ -91,6 +96,8 @@ void decode(const json::value& from, T& to) {
     });
   } else if constexpr (codec::Quantity<T>) {
     to = T(from.to_number<decltype(to.count())>());
+  } else if constexpr (codec::Word<T>) {
+    to = T(std::string(from.as_string()));
   } else if constexpr (std::is_same_v<T, bool>) {
     to = from.as_bool();
   } else if constexpr (std::is_arithmetic_v<T>) {

@@ -12,6 +12,7 @@
 #include <boost/beast/websocket/stream.hpp>
 #include <csignal>
 
+#include "loop/system_loop.hpp"
 #include "text/format.hpp"
 #include "ui/auth.hpp"
 #include "ui/page.hpp"
@@ -151,7 +152,7 @@ boost::system::error_code listen_on(tcp::acceptor& listener, uint16_t port) {
 }  // namespace
 
 void serve(std::optional<uint16_t> port, const std::function<void(const std::string& url, uint16_t port)>& on_ready) {
-  Loop loop;
+  SystemLoop loop;
   tcp::acceptor listener(loop.context());
   uint16_t tried = port.value_or(usual_port);
   while (const auto error = listen_on(listener, tried)) {

@@ -3,17 +3,17 @@
 
 #include <iostream>
 
-#include "sweep/study.hpp"
+#include "study/study.hpp"
 
 int main(int count, char** words) {
   using namespace engine;
   if (count != 2) return 2;
-  const Design design(read_experiment(words[1]));
-  Study study(design);
+  const SweepConfig config(read_experiment(words[1]));
+  Study study(config);
   search::Point point;
-  for (int64_t made = 0; made < design.planned().value_or(0); ++made) {
+  for (int64_t made = 0; made < config.planned().value_or(0); ++made) {
     point = study.chooser(made, point)();
-    std::cout << dump_json(design.params_of(point)) << '\n' << std::flush;
+    std::cout << dump_json(config.params_of(point)) << '\n' << std::flush;
     double loss = 0;
     if (!(std::cin >> loss)) return 1;
     study.mark_tried(point);

@@ -27,6 +27,7 @@ TEST_CASE("a metric's direction goes by the words of its name") {
                            "reward",
                            "episode_return",
                            "dice",
+                           "val_dice_coef",
                            "psnr",
                            "mAP",
                            "mAP50",
@@ -56,7 +57,7 @@ TEST_CASE("a metric's direction goes by the words of its name") {
     CHECK(mode_by_name(name) == "min");
   }
   for (const char* name :
-       {"", "score", "metric", "learning_rate", "entropy", "reward_std", "loss_scale", "accuracy_drop",
+       {"", "score", "metric", "learning_rate", "entropy", "kl_coef", "reward_std", "loss_scale", "accuracy_drop",
         "neg_mean_squared_error", "1-acc", "-loss", "reward_mse", "heatmap", "glossary", "7"}) {
     CAPTURE(name);
     CHECK(!mode_by_name(name));

@@ -74,7 +74,7 @@ TEST_CASE("a small run fills a gap only if the blocked run will still fit beside
   CHECK(started(plan(now)) == Ids{4});
 }
 
-TEST_CASE("a run that only a stranger is in the way of holds nothing back") {
+TEST_CASE("a run that only another program is in the way of holds nothing back") {
   Snapshot now = cards({10});
   now.devices[0].held_by_others = gibibytes(5);
   queued(now, 1, 8);

@@ -15,15 +15,15 @@ using Loss = std::function<double(const Point&)>;
 /// A NaN loss is a failure.
 std::vector<Observation> optimise(Method method, const Space& space, uint64_t seed, int trials, const Loss& loss) {
   std::set<Point> tried;
-  Question question{space, seed, 0, {}, {}, tried};
-  for (; question.number < trials; ++question.number) {
-    const Point point = question.previous = suggest(method, question);
+  SamplerInput input{space, seed, 0, {}, {}, tried};
+  for (; input.number < trials; ++input.number) {
+    const Point point = input.previous = suggest(method, input);
     tried.insert(point);
     const double value = loss(point);
-    question.history.push_back(std::isnan(value) ? Observation{point, Observation::Kind::failed}
-                                                 : Observation{point, Observation::Kind::scored, value});
+    input.history.push_back(std::isnan(value) ? Observation{point, Observation::Kind::failed}
+                                              : Observation{point, Observation::Kind::scored, value});
   }
-  return question.history;
+  return input.history;
 }
 
 double lowest(const std::vector<Observation>& history) {
@@ -100,12 +100,12 @@ TEST_CASE("samplers keep away from points that are running") {
   const std::set<Point> tried;
   // Two valleys, equally deep, and whichever is crowded with running points should lose.
   const double crowded = GENERATE(0.25, 0.75);
-  Question question{space, 1, 12, {}, {}, tried};
+  SamplerInput input{space, 1, 12, {}, {}, tried};
   for (const double x : {0.0, 0.1, 0.2, 0.4, 0.5, 0.6, 0.8, 0.9, 1.0})
-    question.history.push_back({{x}, Observation::Kind::scored, std::abs(std::abs(x - 0.5) - 0.25)});
+    input.history.push_back({{x}, Observation::Kind::scored, std::abs(std::abs(x - 0.5) - 0.25)});
   for (int offset = -4; offset <= 4; ++offset)
-    question.history.push_back({{crowded + (0.02 * offset)}, Observation::Kind::pending});
-  CHECK(std::abs(suggest(method, question)[0] - crowded) > 0.1);
+    input.history.push_back({{crowded + (0.02 * offset)}, Observation::Kind::pending});
+  CHECK(std::abs(suggest(method, input)[0] - crowded) > 0.1);
 }
 
 TEST_CASE("importance finds the parameters that matter, also when they only act together") {

@@ -46,7 +46,7 @@ Simulated simulate(unsigned seed, int slots, bool one_submission) {
   double at_the_front_since = 0;
   while (!now.queue.empty() || !endings.empty()) {
     const Plan decided = plan(now);
-    now.earmark = decided.earmark;
+    now.backfill = decided.backfill;
     for (const Placement& placement : decided.placements) {
       const auto request =
           std::ranges::find(now.queue, placement.run, [](const Request& each) { return each.rank.id; });

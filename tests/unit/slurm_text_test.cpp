@@ -1,9 +1,9 @@
 #include <catch2/catch_test_macros.hpp>
 
-#include "launch/slurm/queue.hpp"
-#include "launch/slurm/survey.hpp"
-#include "launch/slurm/verdict.hpp"
-#include "supervisor/job_size.hpp"
+#include "slurm/job_size.hpp"
+#include "slurm/queue.hpp"
+#include "slurm/survey.hpp"
+#include "slurm/verdict.hpp"
 
 // What clusters say that the tests' own does not.
 namespace engine::slurm {

@@ -11,7 +11,8 @@
 //   metric VALUE NAME                    ready SAVES EPOCHS    its loop begins; EPOCHS is 0 if it has no opinion
 //   sample VALUE NAME  (to average)      step, epoch, finish   a batch, an epoch or its loop is over
 //                                        idle                  a validation batch is over
-//                                        report IN_STEP        its metrics are complete, though its epoch may not be
+//                                        report [in-batch|late]  its metrics are complete; late ones are the last
+//                                        epoch's
 // Standing still, it obeys:
 //   set VALUE KEY
 //   save PART                            answered with arrays, then "done"

@@ -155,16 +155,22 @@ class Command {
   }
 
   /// A watched program's last planned epoch is held open until it exits or prints another, so that nothing is missed.
-  uint32_t answer_printed() {
+  std::optional<uint32_t> answer_printed() {
     using enum Report::Place;
     const Report& report = reader_.reports().front();
     const engine_run& run = host_.run();
     const bool is_last = run.epoch + 1 >= run.epochs;
-    const bool is_of_another =
-        report.place == ends_epoch || (report.place == within_epoch && (report.is_labelled || !is_last));
-    if (holds_last_epoch_ && is_of_another) {
+    if (holds_last_epoch_ && (is_last ? begins_epoch(report) : report.place != after_epoch)) {
+      const bool is_surplus = is_last && !ends_by_itself() && reader_.is_surely_an_epoch(report, run.epochs);
+      // One too many may be a validation before training, or a summary after it. Two are not.
+      const bool overruns = is_surplus && has_two_more_epochs();
+      if (is_surplus && !overruns && !process_.has_exited()) return std::nullopt;
+      if (overruns)
+        host_.record_event(
+            "warning",
+            "It went on past fit.epochs, so it is sent SIGTERM. To have it end by itself, pass it {fit.epochs}.");
+      if (is_last && !overruns) plan_epochs(run.epoch + 2);
       holds_last_epoch_ = false;
-      if (is_last && (ends_by_itself() || !reader_.is_surely_an_epoch(report, run.epochs))) plan_epochs(run.epoch + 2);
       return answer_epoch();
     }
     const Report::Place place = report.place;
@@ -181,13 +187,19 @@ class Command {
            host_.run().epochs >= host_.experiment()["fit"]["epochs"].integer();
   }
 
+  static bool begins_epoch(const Report& report) {
+    return report.place == Report::Place::ends_epoch || (report.place == Report::Place::within_epoch && report.label);
+  }
+
+  bool has_two_more_epochs() {
+    const auto& reports = reader_.reports();
+    const auto first = std::ranges::find(reports, Report::Place::ends_epoch, &Report::place);
+    return first != reports.end() && std::any_of(first + 1, reports.end(), begins_epoch);
+  }
+
   bool prints_another_epoch() {
-    auto& reports = reader_.reports();
-    std::erase_if(reports, [](const Report& report) {
-      return report.place == Report::Place::after_epoch ||
-             (report.place == Report::Place::within_epoch && !report.is_labelled);
-    });
-    return !reports.empty();
+    std::erase_if(reader_.reports(), [](const Report& report) { return !begins_epoch(report); });
+    return !reader_.reports().empty();
   }
 
   /// Gives an answer for the fit loop if the message leaves the program standing still.
@@ -206,8 +218,9 @@ class Command {
     if (message.verb == "step") return ENGINE_STEPPED;
     if (message.verb == "epoch") return answer_epoch();
     if (message.verb == "report") {
+      if (message.rest == "late") return ENGINE_REPORTED;
       has_reported_ = true;
-      return message.rest == "1" || host_.run().batch == 0 ? ENGINE_REPORTED_IN_STEP : ENGINE_REPORTED;
+      return message.rest == "in-batch" || host_.run().batch == 0 ? ENGINE_REPORTED_IN_STEP : ENGINE_REPORTED;
     }
     if (message.verb == "ready") {
       greet(message);

@@ -31,7 +31,7 @@ inline constexpr std::string_view rising_words =
     " winrate throughput ";
 // These make another quantity of it, or turn it round: reward_std, loss_scale, neg_mean_squared_error.
 inline constexpr std::string_view unsettling_words =
-    " std stdev stddev var variance gap diff delta drop change reduction improvement ratio scale weight coef neg "
+    " std stdev stddev var variance gap diff delta drop change reduction improvement ratio scale weight neg "
     "negative"
     " minus inv inverse ";
 
@@ -100,6 +100,8 @@ inline std::optional<std::string> mode_by_name(std::string_view metric) {
   words.erase(std::ranges::find(words, "at"), words.end());
   if (has_any(words, " neg negative ") && has_any(words, " loglikelihood ")) return "min";
   if (has_any(words, unsettling_words) || metric.starts_with('-') || metric.find("1-") == 0) return std::nullopt;
+  // dice_coef is a score, and kl_coef a setting.
+  if (has_any(words, " coef ") && !has_any(words, rising_words)) return std::nullopt;
   if (has_any(words, loss_words)) return "min";
   const bool falls = has_any(words, falling_words);
   const bool rises = has_any(words, rising_words) || (!falls && has_any(words, " top1 top3 top5 top10 topk "));
@@ -110,6 +112,12 @@ inline std::optional<std::string> mode_by_name(std::string_view metric) {
 /// val_loss, eval/f1, valid-acc.
 inline bool is_validation_metric(std::string_view metric) {
   return detail::has_any(detail::words_of(metric), detail::validation_words);
+}
+
+/// One that people rank by in preference to a training loss: of validation, of a test, or a reward.
+inline bool is_held_out_metric(std::string_view metric) {
+  return is_validation_metric(metric) ||
+         detail::has_any(detail::words_of(metric), " test reward rewards rew return returns ");
 }
 
 /// A whole loss, and not one of its terms: loss, val_loss, train/loss.

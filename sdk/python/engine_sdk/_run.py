@@ -37,6 +37,9 @@ class Run:
         self._batches_met = 0
         self._is_in_batch = False
         self._has_reported = False
+        self._reports_in_parts = False
+        self._reported: set[str] = set()
+        self._last_epochs: set[str] = set()
         # A run keeps the build of the `command` model that it was submitted with, and the first knew no "report".
         self._reports_within_epochs = "ENGINE_CLIENT_PROTOCOL" in os.environ
 
@@ -119,6 +122,7 @@ class Run:
             finally:
                 self._is_in_batch = was_in_batch
             if training:
+                self._last_epochs.clear()
                 session.stand_still("step")
             elif not was_in_batch:
                 # Within a training batch, the script's state is no place to resume from.
@@ -139,6 +143,8 @@ class Run:
         """
         session = self._session
         session.begin()
+        if not self._uses_epochs and self._reports_in_parts and not self._reported.isdisjoint(metrics):
+            self._end_epoch()
         if self.ended and not self._uses_epochs:
             # The loop is the script's own, and nothing else can end it.
             sys.exit(0)
@@ -146,15 +152,24 @@ class Run:
             warnings.warn("not recorded: call report() within the loop over run.epochs().", stacklevel=2)
             return
         session.tell_metrics("metric", metrics)
-        if self._reports_within_epochs and (self._uses_epochs or self._is_in_batch):
+        if not self._reports_within_epochs:
+            self._end_epoch()
+        elif self._uses_epochs or self._is_in_batch or self._reports_in_parts:
             self._has_reported = True
-            session.stand_still("report", int(self._is_in_batch))
+            self._reported.update(metrics)
+            session.stand_still("report", *["in-batch"] * self._is_in_batch)
+        elif metrics and self._last_epochs and self._last_epochs.isdisjoint(metrics) and not session.keeps_state:
+            # As with one call for the loss and one for val_loss. From now on, an epoch ends when a metric repeats.
+            self._reports_in_parts = True
+            session.stand_still("report", "late")
         else:
             self._end_epoch()
+            self._last_epochs = set(metrics)
 
     def _end_epoch(self) -> None:
         self._epoch_is_open = self._has_reported = self._is_in_batch = False
         self._batches_met = 0
+        self._reported.clear()
         self._session.stand_still("epoch")
 
     def _set(self, key: str, value: float) -> None:

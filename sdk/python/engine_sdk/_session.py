@@ -36,6 +36,10 @@ class Session:
     def is_managed(self) -> bool:
         return self._address is not None
 
+    @property
+    def keeps_state(self) -> bool:
+        return self._checkpointer is not None
+
     def keep(self, checkpointer: Checkpointer) -> None:
         if self.is_managed and (self.begun or self._checkpointer is not None):
             raise RuntimeError("call keep_state once, before training begins. EngineCallback calls it for Keras.")

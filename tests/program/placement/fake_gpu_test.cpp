@@ -124,7 +124,7 @@ TEST_CASE("a run too large for one card moves to a larger, and one too large for
   CHECK(contains(hopeless["message"].text(), "It needed 30.0 GiB, and cuda:1 has 24.0 GiB in all"));
 }
 
-TEST_CASE("a stranger that moves in during the measurement only delays a run") {
+TEST_CASE("an outside program that moves in during the measurement only delays a run") {
   Machine machine({8});
   const std::string id = machine.submit(gpu_user("takes = '3GiB'\nafter = '2s'"));
   eventually("it has its context", [&] { return machine.cards().used(0) > 0; });
@@ -245,7 +245,7 @@ TEST_CASE("an exclusive run has its card to itself") {
   CHECK(most_at_once(machine.json({"wait", "1", alone, later})) == 1);
 }
 
-TEST_CASE("with share_with_others = false, a card is left alone while a stranger is on it") {
+TEST_CASE("with share_with_others = false, a card is left alone while an outside program is on it") {
   Machine machine({24}, "true", "[[devices]]\nname = 'cuda:0'\nshare_with_others = false");
   machine.stranger_takes(0, 0.3);
   machine.submit_copies(2, gpu_user("takes = '1GiB'\nuntil = 'go'"));

@@ -99,13 +99,20 @@ TEST_CASE("an evaluation on other data leaves a run's test metrics as they are",
   };
   const Json first = evaluate({"--data", table("other.csv", 50)});
   CHECK(evaluate({"--data", table("third.csv", 90)}) != first);
-  CHECK(box.show("1")["metrics"]["test_loss"] == first);
+  CHECK(box.show("1")["metrics"]["test_loss"].is_null());
   const Json own = evaluate({});
   CHECK(evaluate({"--data", "other.csv"}) == first);
   CHECK(evaluate({"--set", "data.test=other.csv"}) == first);
   CHECK(own != first);
   CHECK(box.show("1")["metrics"]["test_loss"] == own);
   CHECK(events_of(box.show("1"), "evaluated").size() == 5);
+
+  // Without test data of its own, a run takes the first that it is scored on.
+  const std::string id =
+      box.run(replace_all(read_file(box.dir() / "experiment1.toml"), "test = 'test.csv', ", ""))["id"].text();
+  const Json score = box.json({"evaluate", id, "--data", "test.csv"}).at(0)["metrics"]["test_loss"];
+  box.json({"evaluate", id, "--data", "other.csv"});
+  CHECK(box.show(id)["metrics"]["test_loss"] == score);
 }
 
 }  // namespace

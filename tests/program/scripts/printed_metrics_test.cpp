@@ -189,6 +189,58 @@ TEST_CASE("printed: a program that is told its epochs is not cut short by a repo
   CHECK(fs::exists(box.dir() / "saved"));
 }
 
+TEST_CASE("printed: fit.epochs does not end a program that is about to finish") {
+  const auto [text, scores] = GENERATE(table<const char*, const char*>({
+      {"Epoch 1 val_loss=3\nEpoch 2 val_loss=4\nBest model: val_loss=3\n", "1:3 2:4"},
+      {"val_loss=3\nval_loss=2\nOn all the data: val_loss=1\n", "1:3 2:2 3:1"},
+      {"Epoch 0 val_loss=9\nEpoch 1 val_loss=3\nEpoch 2 val_loss=2\n", "1:9 2:3 3:2"},
+      {"Epoch 1 val_loss=4\nEpoch 2 val_loss=3\nEpoch 1 val_loss=2\nEpoch 2 val_loss=1\n", "1:4 2:3 3:2 4:1"},
+      {"[1,  20] val_loss=4\n[1,  40] val_loss=3\n[1,  60] val_loss=2\n[2,  20] val_loss=1\n", "1:4 1:3 1:2 2:1"},
+      {"Epoch 1 val_loss=0.3333\nNew best, saving (val_loss=0.333)\nsaved c/epoch=0-val_loss=0.33.ckpt\nEpoch 2 "
+       "val_loss=0.2\n",
+       "1:0.3333 2:0.2"},
+  }));
+  Sandbox box;
+  box.write("printed.txt", text);
+  const Json run =
+      box.run(fmt("[model]\nplugin = 'command'\ncommand = ['sh', '-c', 'cat printed.txt; sleep 0.2; touch saved']\n"
+                  "metric_patterns = {{ {} }}\n[fit]\nepochs = 2",
+                  val_loss));
+  CHECK(curve(box, run, "val_loss") == scores);
+  CHECK(fs::exists(box.dir() / "saved"));
+}
+
+TEST_CASE("printed: epochs without a metric count, and a program that overruns fit.epochs is ended and said to be") {
+  Sandbox box;
+  const Json run =
+      box.run(script(box,
+                     "import itertools, time\nfor e in itertools.count():\n  print(f'Epoch {e}')\n  time.sleep(0.01)\n"
+                     "  if e % 5 == 4: print(f'val_loss={100 - e}')") +
+              fmt("metric_patterns = {{ {} }}\n[fit]\nepochs = 10", val_loss));
+  CHECK(curve(box, run, "val_loss") == "5:96 10:91");
+  CHECK(contains(events_of(box.show("1"), "warning").at(0), "SIGTERM"));
+}
+
+TEST_CASE("printed: a validation at step 0 prunes nobody") {
+  Sandbox box;
+  box.write("t.sh", "echo step 0: val_loss=9.$((10 - $2)); for s in 1 2 3; do echo step $s: val_loss=$2; done");
+  box.run(
+      fmt("[model]\nplugin = 'command'\ncommand = ['sh', 't.sh']\nmetric_patterns = {{ {} }}\n"
+          "[sweep]\npruner = 'asha'\nmax_parallel = 1\nparameters.'model.args.q' = [3, 2, 1, 4]",
+          val_loss));
+  CHECK(box.show("s1")["runs"].pluck("state") == R"(["completed","completed","completed","pruned"])");
+}
+
+TEST_CASE("printed: one tqdm bar over all the epochs") {
+  Sandbox box;
+  const Json run = box.run(script(box,
+                                  "from tqdm import trange\nbar = trange(3, desc='Epochs', mininterval=0)\n"
+                                  "for e in bar: bar.set_postfix(val_loss=[3, 1, 2][e])",
+                                  frameworks_python(box)) +
+                           fmt("metric_patterns = {{ {} }}", val_loss));
+  CHECK(curve(box, run, "val_loss") == "1:3 2:1 3:2");
+}
+
 TEST_CASE("printed: a redraw is never an epoch") {
   Sandbox box;
   const std::string bar = GENERATE(
@@ -252,7 +304,7 @@ lightning.Trainer(max_epochs=8, check_val_every_n_epoch={}, logger=False, enable
                                   frameworks_python(box)) +
                            fmt("metric_patterns = {{ {} }}\n", val_loss) + callback("early_stopping", "patience = 1"));
   CHECK(run["reason"] == "finished");
-  CHECK(curve(box, run, "val_loss") == (every == 1 ? "1:20 2:19 3:18 4:17 5:16 6:15 7:14 8:13" : "1:17 2:13"));
+  CHECK(curve(box, run, "val_loss") == (every == 1 ? "1:20 2:19 3:18 4:17 5:16 6:15 7:14 8:13" : "4:17 8:13"));
 }
 
 TEST_CASE("printed: Keras's bar gives each epoch once") {

@@ -67,6 +67,14 @@ TEST_CASE("values: --set keeps text as it was typed, and numbers as numbers") {
   CHECK(contains(arguments(box, box.file_of(run["id"].text(), "experiment.toml")), "--version 1.10"));
 }
 
+TEST_CASE("values: --set of a key that the sweep varies is refused, with a way to fix the key") {
+  Sandbox box;
+  const std::string sweep = fmt("{}{}[sweep.parameters]\n'model.args.lr' = [0.1, 0.2]", echo, pattern);
+  CHECK(contains(box.engine({"check", box.write("a.toml", sweep), "--set", "model.args.lr=0.5"}).err,
+                 "sweep.parameters.model.args.lr=[0.5]"));
+  CHECK(arguments(box, sweep, {"--set", "sweep.parameters.model.args.lr=[0.5]"}) == "--lr 0.5");
+}
+
 TEST_CASE("values: whole ends that may stand for real numbers are asked about") {
   Sandbox box;
   const auto sweep = [](const std::string& key, const char* range) {

@@ -191,6 +191,26 @@ TEST_CASE("ranking: after a correction, weights of another epoch are never passe
   CHECK(contains(box.engine({"set", "s2", "sweep.monitor=loss"}).err, "engine pause s2"));
 }
 
+TEST_CASE("ranking: the training loss is not taken in place of a score whose meaning is in doubt") {
+  Sandbox box;
+  for (const char* other : {"val_score", "test_acc", "ep_rew_mean"}) {
+    const Outcome outcome = box.engine(
+        {"check", box.write("a.toml", scored("loss")), "--set", fmt("model.metric_patterns.{}=r=(.+)", other)});
+    CHECK(contains(outcome.err, "sweep.monitor: this key is needed"));
+  }
+  box.run(replay("loss = [1], val_score = [1]", 1) + "[sweep.parameters]\nseed = [1, 2]", {}, 1);
+  CHECK(contains(box.show("s1")["message"].text(), "No sweep.monitor is named"));
+  box.json({"set", "s1", "sweep.monitor=val_score", "sweep.mode=max"});
+  CHECK(box.show("s1")["state"] == "completed");
+}
+
+TEST_CASE("ranking: a new monitor drops the old one's target") {
+  Sandbox box;
+  box.run(overfitting(box, 1, 2) + "max_parallel = 1\ntarget = 1.6");
+  box.json({"resume", "s1", "--set", "sweep.monitor=loss", "--set", "sweep.trials=3"});
+  CHECK(box.json({"wait", "s1"}).size() == 3);
+}
+
 TEST_CASE("ranking: a monitor that no pattern can supply is refused") {
   Sandbox box;
   for (const auto& watcher :
@@ -302,9 +322,11 @@ TEST_CASE("reports: those within an epoch stop a run early, and resume exactly")
 
 TEST_CASE("reports: two calls at an epoch's end make one row") {
   Sandbox box;
-  box.run(script(box,
-                 "import engine_sdk\nrun = engine_sdk.current_run()\nfor e in run.epochs(2):\n  run.report(loss=e)\n  "
-                 "run.report(val_loss=-e)"));
+  box.run(script(box, fmt("import engine_sdk\nrun = engine_sdk.current_run()\nfor e in {}:\n  run.report(loss=e)\n  "
+                          "run.report(val_loss=-e)\nprint('saved')",
+                          GENERATE("run.epochs()", "range(1, 3)"))) +
+          "[fit]\nepochs = 2");
+  CHECK(contains(box.file_of("1", "output.log"), "saved"));
   CHECK(box.json({"metrics", "1"}).pluck("loss") == "[1.0,2.0]");
   CHECK(box.json({"metrics", "1"}).pluck("val_loss") == "[-1.0,-2.0]");
 }

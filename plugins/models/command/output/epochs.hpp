@@ -7,7 +7,7 @@
 
 namespace command {
 
-/// The number that a program gives an epoch, if it does.
+/// The number that a program gives an epoch, if it does, counted from 1.
 using EpochLabel = std::optional<int64_t>;
 
 /// Metrics that were printed together.
@@ -15,12 +15,12 @@ struct Report {
   enum class Place {
     within_epoch,
     ends_epoch,
-    after_epoch  ///< and still a part of it
+    after_epoch  ///< and still a part of it; or before the first
   };
 
   Metrics metrics;
   Place place = Place::within_epoch;
-  bool is_labelled = false;
+  EpochLabel label;
 };
 
 /// Groups a watched program's metrics into reports, and those into epochs. No value is dropped: a report ends before a
@@ -32,6 +32,8 @@ class Epochs {
       : names_(names.begin(), names.end()), monitor_(std::move(monitor)), expected_(names_) {}
 
   void add(const Metrics& metrics, EpochLabel label);
+  /// For a validation that was made before any training.
+  void add_baseline(const Metrics& metrics);
   /// The program has exited.
   void finish(bool has_succeeded);
 
@@ -53,6 +55,7 @@ class Epochs {
   // The epoch under way or, until another begins, the last one.
   std::set<std::string> in_epoch_;
   EpochLabel label_;
+  int64_t last_label_ = 0;
   bool has_ended_ = false;
   bool goes_on_ = false;  ///< its label has come again since it ended
 };

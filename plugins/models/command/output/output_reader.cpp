@@ -1,6 +1,7 @@
 #include "output_reader.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdlib>
 #include <engine_sdk/metric_name.hpp>
@@ -33,13 +34,22 @@ std::optional<BarText> find_bar(const std::string& text) {
   return BarText{text.size(), count.substr(0, count.find('/')) == count.substr(count.find('/') + 1)};
 }
 
-/// Hugging Face counts 0.5 for half of the first.
+/// As it is printed: "Epoch 3/10", "[3, 2000]" for an epoch and a batch, or the count of a bar over the epochs. Hugging
+/// Face counts 0.5 for half of the first.
 EpochLabel label_in(const std::string& text) {
   static const Regex label(
-      R"((?i)(?<![\w/]|best |per |at |from )epoch[ :=\[(#'"]{1,5}(\d{1,9}(?:\.\d+)?)(?![\w%]|\.\d))");
+      R"((?i)(?<![\w/]|best |per |at |from )epoch[ :=\[(#'"]{1,5}(\d{1,9}(?:\.\d+)?)(?![\w%]|\.\d))"
+      R"(|^\[(\d{1,9}), +\d+\] |^\W*epochs?\W+\d+%\|[^|]*\| *(\d{1,9})/)");
   const auto match = label.search(text);
   if (!match || !match->group) return std::nullopt;
   return static_cast<int64_t>(std::ceil(std::strtod(std::string(match->group->in(text)).c_str(), nullptr)));
+}
+
+/// A checkpoint's name, such as epoch=2-val_loss=0.31.ckpt, holds an epoch and a metric that are no news.
+std::string without_file_names(std::string text) {
+  static const Regex name(R"((?<!\S)\S+\.(?:ckpt|pt|pth|h5|hdf5|keras|safetensors)\b)");
+  while (const auto match = name.search(text)) text.erase(match->whole.begin, match->whole.end - match->whole.begin);
+  return text;
 }
 
 }  // namespace
@@ -55,10 +65,11 @@ void OutputReader::read(const std::string& line, bool is_redraw) {
   if (const auto bar = find_bar(text)) {
     const std::string rest = text.substr(bar->end);
     const bool has_rest = rest.find_first_not_of(' ') != std::string::npos;
-    read_bar(text.substr(0, bar->end), !is_redraw && bar->is_full && !has_rest);
-    if (has_rest && !is_redraw) read_line(rest);
+    static const Regex over_epochs(R"((?i)^\W*epochs?\W+\d+%)");
+    read_bar(text.substr(0, bar->end), !is_redraw && bar->is_full && !has_rest && !over_epochs.search(text));
+    if (has_rest && !is_redraw) read_line(without_file_names(rest));
   } else {
-    is_redraw ? read_bar(line, false) : read_line(line);
+    is_redraw ? read_bar(line, false) : read_line(without_file_names(line));
   }
   if (!patterns_.misreading().empty() && !std::exchange(has_warned_, true))
     host_.record_event("warning", patterns_.misreading() + " The program trains on, but its run will fail.");
@@ -66,11 +77,12 @@ void OutputReader::read(const std::string& line, bool is_redraw) {
 
 EpochLabel OutputReader::follow_label(const std::string& text, bool has_metrics) {
   static const Regex heading(R"((?i)^\W*(?:\w+ )?epoch)");
-  const EpochLabel own = label_in(text);
-  if (!own) return heading_;
+  EpochLabel own = label_in(text);
+  if (!own || (!has_metrics && !heading.search(text))) return heading_;
+  counts_from_zero_ = counts_from_zero_ || (own == 0 && !latest_label_ && !heading_);
+  *own += counts_from_zero_ ? 1 : 0;
   // A heading counts up. "epoch: 200" among the settings is none.
-  const bool is_next = heading_ ? *own == *heading_ + 1 : *own <= 1;
-  if (has_metrics ? heading_.has_value() : is_next && heading.search(text)) heading_ = own;
+  if (has_metrics ? heading_.has_value() : *own == heading_.value_or(0) + 1) heading_ = own;
   return has_metrics ? own : heading_;
 }
 
@@ -79,7 +91,7 @@ void OutputReader::read_bar(const std::string& text, bool is_finished) {
   const std::string shown = without_escapes(text);
   const EpochLabel label = follow_label(shown, !metrics.empty());
   // One line may be only a baseline, printed before training.
-  std::erase_if(metrics, [&](const auto& metric) { return lines_with_[metric.first] > 1; });
+  std::erase_if(metrics, [&](const auto& metric) { return printed_[metric.first].lines > 1; });
   // Lightning's bar is left full while it validates, and is then redrawn for the same epoch.
   const bool is_another = bar_.is_finished && !metrics.empty() && !label_in(shown);
   if (is_another || (label && bar_.label && label != bar_.label)) take_bar();
@@ -96,19 +108,45 @@ void OutputReader::take_bar() {
            last_from_bar_.at(metric.first) == metric.second;
   });
   for (const auto& [name, value] : bar.metrics) last_from_bar_[name] = value;
-  if (!bar.metrics.empty()) epochs_.add(bar.metrics, bar.label);
+  if (bar.metrics.empty()) return;
+  epochs_.add(bar.metrics, bar.label);
+  if (bar.label) latest_label_ = bar.label;
+}
+
+/// "New best, saving (val_loss=0.31)" says again what has been reported.
+void OutputReader::drop_echoes(Metrics& metrics, const std::string& text, bool begins_epoch) {
+  static const Regex remark("(?i)best|sav(?:e|ing)|checkpoint|improv|restor|final|load");
+  if (begins_epoch || !remark.search(text)) return;
+  std::erase_if(metrics, [&](const auto& metric) {
+    const Printed& before = printed_[metric.first];
+    const auto is_rounded = [&](double earlier) {
+      return std::ranges::any_of(std::array{1e3, 1e4, 1e5, 1e6},
+                                 [&](double scale) { return std::round(earlier * scale) / scale == metric.second; }) ||
+             earlier == metric.second;
+    };
+    return before.lines > 0 && std::ranges::any_of(std::array{before.last, before.lowest, before.highest}, is_rounded);
+  });
 }
 
 void OutputReader::read_line(const std::string& text) {
-  const Metrics metrics = patterns_.read(text);
-  const EpochLabel label = follow_label(without_escapes(text), !metrics.empty());
+  static const Regex step_zero(R"((?i)\b(?:step|iter|iteration)\W{1,3}0(?![\d.]))");
+  Metrics metrics = patterns_.read(text);
+  const std::string shown = without_escapes(text);
+  const EpochLabel label = follow_label(shown, !metrics.empty());
+  drop_echoes(metrics, shown, label && label != latest_label_);
   for (const auto& [name, value] : metrics) {
-    ++lines_with_[name];
+    Printed& printed = printed_[name];
+    printed = {printed.lines + 1, value, std::fmin(printed.lowest, value), std::fmax(printed.highest, value)};
     bar_.metrics.erase(name);
   }
   const bool has_moved_on = label && bar_.label && label != bar_.label;
   if (has_moved_on || (!metrics.empty() && (bar_.is_finished || !bar_.metrics.contains(epochs_.monitor())))) take_bar();
-  if (!metrics.empty()) epochs_.add(metrics, label);
+  if (metrics.empty()) return;
+  if (label) latest_label_ = label;
+  const std::string& monitor = epochs_.monitor();
+  const bool is_baseline =
+      !label && metrics.contains(monitor) && epochs_.count(monitor) == 0 && step_zero.search(shown);
+  is_baseline ? epochs_.add_baseline(metrics) : epochs_.add(metrics, label);
 }
 
 void OutputReader::finish(bool has_succeeded) {
@@ -118,12 +156,20 @@ void OutputReader::finish(bool has_succeeded) {
 
 bool OutputReader::is_surely_an_epoch(const Report& report, int64_t planned) const {
   const auto has_had_its_turns = [&](const std::string& name) { return epochs_.count(name) >= planned; };
-  return report.is_labelled || engine_sdk::is_validation_metric(epochs_.monitor()) ||
+  // Folds start their count again.
+  if (report.label) return *report.label > planned;
+  return engine_sdk::is_validation_metric(epochs_.monitor()) ||
          std::ranges::all_of(patterns_.names(), has_had_its_turns);
 }
 
 void OutputReader::account_for_patterns() const {
   if (!patterns_.misreading().empty()) throw engine_sdk::Error(patterns_.misreading());
+  const std::string& monitor = epochs_.monitor();
+  if (last_from_bar_.contains(monitor) && epochs_.count(monitor) == 1 && latest_label_ > 1) {
+    host_.record_event("warning", "Its progress bar showed " + monitor +
+                                      " only once, so that is taken for the best. Print it at each validation, or give "
+                                      "Lightning a TQDMProgressBar.");
+  }
   for (const std::string& name : patterns_.names()) {
     if (epochs_.count(name) > 0) continue;
     const std::string& near_miss = patterns_.near_miss(name);

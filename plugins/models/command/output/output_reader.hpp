@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <engine_sdk/host.hpp>
 
 #include "epochs.hpp"
@@ -36,14 +37,23 @@ class OutputReader {
   void read_line(const std::string& text);
   EpochLabel follow_label(const std::string& text, bool has_metrics);
   void take_bar();
+  void drop_echoes(Metrics& metrics, const std::string& text, bool begins_epoch);
 
   engine_sdk::Host host_;
   MetricPatterns patterns_;
   Epochs epochs_;
   EpochLabel heading_;  ///< from a line such as "Epoch 3/10", for the lines under it
+  bool counts_from_zero_ = false;
+  EpochLabel latest_label_;
   Bar bar_;
   Metrics last_from_bar_;
-  std::map<std::string, int64_t> lines_with_;
+  struct Printed {
+    int64_t lines = 0;
+    double last = 0;
+    double lowest = HUGE_VAL;
+    double highest = -HUGE_VAL;
+  };
+  std::map<std::string, Printed> printed_;
   bool has_warned_ = false;
 };
 

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "local/placement.hpp"
+#include "operations/removal.hpp"
+#include "operations/resuming.hpp"
+#include "operations/stopping.hpp"
+#include "submission/submissions.hpp"
+
+namespace engine {
+
+/// What requests are answered from.
+struct Backend {
+  Loop& loop;
+  Storage& storage;
+  Runs& runs;
+  Sweeps& sweeps;
+  Lookup& lookup;
+  Dispatcher& dispatcher;
+  Footprints& footprints;
+  PluginCatalog& plugins;
+  Checker& checker;
+  Submissions& submissions;
+  Stopping& stopping;
+  Settings& settings;
+  Resuming& resuming;
+  Removal& removal;
+  LocalPlacement& local;
+  const DeviceLedger& ledger;
+  MemoryMonitor& monitor;
+  fs::path probes_folder;
+  /// Takes up any change to config.toml. Throws if it is wrong, and keeps the old settings.
+  std::function<void()> reload_config;
+};
+
+}  // namespace engine

@@ -1,0 +1,18 @@
+#include "store/curves.hpp"
+
+#include "api/request.hpp"
+
+namespace engine {
+
+Task<json::value> handle_curves(Request& request) {
+  const int64_t from = request.count("from", 1, 1);
+  const int64_t to = request.count("to", Request::unbounded, 1);
+  const int64_t buckets = request.count("buckets", 400, 1, 2000);
+  const RunId id = co_await request.one_run();
+  json::object found;
+  co_await request.backend.storage.read(
+      [&](Database& database) { found = curves::thinned(database.sqlite(), id, from, to, buckets); });
+  co_return found;
+}
+
+}  // namespace engine

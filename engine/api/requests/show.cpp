@@ -1,0 +1,42 @@
+#include "api/request.hpp"
+#include "study/leaderboard.hpp"
+
+namespace engine {
+namespace {
+
+struct ShowParameters {
+  std::optional<size_t> top;
+};
+BOOST_DESCRIBE_STRUCT(ShowParameters, (), (top))
+
+Task<json::value> show_sweep(Request& request, SweepPtr sweep, std::optional<size_t> most) {
+  const auto config = sweep->config;
+  json::object shown = control::to_public(sweep->record);
+  for (auto& [key, value] : public_results(*config, sweep->study, most.value_or(SIZE_MAX))) shown[key] = value;
+  Study::Comparison comparison = sweep->study.compare();
+  shown["importance_reports"] = encode(comparison.reports);
+  co_await request.backend.loop.offload(
+      [&] { shown["importance"] = public_importance(*config, std::move(comparison.observations)); });
+  if (most) co_return shown;
+  const Targets all{{}, {sweep}};
+  json::value found = co_await request.report(all);
+  shown["runs"] = std::move(found.at("runs"));
+  co_return shown;
+}
+
+}  // namespace
+
+Task<json::value> handle_show(Request& request) {
+  auto parameters = request.as<ShowParameters>();
+  const Targets targets = co_await request.targets(Naming::newest);
+  if (targets.runs.empty()) co_return co_await show_sweep(request, targets.sweeps.front(), parameters.top);
+  const Run& run = *targets.runs.front();
+  const RunId id = run.record.id;
+  json::object shown = control::to_public(run.record);
+  shown["experiment"] = run.spec.experiment;
+  shown["provenance"] = run.spec.provenance;
+  co_await request.backend.storage.read([&](Database& database) { shown["events"] = encode(database.events(id)); });
+  co_return shown;
+}
+
+}  // namespace engine

@@ -1,0 +1,37 @@
+# Holds each module to the includes that module() allows it. A linker would not notice a header alone.
+
+if(CMAKE_SCRIPT_MODE_FILE)
+  file(GLOB_RECURSE sources ${FOLDER}/*.cpp ${FOLDER}/*.hpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$|/node_modules/")
+  foreach(source IN LISTS sources)
+    file(STRINGS ${source} forbidden REGEX "^#include \"[a-z_]+/")
+    list(FILTER forbidden EXCLUDE REGEX "^#include \"(${ALLOWED})/")
+    if(forbidden)
+      message(FATAL_ERROR "${source}: ${forbidden}: engine/CMakeLists.txt does not let its module use that one.")
+    endif()
+  endforeach()
+  file(TOUCH ${STAMP})
+  return()
+endif()
+
+function(check_includes name)
+  set(allowed ${name})
+  foreach(used IN LISTS ARGN)
+    if(TARGET ${used})
+      get_property(theirs TARGET ${used} PROPERTY ENGINE_MODULES)
+      list(APPEND allowed ${theirs})
+    elseif(IS_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/${used})
+      message(FATAL_ERROR "The module ${name} uses ${used}, which is not above it.")
+    endif()
+  endforeach()
+  list(REMOVE_DUPLICATES allowed)
+  set_property(TARGET ${name} PROPERTY ENGINE_MODULES ${allowed})
+
+  list(JOIN allowed "|" allowed)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${name}/*.cpp ${name}/*.hpp)
+  set(stamp ${CMAKE_CURRENT_BINARY_DIR}/${name}.includes)
+  add_custom_command(OUTPUT ${stamp} DEPENDS ${files} COMMENT "Checking the includes of ${name}" VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/${name} -DALLOWED=${allowed} -DSTAMP=${stamp}
+      -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE})
+  target_sources(${name} PRIVATE ${stamp})
+endfunction()

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "devices/nvml.hpp"
+#include "os/resources.hpp"
+
+namespace engine {
+
+/// What can be seen of this machine's cards and processes from outside. Any thread.
+class MachineMonitor {
+ public:
+  virtual ~MachineMonitor() = default;
+
+  /// By the card's index. Nothing for one that does not answer.
+  virtual std::map<unsigned, std::optional<CardReading>> read_cards() const = 0;
+  virtual HostMemory read_host() const = 0;
+
+  /// Tells a process from any other that has had its id. "" if it is gone.
+  virtual std::string birth_of(int pid) const = 0;
+  /// A process and its descendants, and the memory that they alone hold.
+  virtual std::vector<int> process_tree(int pid) const = 0;
+  virtual Bytes private_memory(int pid) const = 0;
+  /// For a worker that is not this supervisor's child.
+  virtual void kill(int pid) = 0;
+};
+
+/// Through NVML and /proc.
+class SystemMonitor final : public MachineMonitor {
+ public:
+  explicit SystemMonitor(const Nvml& nvml) : nvml_(nvml) {}
+
+  std::map<unsigned, std::optional<CardReading>> read_cards() const override;
+  HostMemory read_host() const override { return host_memory(); }
+  std::string birth_of(int pid) const override;
+  std::vector<int> process_tree(int pid) const override;
+  Bytes private_memory(int pid) const override { return Bytes(private_memory_of_tree(pid)); }
+  void kill(int pid) override;
+
+ private:
+  const Nvml& nvml_;
+};
+
+}  // namespace engine

@@ -1,0 +1,60 @@
+#include "local/ledger.hpp"
+
+#include "local/reservation.hpp"
+#include "runs/attempt.hpp"
+#include "scheduler/growth.hpp"
+
+namespace engine {
+
+scheduler::Snapshot DeviceLedger::snapshot() const {
+  // Other programs take first from what the budget leaves out.
+  scheduler::Snapshot snapshot{
+      .host_budget = inventory.host_budget,
+      .host_held_by_others = external_on_host - (inventory.host_total - inventory.host_budget)};
+  for (const Device& device : inventory.devices) {
+    const ExternalUsage external = external_on(device);
+    std::string closed;
+    if (external.present && !device.share_with_others)
+      closed = "in use by another program, and share_with_others is false";
+    if (external.card_is_silent) closed = "not answering";
+    if (disabled.contains(device.name)) closed = "disabled";
+    if (device.retired) closed = "no longer in config.toml";
+    snapshot.devices.push_back({device.name, device.is_gpu(), device.budget,
+                                external.bytes - (device.total - device.budget), device.slots, device.threads, closed});
+  }
+  for (const auto& [id, run] : runs_.active()) {
+    const RunRecord& record = run->record;
+    if (!reservations.contains(id) && !run->has_orphaned_worker()) continue;
+    scheduler::Holding holding{.rank = {run->resources.priority, record.submission, record.memory.reserved.device, id},
+                               .reserved = record.memory.reserved,
+                               .threads = run->resources.threads,
+                               .exclusive = run->resources.exclusive,
+                               .preemptible = run->spec.abilities.saves,
+                               .leaving = !run->attempt || run->attempt->is_leaving()};
+    for (const auto& name : record.devices) {
+      if (const auto index = inventory.index_of(name)) holding.devices.push_back(*index);
+    }
+    if (reservations.contains(id)) reservations.at(id)->describe_in(holding);
+    snapshot.holdings.push_back(std::move(holding));
+  }
+  return snapshot;
+}
+
+std::vector<size_t> DeviceLedger::options_of(const RunSpec& spec, const Resources& resources) const {
+  return inventory.choose(resources.device, spec.submitter.visible_devices, spec.abilities.uses_cuda,
+                          resources.replicas);
+}
+
+ExternalUsage DeviceLedger::external_on(const Device& device) const {
+  return device.card && external_on_cards.contains(device.card->index) ? external_on_cards.at(device.card->index)
+                                                                       : ExternalUsage{};
+}
+
+bool DeviceLedger::grow(RunId run, Footprint need, Footprint wanted) const {
+  const auto resizes = scheduler::grow(snapshot(), run, need, wanted);
+  if (!resizes) return false;
+  for (const auto& resize : *resizes) reservations.at(resize.run)->resize(resize.reserved);
+  return true;
+}
+
+}  // namespace engine

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <set>
+
+#include "devices/inventory.hpp"
+#include "runs/runs.hpp"
+#include "scheduler/snapshot.hpp"
+
+namespace engine {
+
+class Reservation;
+
+/// What other programs hold on a card.
+struct ExternalUsage {
+  Bytes bytes;
+  bool present = false;
+  bool card_is_silent = false;
+};
+
+/// This machine's devices, and who holds what on them.
+class DeviceLedger {
+ public:
+  DeviceLedger(const Runs& runs, Inventory its_inventory) : inventory(std::move(its_inventory)), runs_(runs) {}
+
+  /// For the scheduler, without the queue.
+  scheduler::Snapshot snapshot() const;
+
+  /// The devices that a run may use, by index. Throws a UsageError if there are none.
+  std::vector<size_t> options_of(const RunSpec& spec, const Resources& resources) const;
+  ExternalUsage external_on(const Device& device) const;
+
+  /// Raises a running run's reservation to cover `need`, and towards `wanted`, if there is room.
+  bool grow(RunId run, Footprint need, Footprint wanted) const;
+
+  Inventory inventory;
+  std::set<std::string> disabled;
+  std::map<RunId, Reservation*> reservations;  ///< of the runs that are running here
+
+  std::map<unsigned, ExternalUsage> external_on_cards;
+  Bytes external_on_host;
+  Bytes least_external_on_host{UINT64_MAX};
+
+ private:
+  const Runs& runs_;
+};
+
+}  // namespace engine

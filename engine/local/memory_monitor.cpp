@@ -1,0 +1,168 @@
+#include "local/memory_monitor.hpp"
+
+#include "local/reservation.hpp"
+#include "runs/attempt.hpp"
+#include "scheduler/out_of_memory.hpp"
+
+namespace engine {
+namespace {
+
+constexpr Seconds shortest_period{0.1};
+// Reading a large process is slow, so the period stretches to this many times the cost of a sample.
+constexpr double rest_per_work = 30;
+// Less than this is the driver's own, or a display's.
+constexpr Bytes noticeable = mebibytes(512);
+
+}  // namespace
+
+struct MemoryMonitor::Subject {
+  RunPtr run;
+  std::shared_ptr<Attempt> attempt;
+  ProcessRecord process;
+  std::vector<unsigned> cards;
+  Bytes reserved;
+  std::optional<Bytes> own_account;  ///< of what it holds on each card, for when the driver does not say
+
+  Sample sample;
+  std::map<unsigned, Bytes> by_card;
+  size_t gpu_processes = 0;
+  bool is_gone = false;
+
+  void read(const MachineMonitor& machine, const std::map<unsigned, std::optional<CardReading>>& readings) {
+    is_gone = machine.birth_of(process.pid) != process.birth;
+    if (is_gone) return;
+    sample.process = machine.private_memory(process.pid);
+    if (cards.empty()) return;
+    const auto family = machine.process_tree(process.pid);
+    for (const unsigned card : cards) {
+      const auto& reading = readings.at(card);
+      for (const int pid : family) {
+        if (!reading || !reading->processes.contains(pid) || reading->processes.at(pid).is_zero()) continue;
+        by_card[card] += reading->processes.at(pid);
+        sample.gpu = std::max(sample.gpu.value_or(Bytes()), by_card[card]);
+        ++gpu_processes;
+      }
+    }
+  }
+};
+
+struct MemoryMonitor::Readings {
+  std::vector<Subject> subjects;
+  std::map<unsigned, std::optional<CardReading>> cards;
+  HostMemory host;
+};
+
+void MemoryMonitor::keep_watching(bool is_wanted) {
+  is_wanted_ = is_wanted;
+  if (is_wanted && !std::exchange(watching_, true)) loop_.spawn(watch());
+}
+
+Task<> MemoryMonitor::watch() {
+  while (is_wanted_) {
+    const auto began = loop_.now();
+    try {
+      co_await sample_all();
+    } catch (const std::exception& error) {
+      log_line(std::string("sampling memory: ") + error.what());
+    }
+    current_ = true;
+    dispatcher_.plan_soon();
+    const Seconds rest = std::clamp<Seconds>(rest_per_work * (loop_.now() - began), shortest_period, Seconds(2));
+    co_await loop_.sleep(rest);
+  }
+  watching_ = current_ = false;
+}
+
+Task<MemoryMonitor::Readings> MemoryMonitor::take_readings(std::vector<RunPtr> runs) {
+  Readings readings;
+  const Inventory& inventory = ledger_.inventory;
+  for (const RunPtr& run : runs) {
+    const RunRecord& record = run->record;
+    if (!record.process) continue;
+    Subject& subject = readings.subjects.emplace_back(run, run->attempt, *record.process);
+    subject.reserved = record.memory.reserved.device;
+    if (run->attempt) subject.own_account = ledger_.reservations.at(record.id)->held_on_card();
+    for (const auto& name : record.devices) {
+      const auto index = inventory.index_of(name);
+      if (const auto card = index ? inventory.devices[*index].card : std::nullopt) subject.cards.push_back(card->index);
+    }
+  }
+  co_await loop_.offload([&] {
+    readings.cards = machine_.read_cards();
+    for (Subject& subject : readings.subjects) subject.read(machine_, readings.cards);
+    readings.host = machine_.read_host();
+  });
+  co_return readings;
+}
+
+Task<Sample> MemoryMonitor::sample(RunPtr run) {
+  std::vector<RunPtr> alone{std::move(run)};
+  const Readings readings = co_await take_readings(std::move(alone));
+  co_return readings.subjects.empty() ? Sample{} : readings.subjects.front().sample;
+}
+
+Task<> MemoryMonitor::sample_all() {
+  std::vector<RunPtr> runs;
+  for (const auto& [id, run] : runs_.active()) {
+    if (run->record.process) runs.push_back(run);
+  }
+  const Readings readings = co_await take_readings(std::move(runs));
+  account_for_external_usage(readings);
+  enforce(readings);
+  for (const Subject& subject : readings.subjects) {
+    if (!subject.run->has_orphaned_worker()) continue;
+    RunRecord& record = subject.run->record;
+    // Its last growth may never have been stored.
+    const Bytes seen = subject.cards.empty() ? subject.sample.process : subject.sample.gpu.value_or(Bytes());
+    record.memory.reserved.device = std::max(record.memory.reserved.device, seen);
+    if (!subject.is_gone) continue;
+    record.process.reset();
+    runs_.save(subject.run);
+  }
+}
+
+void MemoryMonitor::account_for_external_usage(const Readings& readings) {
+  ledger_.external_on_host = Bytes(readings.host.total) - Bytes(readings.host.available);
+  for (const Subject& subject : readings.subjects)
+    ledger_.external_on_host = ledger_.external_on_host - subject.sample.process;
+  ledger_.least_external_on_host = std::min(ledger_.least_external_on_host, ledger_.external_on_host);
+
+  for (const auto& [card, reading] : readings.cards) {
+    ExternalUsage& external = ledger_.external_on_cards[card];
+    external.card_is_silent = !reading;
+    if (!reading) continue;
+    Bytes unexplained = reading->used;
+    Bytes perhaps_ours;
+    size_t our_processes = 0;
+    for (const Subject& subject : readings.subjects) {
+      if (std::ranges::count(subject.cards, card) == 0) continue;
+      our_processes += std::max<size_t>(subject.gpu_processes / subject.cards.size(), 1);
+      if (subject.by_card.contains(card)) {
+        unexplained = unexplained - subject.by_card.at(card);
+      } else if (subject.own_account && !subject.is_gone) {
+        unexplained = unexplained - *subject.own_account;
+      } else {
+        perhaps_ours += subject.reserved;
+      }
+    }
+    // Where a run's share cannot be told, other programs are taken to hold what they did, as far as the figures allow.
+    external.bytes = std::clamp(external.bytes, unexplained - perhaps_ours, unexplained);
+    external.present = reading->processes.size() > our_processes ||
+                       external.bytes > noticeable * static_cast<double>(our_processes + 1);
+  }
+}
+
+void MemoryMonitor::enforce(const Readings& readings) {
+  std::vector<scheduler::Overrun> overruns;
+  for (const Subject& subject : readings.subjects) {
+    const RunRecord& record = subject.run->record;
+    if (!subject.attempt || subject.run->attempt != subject.attempt || subject.is_gone) continue;
+    const Footprint excess = ledger_.reservations.at(record.id)->observe(subject.sample);
+    if (excess != Footprint{})
+      overruns.push_back({record.id, record.devices.front(), excess, subject.attempt->is_leaving()});
+  }
+  for (const auto& victim : scheduler::choose_victims(overruns))
+    runs_.active().at(victim.run)->attempt->evict(victim.excess);
+}
+
+}  // namespace engine

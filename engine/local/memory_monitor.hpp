@@ -1,0 +1,50 @@
+#pragma once
+
+#include "devices/monitor.hpp"
+#include "local/ledger.hpp"
+#include "runs/dispatcher.hpp"
+
+namespace engine {
+
+/// A run's memory as seen from outside.
+struct Sample {
+  Bytes process;
+  /// The most on any of its cards, if the driver could say.
+  std::optional<Bytes> gpu;
+};
+
+/// Samples every run's process tree and every card. This is the second tier of enforcement, which catches what no
+/// allocator counts, and how the memory held by other programs is known.
+class MemoryMonitor {
+ public:
+  MemoryMonitor(Loop& loop, Runs& runs, Dispatcher& dispatcher, DeviceLedger& ledger, const MachineMonitor& machine)
+      : loop_(loop), runs_(runs), dispatcher_(dispatcher), ledger_(ledger), machine_(machine) {}
+
+  /// Samples for as long as it is wanted: while any run is active on this machine.
+  void keep_watching(bool is_wanted);
+  /// False until the first sample after a rest, so that nothing is placed by old figures.
+  bool is_current() const { return current_; }
+
+  Task<> sample_all();
+  Task<Sample> sample(RunPtr run);
+
+ private:
+  struct Subject;
+  struct Readings;
+
+  Task<> watch();
+  Task<Readings> take_readings(std::vector<RunPtr> runs);
+  void account_for_external_usage(const Readings& readings);
+  void enforce(const Readings& readings);
+
+  Loop& loop_;
+  Runs& runs_;
+  Dispatcher& dispatcher_;
+  DeviceLedger& ledger_;
+  const MachineMonitor& machine_;
+  bool is_wanted_ = false;
+  bool watching_ = false;
+  bool current_ = false;
+};
+
+}  // namespace engine

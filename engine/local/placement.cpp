@@ -1,0 +1,146 @@
+#include "local/placement.hpp"
+
+#include "run/error.hpp"
+#include "runs/attempt.hpp"
+#include "runs/micro_batch.hpp"
+#include "text/format.hpp"
+#include "text/nearest.hpp"
+
+namespace engine {
+
+Task<std::vector<DeviceChoice>> LocalPlacement::check(const Document& document, const RunSpec& spec,
+                                                      const Environment&) {
+  std::vector<DeviceChoice> choices;
+  try {
+    for (const size_t index : ledger_.options_of(spec, resources_of(spec.experiment)))
+      choices.push_back({ledger_.inventory.devices[index].name, ledger_.inventory.devices[index].model});
+  } catch (const UsageError& error) {
+    throw UsageError(document.complaint("resources.device", error.what()));
+  }
+  co_return choices;
+}
+
+void LocalPlacement::require_devices(const RunSpec& spec) const {
+  ledger_.options_of(spec, resources_of(spec.experiment));
+}
+
+std::optional<scheduler::Request> LocalPlacement::request_for(const RunPtr& run, const scheduler::Snapshot& snapshot) {
+  const Resources& resources = run->resources;
+  scheduler::Request request{.rank = {resources.priority, run->record.submission, {}, run->record.id},
+                             .replicas = static_cast<size_t>(resources.replicas),
+                             .threads = resources.threads,
+                             .exclusive = resources.exclusive,
+                             .host_while_unmeasured = resources.host_memory.value_or(run->record.memory.wanted.host)};
+  try {
+    if (!options_.contains(run->record.id)) options_.emplace(run->record.id, ledger_.options_of(run->spec, resources));
+    for (const size_t device : options_.at(run->record.id)) {
+      const scheduler::Demand demand{means_.footprints.estimate(*run, ledger_.inventory.devices[device].model),
+                                     run->record.memory.needed, run->record.memory.wanted, resources.memory,
+                                     resources.host_memory};
+      request.options.push_back({device, scheduler::size_on(snapshot, device, demand)});
+    }
+  } catch (const UsageError& error) {
+    runs_.move(run, Transition::fail, Reason::no_device, fmt("resources.device: {}", error.what()));
+    return std::nullopt;
+  }
+  // A run that can halve its micro-batch is not refused for what an earlier one took on a larger budget.
+  const auto may_fit = [&](const scheduler::Option& option) {
+    return !option.need || option.need->device <= snapshot.devices[option.device].budget;
+  };
+  if (std::cmp_less(std::ranges::count_if(request.options, may_fit), request.replicas) && !resources.memory &&
+      is_choosing_micro_batch(*run)) {
+    for (scheduler::Option& option : request.options) {
+      if (!may_fit(option)) option.need.reset();
+    }
+  }
+  // One that has not been measured may be the largest of all.
+  const auto& need = request.options.front().need;
+  request.rank.size = need ? need->device : Bytes(UINT64_MAX);
+  return request;
+}
+
+void LocalPlacement::plan(std::vector<RunPtr> queued) {
+  const auto is_orphaned = [](const auto& entry) { return entry.second->has_orphaned_worker(); };
+  means_.monitor.keep_watching(!queued.empty() || !ledger_.reservations.empty() ||
+                               std::ranges::any_of(runs_.active(), is_orphaned));
+  if (queued.empty() || !means_.monitor.is_current()) return;
+
+  scheduler::Snapshot now = ledger_.snapshot();
+  now.backfill = backfill_;
+  std::map<RunId, RunPtr> by_id;
+  for (const RunPtr& run : queued) {
+    by_id.emplace_hint(by_id.end(), run->record.id, run);
+    if (auto request = request_for(run, now)) now.queue.push_back(std::move(*request));
+  }
+  const scheduler::Plan plan = scheduler::plan(now);
+  backfill_ = plan.backfill;
+  for (const auto& placement : plan.placements) start(by_id.at(placement.run), placement);
+  for (const auto& wait : plan.waits) runs_.explain_wait(*by_id.at(wait.run), wait.reason, wait.message);
+  for (const auto& refusal : plan.impossible)
+    runs_.move(by_id.at(refusal.run), Transition::fail, refusal.reason, refusal.message);
+  for (const auto& [victim, beneficiary] : plan.preemptions) {
+    runs_.active().at(victim)->attempt->ask_to_stop(
+        {StopCause::Kind::preempt, Reason::preempted,
+         fmt("Paused for run {}, which has a higher priority.", label(beneficiary))});
+  }
+}
+
+void LocalPlacement::start(const RunPtr& run, const scheduler::Placement& placement) {
+  if (!descriptors_.admits(*run, runs_)) return;
+  auto reservation = std::make_unique<Reservation>(means_, run, placement);
+  ledger_.reservations[run->record.id] = reservation.get();
+  ++descriptors_.workers;
+  Attempt::start(runs_, run, std::move(reservation));
+}
+
+void LocalPlacement::on_moved(Run& run) {
+  options_.erase(run.record.id);
+  if (run.record.state != State::running && ledger_.reservations.erase(run.record.id) > 0) --descriptors_.workers;
+}
+
+bool LocalPlacement::is_alive(const ProcessRecord& process) const {
+  return !process.birth.empty() && means_.machine.birth_of(process.pid) == process.birth;
+}
+
+void LocalPlacement::recover(Run& run) {
+  if (run.record.process && !is_alive(*run.record.process)) run.record.process.reset();
+}
+
+void LocalPlacement::kill_orphaned_worker(const Run& run) {
+  if (const auto& process = run.record.process; process && is_alive(*process)) means_.machine.kill(process->pid);
+}
+
+Task<> LocalPlacement::load_disabled() {
+  return storage_.read([this](Database& database) { ledger_.disabled = database.disabled_devices(); });
+}
+
+void LocalPlacement::set_disabled(const std::string& device, bool is_disabled) {
+  std::vector<std::string> names;
+  names.reserve(ledger_.inventory.devices.size());
+  for (const Device& known : ledger_.inventory.devices) names.push_back(known.name);
+  if (std::ranges::count(names, device) == 0)
+    throw UsageError(fmt("there is no device '{}'.{}", device, suggest(device, names)));
+  if (is_disabled) {
+    ledger_.disabled.insert(device);
+  } else {
+    ledger_.disabled.erase(device);
+  }
+  storage_.write([=](Database& database) { database.set_disabled(device, is_disabled); });
+}
+
+void LocalPlacement::replace_inventory(Inventory fresh) {
+  for (Device device : ledger_.inventory.devices) {
+    const auto is_on_it = [&](const auto& entry) {
+      return std::ranges::count(entry.second->record.devices, device.name) > 0;
+    };
+    if (fresh.index_of(device.name) || std::ranges::none_of(runs_.active(), is_on_it)) continue;
+    device.retired = true;
+    fresh.devices.insert(fresh.devices.begin(), device);
+  }
+  ledger_.inventory = std::move(fresh);
+  // Both go by the devices' indices.
+  backfill_.reset();
+  options_.clear();
+}
+
+}  // namespace engine

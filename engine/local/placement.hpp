@@ -1,0 +1,43 @@
+#pragma once
+
+#include "local/reservation.hpp"
+#include "runs/descriptors.hpp"
+#include "runs/dispatcher.hpp"
+
+namespace engine {
+
+/// Shows the scheduler how this machine stands, and carries out what it decides.
+class LocalPlacement final : public Placement, public RunListener {
+ public:
+  LocalPlacement(const Reservation::Means& means, Storage& storage, DescriptorBudget& descriptors)
+      : means_(means), runs_(means.runs), ledger_(means.ledger), storage_(storage), descriptors_(descriptors) {}
+
+  Task<std::vector<DeviceChoice>> check(const Document& document, const RunSpec& spec,
+                                        const Environment& environment) override;
+  void require_devices(const RunSpec& spec) const override;
+  void plan(std::vector<RunPtr> queued) override;
+  void recover(Run& run) override;
+  void kill_orphaned_worker(const Run& run) override;
+  void on_moved(Run& run) override;
+
+  Task<> load_disabled();
+  /// Throws a UsageError if there is no such device.
+  void set_disabled(const std::string& device, bool is_disabled);
+  /// A device that it lacks is kept, closed, for the runs that are still on it.
+  void replace_inventory(Inventory fresh);
+
+ private:
+  std::optional<scheduler::Request> request_for(const RunPtr& run, const scheduler::Snapshot& snapshot);
+  void start(const RunPtr& run, const scheduler::Placement& placement);
+  bool is_alive(const ProcessRecord& process) const;
+
+  Reservation::Means means_;
+  Runs& runs_;
+  DeviceLedger& ledger_;
+  Storage& storage_;
+  DescriptorBudget& descriptors_;
+  std::map<RunId, std::vector<size_t>> options_;  ///< of queued runs, since they are asked for at every plan
+  std::optional<scheduler::BackfillReservation> backfill_;
+};
+
+}  // namespace engine

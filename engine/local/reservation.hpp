@@ -1,0 +1,81 @@
+#pragma once
+
+#include "local/memory_monitor.hpp"
+#include "runs/footprints.hpp"
+#include "runs/lease.hpp"
+#include "runs/spec.hpp"
+#include "scheduler/plan.hpp"
+
+namespace engine {
+
+/// The memory of one attempt: measured in its first steps, grown on request, and remembered for the next run.
+class Reservation final : public ResourceLease {
+ public:
+  struct Means {
+    Loop& loop;
+    const Config& config;
+    Runs& runs;
+    Footprints& footprints;
+    DeviceLedger& ledger;
+    MemoryMonitor& monitor;
+    MachineMonitor& machine;
+    Launcher& launcher;
+    PluginCopies plugins;
+  };
+  Reservation(const Means& means, RunPtr run, const scheduler::Placement& placement);
+
+  std::vector<std::string> devices() const override;
+  std::string description() const override;
+  std::shared_ptr<Worker> launch(wire::Job job, WorkerEvents events) override;
+  void on_started(int pid) override;
+  void on(const wire::Progress& progress) override;
+  void on(const wire::Measured& measured) override;
+  void on(const wire::Grow& grow) override;
+  void note_eviction(Footprint excess) override { evicted_for_host_ = excess.device.is_zero(); }
+  void close(bool healthy) override;
+  Task<> look_again() override { return means_.monitor.sample_all(); }
+  AttemptOutcome after_running_out(const std::optional<wire::Shortage>& shortage) override;
+
+  void resize(Footprint reserved);
+  void describe_in(scheduler::Holding& holding) const;
+  /// What it holds on each card, by its own account. Nothing until it has been measured.
+  std::optional<Bytes> held_on_card() const;
+  /// Grows to cover what was seen. Gives how far over it still is.
+  Footprint observe(const Sample& sample);
+
+ private:
+  /// What the worker may hold on each device.
+  Bytes limit() const { return memory().reserved.device - context_; }
+  bool on_gpu() const { return device_.is_gpu(); }
+  void send(const wire::ToWorker& message) const;
+  Task<> with_fresh_sample(std::shared_ptr<Attempt> attempt, std::function<void(const Sample&)> then);
+  /// On a GPU, `sample` was taken while the worker stood still.
+  void on_measured(const wire::Measured& measured, const Sample& sample);
+  MemoryRecord& memory() const { return run_->record.memory; }
+  bool cover(Footprint need);
+  /// Evicts it, and gives false, if it cannot have a little more than its peak.
+  bool insist_on_headroom();
+  void limit_measuring();
+  void settle_at(Footprint peak);
+  void note_peak(Footprint seen);
+
+  const Means& means_;
+  RunPtr run_;
+  std::vector<Device> devices_;
+  Device device_;  ///< the first
+  Alarm deadline_;
+  bool measuring_;
+  bool is_choosing_;  ///< its micro-batch
+  bool measured_ = false;
+  bool unreadable_ = false;
+  Bytes context_;
+  Bytes held_;
+  std::optional<Footprint> remembered_;
+  Footprint peak_;  ///< in this attempt
+  Footprint with_headroom_;
+  bool evicted_for_host_ = false;
+  int unannounced_growths_ = 0;
+  int neighbours_told_ = 0;
+};
+
+}  // namespace engine

@@ -1,0 +1,36 @@
+#include "operations/removal.hpp"
+
+#include "submission/kept_weights.hpp"
+#include "text/format.hpp"
+
+namespace engine {
+
+Task<> Removal::remove(std::vector<SweepPtr> sweeps, std::vector<RunId> ids) {
+  std::vector<RunPtr> runs;
+  for (const RunId id : ids) {
+    if (RunPtr run = co_await runs_.load(id)) runs.push_back(std::move(run));
+  }
+  for (const RunPtr& run : runs) {
+    if (const auto sweep = run->record.sweep) co_await sweeps_.load(*sweep);
+  }
+  const auto in_use = [](const std::string& id) {
+    return std::runtime_error(fmt("{0} is under way, so nothing was removed. `engine stop {0}` ends it.", id));
+  };
+  for (const SweepPtr& sweep : sweeps) {
+    if (!sweep->is_settled()) throw in_use(label(sweep->record.id));
+  }
+  for (const RunPtr& run : runs) {
+    if (!run->is_settled()) throw in_use(label(run->record.id));
+  }
+  std::set<fs::path> kept_weights;
+  for (const SweepPtr& sweep : sweeps) add_kept_folders(sweep->config->document().tree, kept_weights);
+  for (const RunPtr& run : runs) add_kept_folders(run->spec.experiment, kept_weights);
+  for (const SweepPtr& sweep : sweeps) sweeps_.remove(sweep->record.id);
+  for (const RunPtr& run : runs) runs_.remove(run);
+  plugins_.mark_untidy();
+  co_await storage_.until_committed();
+  for (const RunPtr& run : runs) co_await runs_.remove_folder(run->record);
+  co_await release_kept_weights(loop_, storage_, kept_weights);
+}
+
+}  // namespace engine

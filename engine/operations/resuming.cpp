@@ -1,0 +1,179 @@
+#include "operations/resuming.hpp"
+
+#include "run/error.hpp"
+#include "runs/attempt.hpp"
+#include "text/codec.hpp"
+#include "text/format.hpp"
+
+namespace engine {
+namespace {
+
+Submitter resumed_by(Submitter original, const control::Caller& caller) {
+  if (const auto visible = submitter_of(caller).visible_devices) original.visible_devices = visible;
+  return original;
+}
+
+/// Throws if the run cannot go on. Nothing if it needs no resuming. One that cannot save starts afresh if it was paused
+/// or `comes_with_sweep`, which would otherwise lose its point.
+std::optional<Transition> transition_for(const Dispatcher& dispatcher, const Run& run, const json::object& experiment,
+                                         const control::Caller& caller, bool comes_with_sweep) {
+  const RunRecord& record = run.record;
+  const std::string id = label(record.id);
+  if (run.removed) throw std::runtime_error(fmt("run {} has been removed.", id));
+  if (is_active(record.state)) return std::nullopt;
+  if (!run.spec.abilities.saves && record.step > 0 && record.state != State::paused && !comes_with_sweep) {
+    throw std::runtime_error(
+        fmt("the model of run {} cannot save its state, so there is nothing to resume. Run {}/experiment.toml again.",
+            id, record.dir));
+  }
+  RunSpec spec = run.spec;
+  spec.experiment = experiment;
+  spec.submitter = resumed_by(spec.submitter, caller);
+  try {
+    dispatcher.placement_for(experiment).require_devices(spec);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt("run {0}: {1} `engine resume {0} --set resources.device=auto` moves it.", id, error.what()));
+  }
+  if (after(record.state, Transition::resume)) return Transition::resume;
+  if (run.spec.inference)
+    throw std::runtime_error(fmt("run {} is completed. `engine {}` makes another.", id, record.kind));
+  const json::value& most_steps = value_at(experiment, "fit.max_steps");
+  if (most_steps.is_int64() && most_steps.get_int64() <= record.step) {
+    throw std::runtime_error(
+        fmt("run {} is {}, after {} steps. To train it further, add --set fit.max_steps=N with a larger N.", id,
+            label(record.state), record.step));
+  }
+  return Transition::extend;
+}
+
+/// Reranking may have settled a mode that was left to it.
+std::shared_ptr<const SweepConfig> with_ranking_of(const SweepConfig& ranked, const SweepConfig& amended) {
+  Document document = amended.document();
+  for (const char* key : {"monitor", "mode"}) document.tree.at("sweep").as_object()[key] = member(ranked.table(), key);
+  return std::make_shared<SweepConfig>(std::move(document), amended.number_kinds());
+}
+
+}  // namespace
+
+Task<Targets> Resuming::everything_paused() {
+  std::vector<SweepRecord> sweeps;
+  std::vector<RunRecord> runs;
+  co_await storage_.read([&](Database& database) {
+    sweeps = database.sweeps_in(State::paused);
+    runs = database.runs({.state = State::paused});
+  });
+  Targets paused;
+  for (const SweepRecord& record : sweeps) {
+    if (const SweepPtr sweep = co_await sweeps_.load(record.id)) paused.sweeps.push_back(sweep);
+  }
+  for (const RunRecord& record : runs) {
+    if (const RunPtr run = co_await runs_.load(record.id)) paused.runs.push_back(run);
+  }
+  co_return paused;
+}
+
+/// Those that left with the sweep. Throws if it would have nothing to do under `config`.
+Task<std::vector<RunPtr>> Resuming::trials_to_resume(SweepPtr sweep, std::shared_ptr<const SweepConfig> config) {
+  const auto is_leaving = [&](RunId id) {
+    const auto& attempt = runs_.active().at(id)->attempt;
+    return attempt && attempt->is_leaving();
+  };
+  const SweepRecord& record = sweep->record;
+  while (record.state != State::running && std::ranges::any_of(sweep->active_trials, is_leaving))
+    co_await runs_.changed.wait();
+  std::vector<RunPtr> runs;
+  const auto trials = co_await sweeps_.trials_of(record.id);
+  for (const RunRecord& trial : trials) {
+    const bool left_with_it = trial.state == State::stopped && std::ranges::count(record.suspended, trial.id) > 0;
+    if (trial.state != State::paused && !left_with_it) continue;
+    if (const RunPtr run = co_await runs_.load(trial.id)) runs.push_back(run);
+  }
+  if (record.state == State::completed || record.reason == Reason::no_score)
+    refuse_if_spent(*sweep, *config, !runs.empty());
+  co_return runs;
+}
+
+Task<std::vector<std::string>> Resuming::resume(Targets targets, std::vector<std::string> assignments,
+                                                control::Caller caller, bool passes_over) {
+  if (!assignments.empty() && !targets.sweeps.empty() && !targets.runs.empty())
+    throw UsageError("--set takes runs or sweeps, but not both at once.");
+  const bool amends_runs = !assignments.empty() && targets.sweeps.empty();
+  std::vector<RunPtr> runs = targets.runs;
+  std::map<SweepPtr, std::shared_ptr<const SweepConfig>> configs;
+  for (const SweepPtr& sweep : targets.sweeps) {
+    const SweepAmendment amendment = amend_sweep(*sweep, assignments);
+    co_await settings_.describe_plugins(sweep, caller.environment);
+    if (amendment.changes_ranking) {
+      co_await sweeps_.rerank(sweep, amendment.config);
+      if (!amendment.changes_budget && sweep->record.state == State::completed) continue;
+    }
+    configs[sweep] = with_ranking_of(*sweep->config, *amendment.config);
+    const std::vector<RunPtr> trials = co_await trials_to_resume(sweep, configs.at(sweep));
+    runs.insert(runs.end(), trials.begin(), trials.end());
+  }
+
+  std::map<RunPtr, Amendment> amendments;
+  for (const RunPtr& run : runs) {
+    // A stop that is under way ends first, or it would undo this.
+    while (run->attempt && run->attempt->is_leaving()) co_await runs_.changed.wait();
+    if (run->spec.experiment.empty())
+      throw std::runtime_error(fmt("run {} cannot be run: {}", label(run->record.id), run->record.message));
+    // Its pruner has to hear of its epochs.
+    if (const auto sweep = run->record.sweep) co_await sweeps_.load(*sweep);
+    if (amends_runs) amendments[run] = co_await settings_.amend(run, assignments, caller, true);
+  }
+  if (dispatcher_.is_closed) throw std::runtime_error("the supervisor is shutting down. Try again.");
+
+  // Nothing below waits, so either all that were named are resumed or none is.
+  std::vector<std::string> passed_over;
+  std::vector<std::pair<RunPtr, Transition>> moves;
+  for (const RunPtr& run : runs) {
+    const RunRecord& record = run->record;
+    const json::object& experiment = amendments.contains(run) ? amendments.at(run).experiment : run->spec.experiment;
+    std::optional<Transition> transition;
+    try {
+      transition = transition_for(dispatcher_, *run, experiment, caller, std::ranges::count(targets.runs, run) == 0);
+    } catch (const std::runtime_error& error) {
+      if (!passes_over) throw;
+      if (std::ranges::count(passed_over, error.what()) == 0) passed_over.emplace_back(error.what());
+      continue;
+    }
+    if (!transition && amends_runs)
+      throw std::runtime_error(
+          fmt("run {} is {}. Use `engine set`, or pause it first.", label(record.id), label(record.state)));
+    if (transition == Transition::extend &&
+        (!amends_runs || decoded<int64_t>(value_at(experiment, "fit.epochs")) <= record.epoch)) {
+      throw std::runtime_error(
+          fmt("run {} is {}, after {}. To train it further, add --set fit.epochs=N with a larger N.", label(record.id),
+              label(record.state), count_of(static_cast<size_t>(record.epoch), "epoch")));
+    }
+    if (transition && std::ranges::count(moves, run, &std::pair<RunPtr, Transition>::first) == 0)
+      moves.emplace_back(run, *transition);
+  }
+  const auto environment = std::make_shared<const Environment>(caller.environment);
+  for (const auto& [run, transition] : moves) {
+    if (amendments.contains(run)) {
+      settings_.apply(run, amendments.at(run));
+      runs_.note(*run, "set", join(assignments, " "));
+    }
+    if (transition == Transition::extend) ++run->record.extensions;
+    run->record.retries_used = 0;
+    run->setbacks = 0;
+    run->spec.submitter = resumed_by(run->spec.submitter, caller);
+    run->environment = environment;
+    runs_.save_spec(*run);
+    runs_.move(run, transition, {}, "Resumed.");
+  }
+  for (const SweepPtr& sweep : targets.sweeps) {
+    if (!configs.contains(sweep)) continue;
+    sweep->environment = environment;
+    sweep->spec.submitter = resumed_by(sweep->spec.submitter, caller);
+    sweep->record.suspended.clear();
+    if (!assignments.empty() || sweep->record.state == State::completed) sweeps_.rebudget(sweep, configs.at(sweep));
+    sweeps_.move(sweep, State::running, {}, "");
+  }
+  for (const auto& [run, amendment] : amendments) co_await runs_.write_experiment(*run);
+  co_return passed_over;
+}
+
+}  // namespace engine

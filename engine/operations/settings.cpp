@@ -1,0 +1,158 @@
+#include "operations/settings.hpp"
+
+#include "experiment/toml_writer.hpp"
+#include "run/error.hpp"
+#include "runs/attempt.hpp"
+#include "sweeps/amendment.hpp"
+#include "text/codec.hpp"
+#include "text/format.hpp"
+#include "text/nearest.hpp"
+
+namespace engine {
+namespace {
+
+std::string model_of(const json::object& experiment) { return text_of(member(member(experiment, "model"), "plugin")); }
+
+bool may_change_on_resume(const std::string& path) {
+  if (path.starts_with("resources.")) return path != "resources.threads" && path != "resources.replicas";
+  if (path.starts_with("slurm.")) return true;
+  if (path.starts_with("callbacks."))
+    return split(path, '.').size() > 2 && !path.ends_with(".plugin") && !path.ends_with(".name");
+  return path == "fit.max_steps" || path == "fit.checkpoint_every" || path == "data.encoding";
+}
+
+RunPtr only_run(const Targets& targets) {
+  if (targets.runs.size() != 1 || !targets.sweeps.empty())
+    throw UsageError("this takes one run, not a sweep. `engine show` lists a sweep's trials.");
+  return targets.runs.front();
+}
+
+}  // namespace
+
+Task<> Settings::describe_plugins(SweepPtr sweep, Environment environment) {
+  if (!sweep->descriptions.empty()) co_return;
+  const auto config = sweep->config;
+  environment = co_await checker_.environment_for_checks(config->document(), std::move(environment));
+  sweep->descriptions =
+      co_await plugins_.describe_all(sweep->spec.plugins, model_of(config->document().tree), environment);
+}
+
+Task<Amendment> Settings::amend(RunPtr run, std::vector<std::string> assignments, control::Caller caller,
+                                bool resuming) {
+  const Document as_it_is{fmt("run {}", label(run->record.id)), run->spec.experiment};
+  if (resuming) caller.environment = co_await checker_.environment_for_checks(as_it_is, caller.environment);
+  const Descriptions descriptions =
+      co_await plugins_.describe_all(run->spec.plugins, model_of(run->spec.experiment), caller.environment);
+  const auto& live_keys = run->spec.live_keys;
+  const std::string flag = resuming ? "--set" : "";
+  Document all = as_it_is;
+  Document rewritten = all;
+  std::vector<std::string> live;
+  Amendment amendment;
+  for (const auto& assignment : assignments) {
+    const std::string path = all.assign(assignment, flag, caller.directory);
+    const bool is_live = std::ranges::count(live_keys, path) > 0;
+    if (!is_live && !(resuming && may_change_on_resume(path))) {
+      throw UsageError(
+          fmt("{} cannot change once a run has begun.{}{}", path, suggest(path, live_keys),
+              resuming ? " A resume can also change data.encoding, fit.max_steps, fit.checkpoint_every, callbacks' "
+                         "options, [slurm], and [resources] but for threads and replicas."
+                       : ""));
+    }
+    if (is_live) live.push_back(path);
+    // A rerun of experiment.toml should start at the first learning rate, and go on for as long as this run did.
+    if (!is_live || path == "fit.epochs") rewritten.assign(assignment, flag, caller.directory);
+    amendment.changes_length = amendment.changes_length || path == "fit.epochs" || path == "fit.max_steps";
+  }
+  const json::object resolved = resolve(all, descriptions).tree;
+  for (const auto& path : live) amendment.live[path] = number_of(value_at(resolved, path));
+  amendment.experiment = resolve(rewritten, descriptions).tree;
+  if (resuming) {
+    RunSpec spec = run->spec;
+    spec.experiment = resolved;
+    co_await checker_.check_again(all, spec, caller.environment);
+  }
+  co_return amendment;
+}
+
+std::vector<Change> Settings::apply(const RunPtr& run, const Amendment& amendment) {
+  RunRecord& record = run->record;
+  std::vector<Change> added;
+  for (const auto& [key, value] : amendment.live) {
+    added.push_back({record.changes.empty() ? 1 : record.changes.back().serial + 1, key, value});
+    if (key == "fit.epochs") added.back().from = static_cast<double>(record.epochs);
+    record.changes.push_back(added.back());
+  }
+  if (amendment.changes_length && !run->attempt) ++record.extensions;
+  run->spec.experiment = amendment.experiment;
+  run->resources = resources_of(amendment.experiment);
+  decode(value_at(amendment.experiment, "fit.epochs"), record.epochs);
+  decode(value_at(amendment.experiment, "fit.max_steps"), record.max_steps);
+  const auto together = storage_.one_commit();
+  runs_.save_spec(*run);
+  runs_.save(run);
+  return added;
+}
+
+Task<> Settings::set_sweep(SweepPtr sweep, std::vector<std::string> assignments, control::Caller caller) {
+  const SweepAmendment amendment = amend_sweep(*sweep, assignments);
+  const bool is_running = sweep->record.state == State::running;
+  if (amendment.changes_budget && (!is_running || !sweep->record.closing.empty())) {
+    throw std::runtime_error(fmt("{0} is {1}. `engine resume {0} --set KEY=VALUE` changes it and goes on.",
+                                 label(sweep->record.id), is_running ? "finishing" : label(sweep->record.state)));
+  }
+  if (amendment.changes_ranking) {
+    co_await describe_plugins(sweep, caller.environment);
+    co_await sweeps_.rerank(sweep, amendment.config);
+  }
+  if (!amendment.changes_budget) co_return;
+  sweeps_.rebudget(sweep, amendment.config);
+  sweeps_.move(sweep, State::running, {}, "");
+}
+
+Task<> Settings::set(Targets targets, std::vector<std::string> assignments, control::Caller caller) {
+  if (targets.runs.empty() && targets.sweeps.size() == 1) {
+    co_await set_sweep(targets.sweeps.front(), assignments, caller);
+    co_return;
+  }
+  const RunPtr run = only_run(targets);
+  if (run->spec.experiment.empty()) throw std::runtime_error(fmt("run {} was never valid.", label(run->record.id)));
+  const Amendment amendment = co_await amend(run, assignments, caller, false);
+  while (run->attempt && run->attempt->is_leaving()) co_await runs_.changed.wait();
+  RunRecord& record = run->record;
+  if (has_ended(record.state) && record.state != State::stopped) {
+    throw std::runtime_error(fmt("run {} is {}. `engine resume {} --set KEY=VALUE` changes it and goes on.",
+                                 label(record.id), label(record.state), label(record.id)));
+  }
+  const std::vector<Change> changes = apply(run, amendment);
+
+  // One that is not running takes the changes up when it next starts.
+  const auto attempt = run->attempt;
+  for (const Change& change : changes) {
+    json::object arguments{{"key", change.key}, {"value", change.value}};
+    std::optional<std::string> refusal;
+    if (attempt) refusal = co_await attempt->command("set", std::move(arguments), change.serial);
+    if (refusal && !refusal->empty()) throw std::runtime_error(fmt("run {}: {}", label(record.id), *refusal));
+    if (!refusal && record.state == State::completed)
+      throw std::runtime_error(fmt("run {} completed first.", label(record.id)));
+    runs_.note(*run, "set", fmt("{} = {}", change.key, change.value));
+  }
+  if (amendment.changes_length) co_await runs_.write_experiment(*run);
+}
+
+Task<> Settings::send(Targets targets, std::string name, json::object arguments) {
+  const RunPtr run = only_run(targets);
+  const std::string id = label(run->record.id);
+  if (name == "stop" || name == "pause" || name == "early-stop" || name == "set")
+    throw UsageError(fmt("that is the engine's own: use `engine {}`.", name));
+  if (name == "prune") throw UsageError("that is a pruner's. `engine early-stop` or `engine stop` ends a run by hand.");
+  if (!run->attempt)
+    throw std::runtime_error(fmt("run {} is {}, and only a running one takes commands.", id, label(run->record.state)));
+  const auto attempt = run->attempt;
+  const auto refusal = co_await attempt->command(name, arguments, 0);
+  if (!refusal || !refusal->empty())
+    throw std::runtime_error(fmt("run {}: {}.", id, refusal.value_or("it ended first")));
+  runs_.note(*run, "command", arguments.empty() ? name : name + " " + inline_toml(arguments));
+}
+
+}  // namespace engine

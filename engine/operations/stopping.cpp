@@ -1,0 +1,109 @@
+#include "operations/stopping.hpp"
+
+#include "runs/attempt.hpp"
+#include "text/format.hpp"
+
+namespace engine {
+namespace {
+
+void ask_to_stop(Runs& runs, const RunPtr& run, const StopCause& stop_cause) {
+  const Transition transition = stop_cause.kind == StopCause::Kind::stop ? Transition::stop : Transition::pause;
+  if (run->attempt) {
+    run->attempt->ask_to_stop(stop_cause);
+  } else if (after(run->record.state, transition)) {
+    runs.move(run, transition, stop_cause.reason, stop_cause.message);
+  }
+}
+
+}  // namespace
+
+/// The targets' runs, and their sweeps' trials that have not ended.
+Task<std::vector<RunPtr>> Stopping::unended_runs(const Targets& targets) {
+  std::vector<RunPtr> runs = targets.runs;
+  for (const SweepPtr& sweep : targets.sweeps) {
+    const auto trials = co_await sweeps_.trials_of(sweep->record.id);
+    for (const RunRecord& trial : trials) {
+      if (trial.state != State::paused) continue;
+      if (const RunPtr run = co_await runs_.load(trial.id)) runs.push_back(run);
+    }
+  }
+  for (const SweepPtr& sweep : targets.sweeps) {
+    for (const RunId id : sweep->active_trials) runs.push_back(runs_.active().at(id));
+  }
+  co_return runs;
+}
+
+Task<> Stopping::stop(Targets targets, bool kills) {
+  const std::vector<RunPtr> runs = co_await unended_runs(targets);
+  for (const SweepPtr& sweep : targets.sweeps) {
+    for (const RunPtr& run : runs) {
+      if (run->record.sweep == sweep->record.id && !has_ended(run->record.state))
+        sweep->record.suspended.push_back(run->record.id);
+    }
+    if (has_ended(sweep->record.state)) {
+      sweeps_.save(sweep);
+    } else {
+      sweeps_.move(sweep, State::stopped, Reason::user, "");
+    }
+  }
+  for (const RunPtr& run : runs) {
+    ask_to_stop(runs_, run, {StopCause::Kind::stop, Reason::user, ""});
+    if (!kills) continue;
+    if (run->attempt) {
+      run->attempt->kill("It was killed, and will resume from its last checkpoint.");
+    } else {
+      for (const auto& [launcher, placement] : dispatcher_.placements()) placement->kill_orphaned_worker(*run);
+    }
+  }
+}
+
+Task<> Stopping::pause(Targets targets) {
+  const std::vector<RunPtr> runs = co_await unended_runs(targets);
+  const auto refuse_if_ended = [](const auto& record) {
+    if (has_ended(record.state))
+      throw std::runtime_error(fmt("{} is {}, so there is nothing to pause.", label(record.id), label(record.state)));
+  };
+  for (const SweepPtr& sweep : targets.sweeps) refuse_if_ended(sweep->record);
+  for (const RunPtr& run : targets.runs) refuse_if_ended(run->record);
+  for (const RunPtr& run : runs) {
+    if (run->attempt && !run->spec.abilities.saves) {
+      throw std::runtime_error(
+          fmt("the model of run {} cannot save its state, so a pause would lose it. `engine stop` ends it.",
+              label(run->record.id)));
+    }
+  }
+  for (const SweepPtr& sweep : targets.sweeps) sweeps_.move(sweep, State::paused, Reason::user, "");
+  for (const RunPtr& run : runs) ask_to_stop(runs_, run, {StopCause::Kind::pause, Reason::user, ""});
+}
+
+void Stopping::early_stop(const Targets& targets) {
+  for (const RunPtr& run : targets.runs) {
+    const RunRecord& record = run->record;
+    if (record.state != State::running && record.state != State::completed) {
+      throw std::runtime_error(
+          fmt("run {} is {}, and only a running one can finish its epoch. {}", label(record.id), label(record.state),
+              record.state == State::queued ? "`engine stop` takes it off the queue." : "Resume it first."));
+    }
+  }
+  for (const SweepPtr& sweep : targets.sweeps) {
+    if (sweep->record.state == State::running) sweeps_.close(sweep, Reason::early_stopping);
+  }
+  for (const RunPtr& run : targets.runs) {
+    if (is_active(run->record.state)) Attempt::finish_early(runs_, run, "");
+  }
+}
+
+Task<> Stopping::pause_everything(Reason reason, std::string message) {
+  dispatcher_.is_closed = true;
+  for (const auto& [id, sweep] : sweeps_.loaded()) {
+    if (sweep->record.state == State::running) sweeps_.move(sweep, State::paused, reason, message);
+  }
+  while (!is_idle()) {
+    // Again each time round: one that was already leaving may have gone back to the queue.
+    for (const auto& [id, run] : std::map(runs_.active()))
+      ask_to_stop(runs_, run, {StopCause::Kind::pause, reason, message});
+    if (!is_idle()) co_await runs_.changed.wait();
+  }
+}
+
+}  // namespace engine

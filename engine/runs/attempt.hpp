@@ -1,0 +1,69 @@
+#pragma once
+
+#include "runs/lease.hpp"
+#include "runs/runs.hpp"
+
+namespace engine {
+
+/// One worker's turn at a run, from its placement until its process is gone.
+class Attempt : public std::enable_shared_from_this<Attempt> {
+ public:
+  static void start(Runs& runs, const RunPtr& run, std::unique_ptr<ResourceLease> lease);
+  Attempt(Runs& runs, const RunPtr& run, std::unique_ptr<ResourceLease> lease);
+
+  /// Has a run finish at its epoch's end, in this attempt or a later one. `message` may be empty.
+  static void finish_early(Runs& runs, const RunPtr& run, const std::string& message);
+
+  /// Tells it to save and leave, and kills it if it outlasts its grace period.
+  void ask_to_stop(const StopCause& stop_cause);
+  /// For holding more memory than it can be given.
+  void evict(Footprint excess);
+  void kill(const std::string& because);
+  bool is_leaving() const { return exit_report_.stop_cause || exit_report_.ended; }
+
+  /// Sends a command down the callback chain. Gives "" once it is carried out or else why it was not, and nothing
+  /// if the worker ended first.
+  Task<std::optional<std::string>> command(std::string name, json::object arguments, int64_t change);
+  /// The same, without waiting.
+  void tell(const std::string& name, const json::object& arguments) { send(wire::Command{0, name, arguments}); }
+
+  void send(const wire::ToWorker& message);
+  bool has_exited() const { return exited_; }
+
+ private:
+  wire::Job job() const;
+  void allow(Seconds period);
+  void on_started(int pid);
+  void on(const wire::Started& started);
+  void on(const wire::Progress& progress);
+  void on(const wire::Reported& reported);
+  void on(const wire::Measured& measured) { lease_->on(measured); }
+  void on(const wire::Grow& grow) { lease_->on(grow); }
+  void on(const wire::Happened& happened);
+  void on(const wire::CommandDone& done);
+  void on(const wire::Saving& saving);
+  void on(const wire::Ended& ended);
+  void on(const wire::Described&) {}
+  void on(const wire::Checked&) {}
+
+  // attempt_end.cpp
+  static Task<> conclude(std::shared_ptr<Attempt> self, Exit exit);
+  Task<AttemptOutcome> settle(Exit exit);
+  Task<AttemptOutcome> after_running_out(AttemptOutcome outcome);
+
+  Runs& runs_;
+  RunPtr run_;
+  std::unique_ptr<ResourceLease> lease_;
+  std::shared_ptr<Worker> worker_;
+  Alarm grace_;
+  ExitReport exit_report_;
+  Signal answered_;
+  std::map<int64_t, std::string> answers_;
+  int64_t last_ticket_ = 0;
+  int events_noted_ = 0;
+  bool has_progressed_ = false;
+  bool is_judged_ = false;
+  bool exited_ = false;
+};
+
+}  // namespace engine

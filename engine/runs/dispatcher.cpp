@@ -1,0 +1,36 @@
+#include "runs/dispatcher.hpp"
+
+namespace engine {
+
+const std::string& Dispatcher::launcher_or_default(const std::string& named) const {
+  static const std::string local = "local";
+  if (placements_.contains(named)) return named;
+  return config_.launcher.empty() ? local : config_.launcher;
+}
+
+std::string Dispatcher::launcher_of(const json::object& experiment) const {
+  return launcher_or_default(text_of(member(member(experiment, "resources"), "launcher")));
+}
+
+void Dispatcher::plan_soon() {
+  if (std::exchange(plan_is_posted_, true)) return;
+  loop_.post([this] {
+    plan_is_posted_ = false;
+    plan();
+  });
+}
+
+void Dispatcher::plan() {
+  std::map<std::string, std::vector<RunPtr>> queues;
+  for (const auto& [id, run] : runs_.active()) {
+    if (run->record.state != State::queued || run->record.job.is_live) continue;
+    if (run->has_orphaned_worker()) {
+      runs_.explain_wait(*run, Reason::waiting_for_worker, "Its last worker is still saving.");
+    } else if (!is_closed) {
+      queues[launcher_or_default(run->resources.launcher)].push_back(run);
+    }
+  }
+  for (const auto& [launcher, placement] : placements_) placement->plan(std::move(queues[launcher]));
+}
+
+}  // namespace engine

@@ -1,0 +1,50 @@
+#include "runs/spec.hpp"
+
+#include "text/sha256.hpp"
+
+namespace engine {
+
+const PluginBuild& model_build(const RunSpec& spec) {
+  return spec.plugins.at(text_of(member(member(spec.experiment, "model"), "plugin")));
+}
+
+RunSpec make_spec(const Document& document, const std::map<std::string, PluginBuild>& plugins,
+                  const Descriptions& descriptions, const json::value& data_shapes, const Submitter& submitter) {
+  const auto uses = plugin_uses(document);
+  Experiment experiment = resolve(document, descriptions);
+  const PluginDescription& model = descriptions.at(uses.front().reference);
+  RunSpec spec{.experiment = std::move(experiment.tree),
+               .abilities = model.abilities,
+               .live_keys = experiment.live_keys,
+               .submitter = submitter};
+  spec.plugins["control"] = plugins.at("control");
+  for (const PluginUse& use : uses) spec.plugins[use.reference] = plugins.at(use.reference);
+  json::object builds;
+  for (const auto& [reference, build] : spec.plugins) builds[reference] = build.hash;
+  spec.provenance = {{"engine", ENGINE_VERSION},
+                     {"file", document.file},
+                     {"runtime", model.runtime.empty() ? json::value() : json::value(model.runtime)},
+                     {"plugins", builds},
+                     {"inputs", member(data_shapes, "files")},
+                     {"git", document.git}};
+  spec.footprint_key =
+      sha256(dump_json(json::array{model_build(spec).hash, model.runtime, data_shapes, experiment.memory_settings}))
+          .substr(0, 32);
+  return spec;
+}
+
+wire::Job job_for(const RunSpec& spec, const Environment& environment) {
+  return {.environment = environment,
+          .directory = spec.submitter.directory,
+          .umask = spec.submitter.umask,
+          .experiment = spec.experiment,
+          .inference = spec.inference};
+}
+
+std::map<std::string, std::string> PluginCopies::files_for(const RunSpec& spec) const {
+  std::map<std::string, std::string> files;
+  for (const auto& [reference, build] : spec.plugins) files[reference] = file_of(build);
+  return files;
+}
+
+}  // namespace engine

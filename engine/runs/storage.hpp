@@ -1,0 +1,28 @@
+#pragma once
+
+#include "loop/loop.hpp"
+#include "store/store.hpp"
+
+namespace engine {
+
+/// The store, for tasks on the loop.
+class Storage {
+ public:
+  Storage(Loop& loop, Store& store) : loop_(loop), store_(store) {}
+
+  void write(Store::Job job) { store_.write(std::move(job)); }
+  /// Runs `job` after every earlier write.
+  Task<> read(Store::Job job) {
+    return loop_.until_done([this, held = std::move(job)](Loop::Done done) { store_.read(held, std::move(done)); });
+  }
+  /// Throws if an earlier write cannot be committed.
+  Task<> until_committed() { return read({}); }
+  /// The writes made while this lives go into one commit.
+  [[nodiscard]] std::unique_lock<Store> one_commit() { return std::unique_lock(store_); }
+
+ private:
+  Loop& loop_;
+  Store& store_;
+};
+
+}  // namespace engine

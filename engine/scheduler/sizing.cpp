@@ -1,0 +1,39 @@
+#include "scheduler/sizing.hpp"
+
+#include "scheduler/growth.hpp"
+
+namespace engine::scheduler {
+
+std::optional<Footprint> size_on(const Snapshot& snapshot, size_t index, const Demand& demand) {
+  const Device& device = snapshot.devices[index];
+  // What it must have, and what it should be given if the device has that much.
+  Footprint least = demand.needed;
+  Footprint wanted = demand.wanted;
+  if (const auto& estimate = demand.estimate) {
+    const Footprint& peak = estimate->footprint.peak;
+    if (estimate->is_measured) least = larger_of(least, peak);
+    wanted = larger_of(wanted, larger_of(estimate->likely_peak(), with_margin(peak, device.is_gpu)));
+    if (peak.device.is_zero()) wanted.device = device.budget;
+  }
+  if (demand.fixed_device) least.device = wanted.device = *demand.fixed_device;
+  if (demand.fixed_host) least.host = wanted.host = *demand.fixed_host;
+  if (wanted.device.is_zero()) return std::nullopt;
+
+  const Bytes host_room = snapshot.host_budget - snapshot.host_held_by_others;
+  Footprint room{device.budget - device.held_by_others, host_room};
+  if (!device.is_gpu) {
+    room = {std::min(room.device, host_room), {}};
+    least.host = {};
+  } else if (wanted.host.is_zero()) {
+    wanted.host = first_host_reservation(snapshot);
+  }
+  // Never a sliver, however much other programs have taken.
+  least.device = std::max(least.device, std::min(wanted.device, device.budget) * 0.5);
+  return larger_of(least, smaller_of(wanted, room));
+}
+
+Bytes context_in(Bytes reserved, Bytes known) {
+  return known.is_zero() ? std::min(mebibytes(512), reserved * 0.5) : known;
+}
+
+}  // namespace engine::scheduler

@@ -1,0 +1,63 @@
+#include "study/leaderboard.hpp"
+
+#include <numeric>
+
+#include "search/importance.hpp"
+#include "text/codec.hpp"
+
+namespace engine {
+
+json::object public_point(const SweepConfig& config, const Study& study, int64_t number) {
+  const PointResult& entry = study.entries().at(number);
+  json::array runs;
+  json::array best_epochs;
+  int64_t epochs = 0;
+  for (const auto& [id, trial] : entry.trials) {
+    if (entry.can_win() && trial.state != State::completed) continue;
+    runs.push_back(encode(id));
+    best_epochs.push_back(trial.best_epoch > 0 ? json::value(trial.best_epoch) : json::value());
+    epochs = std::max(epochs, trial.epochs);
+  }
+  return {{"point", number},
+          {"state", encode(entry.status)},
+          {"params", config.params_of(entry.point)},
+          {"mean", study.signed_as_metric(entry.mean)},
+          {"std", entry.deviation},
+          {"runs", std::move(runs)},
+          {"best_epochs", std::move(best_epochs)},
+          {"epochs", epochs}};
+}
+
+json::object public_results(const SweepConfig& config, const Study& study, size_t most) {
+  std::map<TrialStatus, int64_t> counts;
+  for (const auto& [number, entry] : study.entries()) ++counts[entry.status];
+  json::object points;
+  for (const auto& [status, count] : counts) points[text_of(encode(status))] = count;
+  json::array leaderboard;
+  for (const int64_t number : study.leaders(most)) leaderboard.push_back(public_point(config, study, number));
+  json::array improvements;
+  const auto winner = study.winner();
+  double best = HUGE_VAL;
+  for (const auto& [number, entry] : study.entries()) {
+    if (!winner || entry.status != study.entries().at(*winner).status || !(entry.mean < best)) continue;
+    best = entry.mean;
+    improvements.push_back({{"point", number}, {"mean", study.signed_as_metric(best)}});
+  }
+  return {{"monitor", study.monitor().empty() ? json::value() : json::value(study.monitor())},
+          {"mode", study.mode()},
+          {"points", std::move(points)},
+          {"leaderboard", std::move(leaderboard)},
+          {"improvements", std::move(improvements)}};
+}
+
+json::object public_importance(const SweepConfig& config, std::vector<search::Observation> observations) {
+  const auto shares = search::importance(config.space(), std::move(observations), config.settings().seed);
+  std::vector<size_t> order(shares.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{}, [&](size_t index) { return shares[index]; });
+  json::object by_key;
+  for (const size_t index : order) by_key[config.axes()[index].key] = shares[index];
+  return by_key;
+}
+
+}  // namespace engine

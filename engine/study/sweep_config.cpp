@@ -1,0 +1,116 @@
+#include "study/sweep_config.hpp"
+
+#include "experiment/experiment.hpp"
+#include "run/error.hpp"
+#include "text/format.hpp"
+
+namespace engine {
+namespace {
+
+search::Space space_of(const std::vector<Axis>& axes) {
+  std::vector<search::Dimension> dimensions;
+  dimensions.reserve(axes.size());
+  for (const Axis& axis : axes) dimensions.push_back(axis.dimension);
+  return search::Space(std::move(dimensions));
+}
+
+struct Assignment {
+  std::string key;
+  json::value value;
+  std::string path;  ///< where the value is written
+};
+
+std::vector<Assignment> assignments_at(const std::vector<Axis>& axes, const search::Point& point) {
+  std::vector<Assignment> assignments;
+  for (size_t index = 0; index < axes.size(); ++index) {
+    if (point[index] == search::absent) continue;
+    const Axis& axis = axes[index];
+    const json::value value = axis.value_at(point[index]);
+    const std::string path =
+        axis.values.empty() ? axis.path : fmt("{}.{}", axis.path, static_cast<size_t>(point[index]));
+    if (!axis.is_cases()) {
+      assignments.push_back({axis.key, value, path});
+      continue;
+    }
+    for (const auto& [key, item] : value.as_object()) assignments.push_back({key, item, child_path(path, key)});
+  }
+  return assignments;
+}
+
+}  // namespace
+
+SweepConfig::SweepConfig(Document document, NumberKinds kinds)
+    : document_(std::move(document)),
+      kinds_(std::move(kinds)),
+      table_(resolve_sweep_table(document_)),
+      settings_(sweep_settings(table_)),
+      axes_(read_axes(document_, kinds_)),
+      space_(space_of(axes_)) {
+  if (const int64_t size = space_.size(most_points + 1); size <= most_points) size_ = size;
+  if (axes_.empty() && !value_at(document_.tree, "sweep").as_object().contains("repeats")) {
+    throw UsageError(document_.complaint(
+        "sweep.parameters", R"(name a key and its values, as in "optimizer.learning_rate" = [1e-3, 1e-2], )"
+                            "or give [[sweep.cases]] or repeats."));
+  }
+}
+
+std::optional<int64_t> SweepConfig::planned() const {
+  if (size_ && settings_.trials) return std::min(*size_, *settings_.trials);
+  return size_ ? size_ : settings_.trials;
+}
+
+void SweepConfig::check_budget() const {
+  const bool is_grid = settings_.method == search::Method::grid;
+  for (const Axis& axis : axes_) {
+    if (is_grid && axis.dimension.step == 0) {
+      throw UsageError(document_.complaint(
+          axis.path, R"(a grid cannot cover a range of real numbers. Add a step, or set sweep.method = "tpe".)"));
+    }
+  }
+  if (planned() || settings_.time || settings_.target) return;
+  throw UsageError(document_.complaint(
+      "sweep.trials", is_grid ? fmt("the grid has more than {} points. Set this, or use fewer values.", most_points)
+                              : "say when to end: trials = 50, time = \"2h\", or a target."));
+}
+
+json::object SweepConfig::params_of(const search::Point& point) const {
+  json::object params;
+  for (Assignment& assignment : assignments_at(axes_, point)) params[assignment.key] = std::move(assignment.value);
+  return params;
+}
+
+Document SweepConfig::experiment_at(const search::Point& point, int64_t repeat,
+                                    std::map<std::string, std::string>* paths) const {
+  // Without the sweep's lists, which may be long.
+  Document experiment{.file = document_.file, .git = document_.git};
+  for (const auto& [key, value] : document_.tree) {
+    if (key != "sweep") experiment.tree[key] = value;
+  }
+  json::object& sweep = experiment.tree["sweep"].emplace_object();
+  for (const char* key : {"monitor", "mode"}) sweep[key] = member(table_, key);
+  const auto& origins = document_.origins;
+  experiment.origins.insert(origins.begin(), origins.lower_bound("sweep."));
+  experiment.origins.insert(origins.lower_bound("sweep/"), origins.end());
+
+  auto assignments = assignments_at(axes_, point);
+  // A whole table first, so that it does not undo a value inside it.
+  std::ranges::stable_sort(assignments, {}, [](const Assignment& one) { return std::ranges::count(one.key, '.'); });
+  for (const auto& [key, value, path] : assignments) {
+    if (key == "case" && axes_.front().is_cases()) continue;
+    if (key == "seed" && settings_.repeats > 1)
+      throw UsageError(document_.complaint(path, "sweep.repeats varies the seed already. Keep one of the two."));
+    const std::string assigned = experiment.assign(key, value, document_.origin_of(path));
+    if (paths != nullptr) (*paths)[key] = assigned;
+  }
+  // In case the point has replaced the list.
+  add_default_callbacks(experiment);
+  // Every point gets the same seeds, so that points differ only by their parameters.
+  if (repeat > 0) {
+    const json::value& first = member(experiment.tree, "seed");
+    const uint64_t seed = (first.is_number() ? first.to_number<uint64_t>() : 0) + static_cast<uint64_t>(repeat);
+    experiment.tree["seed"] = static_cast<int64_t>(seed % (uint64_t{1} << 63U));
+  }
+  return experiment;
+}
+
+}  // namespace engine

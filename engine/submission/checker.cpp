@@ -1,0 +1,228 @@
+#include "submission/checker.hpp"
+
+#include "run/error.hpp"
+#include "study/probes.hpp"
+#include "submission/run_weights.hpp"
+#include "submission/script_checks.hpp"
+#include "text/format.hpp"
+#include "text/sha256.hpp"
+
+namespace engine {
+namespace {
+
+// A sweep may hold points that its model refuses. It is refused itself only if this many in a row are.
+constexpr int64_t points_tried = 32;
+
+std::string fingerprint_of(const CheckedFile& checked) {
+  json::object work = checked.spec.experiment;
+  // Where and how soon it runs does not change its result.
+  work.erase("resources");
+  work.erase("slurm");
+  json::array parts{work, checked.data_shapes, checked.sweep ? checked.sweep->table() : json::object()};
+  for (const auto& [reference, build] : checked.plugins) parts.emplace_back(build.hash);
+  return sha256(dump_json(parts));
+}
+
+/// The sweep would silently undo them.
+void refuse_overridden_settings(const SweepConfig& sweep) {
+  for (const Axis& axis : sweep.axes()) {
+    const auto origin = sweep.document().origins.find(axis.key);
+    if (origin == sweep.document().origins.end() || origin->second.typed.empty() || !axis.dimension.conditions.empty())
+      continue;
+    throw UsageError(sweep.document().complaint(
+        axis.key,
+        fmt("the sweep varies this key. To fix it, set sweep.parameters.{}=[{}].", axis.key, origin->second.typed)));
+  }
+}
+
+/// The sweep must rank as its trials do, which may have taken their monitor and its direction from [fit] or a callback.
+void settle_ranking(CheckedFile& checked) {
+  json::object& fit = checked.spec.experiment.at("fit").as_object();
+  Document document = checked.sweep->document();
+  if (!fit.contains("monitor") && checked.program.watched)
+    fit["monitor"] = monitor_among(*checked.program.watched, document);
+  for (const char* key : {"monitor", "mode"}) document.tree.at("sweep").as_object()[key] = member(fit, key);
+  checked.sweep = std::make_shared<SweepConfig>(std::move(document), checked.sweep->number_kinds());
+}
+
+}  // namespace
+
+std::optional<int64_t> CheckedFile::runs() const {
+  if (!sweep) return 1;
+  const auto points = sweep->planned();
+  return points ? std::optional(*points * sweep->settings().repeats) : std::nullopt;
+}
+
+void require_this_machine(const CheckedFile& file, const std::string& verb) {
+  if (file.launcher == "local") return;
+  throw UsageError(
+      fmt("{}: `engine {}` works on this machine's devices, and the file goes to Slurm. Add --set "
+          "resources.launcher=local. "
+          "For a node's devices, run that there, under srun and with an ENGINE_HOME of its own.",
+          file.file, verb));
+}
+
+Submitter submitter_of(const control::Caller& caller) {
+  const auto visible = caller.environment.find("CUDA_VISIBLE_DEVICES");
+  return {caller.directory, caller.umask,
+          visible == caller.environment.end() ? std::nullopt : std::optional(visible->second)};
+}
+
+Task<> Checker::gather_plugins(const Document& document, const control::Caller& caller, CheckedFile& checked) {
+  auto uses = plugin_uses(document);
+  uses.push_back({"", "control", PluginKind::callback});
+  for (const PluginUse& use : uses) {
+    try {
+      if (!checked.plugins.contains(use.reference)) {
+        const PluginBuild build = co_await plugins_.take(use.reference, caller.environment, caller.directory);
+        checked.descriptions[use.reference] =
+            co_await plugins_.describe(build, use.kind == PluginKind::model, caller.environment);
+        checked.plugins[use.reference] = build;
+      }
+      if (checked.descriptions.at(use.reference).kind != use.kind) {
+        throw UsageError(fmt("'{}' is {}. `engine plugins` lists both kinds.", use.reference,
+                             use.kind == PluginKind::model ? "a callback, not a model" : "a model, not a callback"));
+      }
+    } catch (const UsageError& error) {
+      throw UsageError(document.complaint(use.key_path, error.what()));
+    }
+  }
+}
+
+/// Gathers a document's plugins, checks its keys and devices, and gives the resolved experiment.
+Task<json::object> Checker::check_keys(Document document, const control::Caller& caller, CheckedFile& checked) {
+  co_await gather_plugins(document, caller, checked);
+  RunSpec spec = make_spec(document, checked.plugins, checked.descriptions, {}, submitter_of(caller));
+  checked.launcher = dispatcher_.launcher_of(spec.experiment);
+  checked.devices = co_await dispatcher_.placement_for(spec.experiment).check(document, spec, caller.environment);
+  co_return std::move(spec.experiment);
+}
+
+/// The same for every value of a sweep. Gives what kind of number each range's key turned out to take.
+Task<NumberKinds> Checker::check_values(std::shared_ptr<const SweepConfig> config, const control::Caller& caller,
+                                        CheckedFile& checked) {
+  NumberKinds kinds = config->number_kinds();
+  std::set<std::string> untyped_ranges;
+  Probes probes(*config);
+  while (const auto point = probes.next()) {
+    try {
+      std::map<std::string, std::string> paths;
+      Document document = config->experiment_at(*point, 0, &paths);
+      const json::object resolved = co_await check_keys(document, caller, checked);
+      const auto untyped = resolve(document, checked.descriptions).untyped_keys;
+      for (const Axis& axis : config->axes()) {
+        if (!axis.values.empty() || !paths.contains(axis.key)) continue;
+        const json::value& value = value_at(resolved, paths.at(axis.key));
+        if (std::ranges::count(untyped, paths.at(axis.key)) > 0) untyped_ranges.insert(axis.key);
+        if (value.is_number()) kinds.emplace(axis.key, value.is_int64());
+      }
+      probes.passed(*point);
+    } catch (const UsageError&) {
+      probes.failed(std::current_exception());
+    }
+    // Which values there are to try depends on the kind, so a wrong guess at one means starting again.
+    const auto was_misread = [&](const Axis& axis) {
+      return kinds.contains(axis.key) && kinds.at(axis.key) != axis.is_integer;
+    };
+    if (std::ranges::any_of(config->axes(), was_misread))
+      co_return co_await check_values(std::make_shared<SweepConfig>(config->document(), kinds), caller, checked);
+  }
+  for (const Axis& axis : config->axes()) {
+    if (untyped_ranges.contains(axis.key)) refuse_if_ambiguous(axis, config->document());
+  }
+  co_return kinds;
+}
+
+Task<wire::Checked> Checker::check_with_plugins(const Document& document, const RunSpec& spec,
+                                                const Environment& environment, Notify notify) {
+  wire::Job job = job_for(spec, environment);
+  job.kind = wire::JobKind::check;
+  job.plugin_files = plugins_.copies().files_for(spec);
+  const PreflightResult result =
+      co_await preflight_.run(plugins_.copies().preload_of(model_build(spec)), std::move(job), std::move(notify));
+  if (result.checked) co_return *result.checked;
+  if (AnyReason(result.ended.reason) != Reason::invalid)
+    throw std::runtime_error(fmt("{}: {}", document.file, result.ended.message));
+  throw UsageError(
+      document.complaint(result.ended.key_path.empty() ? "model" : result.ended.key_path, result.ended.message));
+}
+
+Task<Environment> Checker::environment_for_checks(const Document& document, Environment environment) {
+  return dispatcher_.placement_for(document.tree).environment_for_checks(document, std::move(environment));
+}
+
+Task<> Checker::check_again(const Document& document, const RunSpec& spec, const Environment& environment) {
+  co_await dispatcher_.placement_for(spec.experiment).check(document, spec, environment);
+  co_await check_with_plugins(document, spec, environment, nullptr);
+}
+
+Task<std::vector<CheckedFile>> Checker::check_all(std::vector<Document> documents, control::Caller caller,
+                                                  Notify notify) {
+  std::vector<CheckedFile> files;
+  std::vector<std::string> problems;
+  for (Document& document : documents) {
+    if (!document.tree.contains("name")) document.tree["name"] = "run";
+    try {
+      files.push_back(co_await check_file(std::move(document), caller, notify));
+    } catch (const UsageError& error) {
+      if (std::ranges::count(problems, error.what()) == 0) problems.emplace_back(error.what());
+    }
+  }
+  if (!problems.empty()) throw UsageError(join(problems, "\n"));
+  co_return files;
+}
+
+Task<CheckedFile> Checker::check_file(Document document, control::Caller caller, Notify notify) {
+  caller.environment = co_await environment_for_checks(document, caller.environment);
+  add_default_callbacks(document);
+  co_await find_initial_weights(loop_, lookup_, document, caller.directory);
+  CheckedFile checked{.file = document.file};
+  if (document.tree.contains("sweep")) {
+    // A dropout rate from 0 to 1 is a real number, however its ends are written.
+    NumberKinds kinds = co_await check_values(std::make_shared<SweepConfig>(document), caller, checked);
+    checked.sweep = std::make_shared<SweepConfig>(document, std::move(kinds));
+    checked.sweep->check_budget();
+    refuse_overridden_settings(*checked.sweep);
+  } else {
+    co_await check_keys(document, caller, checked);
+  }
+  const auto spec_of = [&](const Document& point) {
+    return make_spec(point, checked.plugins, checked.descriptions, checked.data_shapes, submitter_of(caller));
+  };
+
+  const SweepConfig* sweep = checked.sweep.get();
+  const int64_t tries = sweep != nullptr ? std::min(points_tried, sweep->size().value_or(points_tried)) : 1;
+  std::set<search::Point> tried;
+  const auto experiment_number = [&](int64_t number) {
+    if (sweep == nullptr) return document;
+    // The first is the sweep's own first.
+    const auto method = number == 0 ? sweep->settings().method : search::Method::sobol;
+    return sweep->experiment_at(
+        *tried.insert(search::suggest(method, {sweep->space(), sweep->settings().seed, number, {}, {}, tried})).first);
+  };
+  std::exception_ptr first_refusal;
+  for (int64_t number = 0; number < tries; ++number) {
+    Document point;
+    try {
+      point = experiment_number(number);
+      const RunSpec unshaped = spec_of(point);
+      const wire::Checked found = co_await check_with_plugins(point, unshaped, caller.environment, notify);
+      checked.data_shapes = found.data_shapes;
+      checked.program = found.program;
+    } catch (const UsageError&) {
+      if (!first_refusal) first_refusal = std::current_exception();
+      continue;
+    }
+    checked.spec = spec_of(point);
+    require_patterns_for_monitors(checked, point);
+    if (sweep != nullptr) {
+      require_swept_keys_to_reach(*sweep, checked.program);
+      settle_ranking(checked);
+    }
+    checked.fingerprint = fingerprint_of(checked);
+    co_return checked;
+  }
+  std::rethrow_exception(first_refusal);
+}
+
+}  // namespace engine

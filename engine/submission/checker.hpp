@@ -1,0 +1,79 @@
+#pragma once
+
+#include "protocol/control.hpp"
+#include "runs/dispatcher.hpp"
+#include "submission/plugin_catalog.hpp"
+#include "sweeps/lookup.hpp"
+
+namespace engine {
+
+/// An experiment file that has passed every check.
+struct CheckedFile {
+  std::string file;
+  RunSpec spec;  ///< of a sweep's first sound point
+  std::string launcher;
+  std::vector<DeviceChoice> devices;
+  std::shared_ptr<const SweepConfig> sweep;  ///< null for a single run
+  std::map<std::string, PluginBuild> plugins;
+  Descriptions descriptions;
+  json::value data_shapes;
+  ProgramDescription program;
+  std::string fingerprint;
+
+  /// Nothing if only a time or a target ends them.
+  std::optional<int64_t> runs() const;
+  std::string name() const { return text_of(member(spec.experiment, "name")); }
+};
+
+/// What `engine evaluate` or `engine predict` is asked to do.
+struct InferenceOrder {
+  Inference inference;
+  std::vector<Document> experiments;
+  std::vector<std::string> runs;  ///< in their place, by id or name
+  std::vector<fs::path> places;   ///< where those are looked for
+  std::string weights;            ///< "best", "last", or "" for the best if there is one
+  std::vector<std::string> assignments;
+};
+
+/// From documents to specifications that are ready to queue. Whatever is wrong throws a UsageError with a file and a
+/// line.
+class Checker {
+ public:
+  Checker(Loop& loop, Dispatcher& dispatcher, Lookup& lookup, PluginCatalog& plugins, Preflight& preflight)
+      : loop_(loop), dispatcher_(dispatcher), lookup_(lookup), plugins_(plugins), preflight_(preflight) {}
+
+  /// Checks keys, then devices, then data, then the plugins' own checks.
+  Task<CheckedFile> check_file(Document document, control::Caller caller, Notify notify);
+  /// It goes on past a bad file, so that the user hears of them all at once.
+  Task<std::vector<CheckedFile>> check_all(std::vector<Document> documents, control::Caller caller, Notify notify);
+  Task<std::vector<CheckedFile>> check_inference(InferenceOrder order, control::Caller caller, Notify notify);
+
+  /// For a run that is to resume with other settings. `environment` is for_checks.
+  Task<> check_again(const Document& document, const RunSpec& spec, const Environment& environment);
+  Task<Environment> environment_for_checks(const Document& document, Environment environment);
+
+ private:
+  Task<> gather_plugins(const Document& document, const control::Caller& caller, CheckedFile& checked);
+  Task<json::object> check_keys(Document document, const control::Caller& caller, CheckedFile& checked);
+  Task<NumberKinds> check_values(std::shared_ptr<const SweepConfig> config, const control::Caller& caller,
+                                 CheckedFile& checked);
+  Task<wire::Checked> check_with_plugins(const Document& document, const RunSpec& spec, const Environment& environment,
+                                         Notify notify);
+
+  // inference.cpp
+  Task<CheckedFile> check_subject(Document document, InferenceOrder order, std::map<std::string, PluginBuild> builds,
+                                  control::Caller caller, Notify notify);
+
+  Loop& loop_;
+  Dispatcher& dispatcher_;
+  Lookup& lookup_;
+  PluginCatalog& plugins_;
+  Preflight& preflight_;
+};
+
+/// For the verbs that work on this machine's devices alone.
+void require_this_machine(const CheckedFile& file, const std::string& verb);
+
+Submitter submitter_of(const control::Caller& caller);
+
+}  // namespace engine

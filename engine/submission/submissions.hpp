@@ -1,0 +1,31 @@
+#pragma once
+
+#include "submission/checker.hpp"
+
+namespace engine {
+
+struct Submitted {
+  std::vector<RunId> runs;
+  std::vector<SweepId> sweeps;
+};
+
+/// Makes runs and sweeps of checked files.
+class Submissions {
+ public:
+  Submissions(Loop& loop, Storage& storage, Runs& runs, Sweeps& sweeps, const Dispatcher& dispatcher)
+      : loop_(loop), storage_(storage), runs_(runs), sweeps_(sweeps), dispatcher_(dispatcher) {}
+
+  /// Takes out, and names, those whose work has been completed before.
+  Task<std::vector<std::string>> skip_completed(std::vector<CheckedFile>& files);
+  /// All or none. `is_abandoned` is asked at the last moment.
+  Task<Submitted> enqueue(std::vector<CheckedFile> files, Environment environment, std::function<bool()> is_abandoned);
+
+ private:
+  Loop& loop_;
+  Storage& storage_;
+  Runs& runs_;
+  Sweeps& sweeps_;
+  const Dispatcher& dispatcher_;
+};
+
+}  // namespace engine

@@ -1,0 +1,371 @@
+#include "sweeps/sweeps.hpp"
+
+#include "run/error.hpp"
+#include "runs/attempt.hpp"
+#include "runs/spec.hpp"
+#include "study/budget.hpp"
+#include "study/reach.hpp"
+#include "text/codec.hpp"
+#include "text/format.hpp"
+
+namespace engine {
+namespace {
+
+constexpr int failures_that_halt = 5;
+
+/// What is wrong with a trial that would be wrong with the next one too, or "".
+std::string fault_of(const RunRecord& run, const SweepSettings& settings, const std::string& monitor) {
+  // A grid of jobs that nobody means to rank can run to its end.
+  const bool needs_scores = !settings.monitor.empty() || search::learns(settings.method);
+  if (needs_scores && run.state == State::completed) return missing_metric(run, monitor);
+  if (run.state != State::failed || is_the_points_fault(run.reason)) return "";
+  return run.message.empty() ? run.reason.word() : run.message;
+}
+
+/// For a point whose keys do not go together. It has no folder, and is never started.
+RunPtr invalid_run(RunId id, double now, const SweepRecord& sweep, const std::string& message) {
+  auto run = std::make_shared<Run>();
+  run->record = {.id = id,
+                 .name = sweep.name,
+                 .submission = sweep.submission,
+                 .state = State::failed,
+                 .reason = Reason::invalid,
+                 .message = message,
+                 .submitted_at = now,
+                 .ended_at = now};
+  return run;
+}
+
+}  // namespace
+
+Sweep::Sweep(Loop& loop, SweepRecord its_record, SweepSpec its_spec)
+    : record(std::move(its_record)),
+      spec(std::move(its_spec)),
+      config(std::make_shared<SweepConfig>(decoded<Document>(spec.document), spec.integer_keys)),
+      study(*config),
+      deadline(loop) {}
+
+SweepPtr Sweeps::find(SweepId id) const {
+  const auto found = sweeps_.find(id);
+  return found == sweeps_.end() ? nullptr : found->second;
+}
+
+bool Sweeps::any_running() const {
+  return std::ranges::any_of(sweeps_, [](const auto& entry) { return !entry.second->is_settled(); });
+}
+
+Task<SweepPtr> Sweeps::load(SweepId id) {
+  std::optional<SweepRecord> record;
+  SweepSpec spec;
+  if (!sweeps_.contains(id)) {
+    co_await storage_.read([&](Database& database) {
+      record = database.sweep(id);
+      if (record) spec = database.spec(id);
+    });
+  }
+  if (!record || sweeps_.contains(id)) {
+    while (find(id) && find(id)->is_loading) co_await runs_.changed.wait();
+    co_return find(id);
+  }
+  // Known before its trials are read, so that it hears of any that moves meanwhile.
+  const SweepPtr sweep = sweeps_[id] = std::make_shared<Sweep>(loop_, std::move(*record), std::move(spec));
+  sweep->is_loading = true;
+  for (const auto& [run_id, run] : runs_.active()) {
+    if (run->record.sweep == id && is_active(run->record.state)) sweep->active_trials.insert(run_id);
+  }
+  std::vector<std::pair<RunRecord, std::vector<EpochRecord>>> trials;
+  std::exception_ptr failure;
+  try {
+    co_await storage_.read([&, has_pruner = sweep->config->settings().pruner.has_value()](Database& database) {
+      for (RunRecord& trial : database.trials(id)) {
+        auto curve = has_pruner ? database.epochs(trial.id) : std::vector<EpochRecord>{};
+        trials.emplace_back(std::move(trial), std::move(curve));
+      }
+    });
+    for (const auto& [trial, curve] : trials) sweep->study.recall(trial, curve);
+    for (const search::Point& point : sweep->record.removed_points) sweep->study.mark_tried(point);
+  } catch (...) {
+    failure = std::current_exception();
+    sweeps_.erase(id);
+  }
+  sweep->is_loading = false;
+  runs_.changed.notify();
+  if (failure) std::rethrow_exception(failure);
+  co_return sweep;
+}
+
+Task<std::vector<RunRecord>> Sweeps::trials_of(SweepId sweep) {
+  std::vector<RunRecord> trials;
+  co_await storage_.read([&](Database& database) { trials = database.trials(sweep); });
+  for (RunRecord& trial : trials) {
+    if (is_active(trial.state)) trial = RunRecord(runs_.freshest(trial));
+  }
+  co_return trials;
+}
+
+SweepId Sweeps::add(SweepRecord record, SweepSpec spec, Descriptions descriptions,
+                    std::shared_ptr<const Environment> environment) {
+  const SweepId id = record.id = SweepId{++last_id};
+  record.submitted_at = loop_.unix_time();
+  const SweepPtr sweep = sweeps_[id] = std::make_shared<Sweep>(loop_, std::move(record), std::move(spec));
+  sweep->descriptions = std::move(descriptions);
+  sweep->environment = std::move(environment);
+  const auto together = storage_.one_commit();
+  rebudget(sweep, sweep->config);
+  move(sweep, State::running, {}, "");
+  return id;
+}
+
+void Sweeps::remove(SweepId id) {
+  sweeps_.erase(id);
+  storage_.write([id](Database& database) { database.remove(id); });
+}
+
+void Sweeps::rebudget(const SweepPtr& sweep, std::shared_ptr<const SweepConfig> config) {
+  sweep->record.closing = {};
+  reconfigure(sweep, std::move(config));
+}
+
+void Sweeps::reconfigure(const SweepPtr& sweep, std::shared_ptr<const SweepConfig> config) {
+  sweep->config = std::move(config);
+  sweep->spec.document = encode(sweep->config->document());
+  sweep->record.settings = sweep->config->table();
+  sweep->record.points_planned = sweep->config->planned();
+  const auto together = storage_.one_commit();
+  storage_.write([id = sweep->record.id, spec = sweep->spec](Database& database) { database.put(id, spec); });
+  save(sweep);
+}
+
+void Sweeps::move(const SweepPtr& sweep, State state, const AnyReason& reason, const std::string& message) {
+  SweepRecord& record = sweep->record;
+  record.state = state;
+  record.reason = reason;
+  record.message = message;
+  record.ended_at = has_ended(state) ? std::optional(std::max(loop_.unix_time(), record.submitted_at)) : std::nullopt;
+  if (state == State::running) {
+    record.failures_in_a_row = 0;
+    loop_.spawn(advance(sweep));
+  }
+  save(sweep);
+}
+
+void Sweeps::save(const SweepPtr& sweep) {
+  SweepRecord& record = sweep->record;
+  const auto now = loop_.now();
+  if (auto& timed_until = sweep->timed_until) record.seconds += now - std::exchange(*timed_until, now);
+  if (record.state != State::running) sweep->timed_until.reset();
+  sweep->deadline.cancel();
+  if (const auto time = sweep->config->settings().time; time && sweep->timed_until && record.closing.empty()) {
+    sweep->deadline.set(*time - record.seconds, [this, id = record.id] { close(find(id), Reason::time_limit); });
+  }
+  storage_.write([record](Database& database) { database.put(record); });
+  if (on_saved) on_saved(record);
+  runs_.changed.notify();
+}
+
+void Sweeps::close(const SweepPtr& sweep, const AnyReason& reason) {
+  SweepRecord& record = sweep->record;
+  record.closing = reason;
+  const std::string message = why_it_ends(record, *sweep->config).message;
+  // A signal would end a program before it had written its model.
+  const bool lets_them_finish = sweep->spec.is_watched && reason != Reason::early_stopping;
+  for (const RunId id : std::set(sweep->active_trials)) {
+    const RunPtr run = runs_.active().at(id);
+    if (run->record.attempts == 0) {
+      runs_.move(run, Transition::stop, Reason::sweep_ended, message + " This had not started.");
+    } else if (!lets_them_finish) {
+      Attempt::finish_early(runs_, run, message);
+    }
+  }
+  save(sweep);
+  loop_.spawn(advance(sweep));
+}
+
+void Sweeps::conclude(const SweepPtr& sweep) {
+  const Completion completion = completion_of(sweep->record, *sweep->config, sweep->study);
+  move(sweep, completion.state, completion.reason, completion.message);
+}
+
+void Sweeps::on_changed(const Run& trial) {
+  const SweepPtr sweep = sweep_of(trial);
+  if (!sweep) return;
+  if (!trial.record.job.is_live) {
+    sweep->trials_with_jobs.erase(trial.record.id);
+  } else if (sweep->trials_with_jobs.insert(trial.record.id).second && sweep->record.state == State::running) {
+    loop_.spawn(advance(sweep));
+  }
+}
+
+void Sweeps::on_exited(Run& trial, const wire::Ended& ended) {
+  trial.record.trial.unused = unused_keys(trial.record, ended.program);
+}
+
+void Sweeps::on_moved(Run& trial) {
+  trial.is_judged = is_judged(trial);
+  const RunRecord& run = trial.record;
+  const SweepPtr sweep = sweep_of(trial);
+  if (!sweep) return;
+  sweep->study.note(run);
+  if (is_active(run.state)) {
+    sweep->active_trials.insert(run.id);
+  } else {
+    sweep->active_trials.erase(run.id);
+  }
+  SweepRecord& record = sweep->record;
+  const bool stopped_itself =
+      run.state == State::stopped && run.reason != Reason::user && run.reason != Reason::cancelled;
+  if (stopped_itself) {
+    record.suspended.push_back(run.id);
+    save(sweep);
+  }
+  // A trial that was resumed by itself may have given it a winner.
+  if (record.reason == Reason::no_score && sweep->is_settled()) conclude(sweep);
+  if (record.state != State::running) return;
+  if (run.state == State::running && !sweep->timed_until) {
+    sweep->timed_until = loop_.now();
+    save(sweep);
+  }
+  // What stops a trial before its first step, as a stop file does, would stop every other.
+  if (stopped_itself && run.step == 0 && record.closing.empty()) {
+    move(sweep, State::stopped, run.reason, run.message);
+    return;
+  }
+  halt_if_faulty(sweep, run);
+  loop_.spawn(advance(sweep));
+}
+
+void Sweeps::halt_if_faulty(const SweepPtr& sweep, const RunRecord& run) {
+  if (run.state == State::completed || run.state == State::pruned) {
+    const std::string unused = sweep->study.has_identical_repeats(run) ? "seed" : surely_unused_key(run);
+    if (!unused.empty()) {
+      const Completion failure = unused_parameter(unused);
+      move(sweep, failure.state, failure.reason, failure.message);
+      return;
+    }
+  }
+  int& failures = sweep->record.failures_in_a_row;
+  const std::string fault = fault_of(run, sweep->config->settings(), sweep->study.monitor());
+  if (fault.empty()) {
+    if (run.state == State::completed || run.state == State::pruned) failures = 0;
+  } else if (++failures >= failures_that_halt) {
+    move(sweep, State::failed, Reason::failures,
+         fmt("{} trials in a row failed. The last, run {}: {}", failures_that_halt, label(run.id), fault));
+  }
+}
+
+void Sweeps::on_removed(const Run& trial) {
+  const SweepPtr sweep = sweep_of(trial);
+  if (!sweep) return;
+  sweep->study.forget(trial.record);
+  if (sweep->study.entries().contains(trial.record.trial.point)) return;
+  sweep->record.removed_points.push_back(trial.record.trial.coordinates);
+  save(sweep);
+}
+
+bool Sweeps::is_judged(const Run& trial) const {
+  const SweepPtr sweep = sweep_of(trial);
+  // A person who gives a trial more epochs wants to see them.
+  return sweep && sweep->config->settings().pruner && trial.record.extensions == 0;
+}
+
+void Sweeps::on_reported(const Run& trial, const wire::Reported& reported) {
+  const SweepPtr sweep = sweep_of(trial);
+  if (!sweep) return;
+  sweep->study.note(trial.record);
+  const std::string verdict =
+      is_judged(trial) && !sweep->is_loading ? sweep->study.judge(trial.record, reported.record, reported.is_last) : "";
+  if (verdict.empty()) return;
+  for (const RunId id : std::set(sweep->active_trials)) {
+    const RunPtr run = runs_.active().at(id);
+    if (run->record.trial.point != trial.record.trial.point || !is_judged(*run)) continue;
+    if (run->attempt) {
+      run->attempt->tell("prune", {{"message", verdict}});
+    } else {
+      runs_.move(run, Transition::prune, Reason::pruned, verdict);
+    }
+  }
+}
+
+bool Sweeps::wants_a_trial(const Sweep& sweep) const {
+  const SweepRecord& record = sweep.record;
+  if (record.state != State::running || !record.closing.empty() || !has_runs_left(record, *sweep.config, sweep.study))
+    return false;
+  const auto most = sweep.config->settings().max_parallel;
+  if (most && std::ssize(sweep.active_trials) >= *most) return false;
+  // One that waits in Slurm's queue has been placed, as far as the engine can place it.
+  return std::ranges::none_of(sweep.active_trials, [&](RunId id) {
+    const RunRecord& trial = runs_.active().at(id)->record;
+    return trial.state == State::queued && !trial.job.is_live;
+  });
+}
+
+Task<> Sweeps::advance(SweepPtr sweep) {
+  if (std::exchange(sweep->making_a_trial, true)) co_return;
+  const SweepRecord& record = sweep->record;
+  try {
+    while (record.state == State::running && record.closing.empty()) {
+      if (const AnyReason spent = budget_spent(record, *sweep->config, sweep->study); !spent.empty())
+        close(sweep, spent);
+      if (!wants_a_trial(*sweep)) break;
+      co_await make_trial(sweep);
+    }
+  } catch (const std::exception& error) {
+    move(sweep, State::failed, Reason::error, fmt("Its next trial could not be made: {}", error.what()));
+  }
+  sweep->making_a_trial = false;
+  if (record.state == State::running && sweep->active_trials.empty()) conclude(sweep);
+  runs_.changed.notify();
+}
+
+Task<> Sweeps::make_trial(SweepPtr sweep) {
+  SweepRecord& record = sweep->record;
+  const auto config = sweep->config;
+  const bool is_repeat = owes_a_repeat(record, *config, sweep->study);
+  search::Point point = record.last_point;
+  if (!is_repeat) {
+    const auto choose = sweep->study.chooser(record.points_made, record.last_point);
+    if (search::learns(config->settings().method)) {
+      co_await loop_.offload([&] { point = choose(); });
+    } else {
+      point = choose();
+    }
+  }
+  const int64_t repeat = is_repeat ? record.repeats_made : 0;
+  RunSpec spec;
+  RunPtr trial;
+  try {
+    spec = make_spec(config->experiment_at(point, repeat), sweep->spec.plugins, sweep->descriptions,
+                     sweep->spec.data_shapes, sweep->spec.submitter);
+  } catch (const UsageError& error) {
+    trial = invalid_run(RunId{++runs_.last_id}, loop_.unix_time(), record, error.what());
+  }
+  if (!trial) trial = co_await runs_.create(std::move(spec), sweep->environment, record.submission);
+  if (!wants_a_trial(*sweep) || is_repeat != owes_a_repeat(record, *config, sweep->study)) {
+    co_await runs_.remove_folder(trial->record);
+    co_return;
+  }
+  record.points_made += is_repeat ? 0 : 1;
+  record.repeats_made = repeat + 1;
+  record.last_point = point;
+  RunRecord& run = trial->record;
+  run.sweep = record.id;
+  run.params = config->params_of(point);
+  // The hashes are of the one point that was checked.
+  const auto is_of_data = [](const auto& param) { return split(param.key(), '.').front() == "data"; };
+  if (std::ranges::any_of(run.params, is_of_data)) trial->spec.provenance["inputs"] = nullptr;
+  run.trial = {record.points_made, point};
+  if (config->settings().repeats > 1) decode(member(trial->spec.experiment, "seed"), run.trial.seed);
+  sweep->study.mark_tried(point);
+  sweep->study.note(run);
+  if (is_active(run.state)) sweep->active_trials.insert(run.id);
+  {
+    // In one commit, or a crash between the two would run a point twice or never.
+    const auto together = storage_.one_commit();
+    runs_.add(trial);
+    save(sweep);
+  }
+  // A long stretch of invalid points must not keep commands waiting.
+  if (!is_active(run.state)) co_await loop_.sleep(Seconds(0));
+}
+
+}  // namespace engine

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <set>
+
+#include "runs/runs.hpp"
+#include "study/study.hpp"
+
+namespace engine {
+
+struct Sweep {
+  Sweep(Loop& loop, SweepRecord its_record, SweepSpec its_spec);
+
+  SweepRecord record;
+  SweepSpec spec;
+  std::shared_ptr<const SweepConfig> config;
+  Study study;
+  // These two are there while it runs.
+  Descriptions descriptions;
+  std::shared_ptr<const Environment> environment;
+
+  std::set<RunId> active_trials;
+  std::set<RunId> trials_with_jobs;  ///< on a cluster, some of which may have been stopped already
+  bool is_loading = false;
+  bool making_a_trial = false;
+  /// When `record.seconds` was last brought up to date. The clock starts when a trial does.
+  std::optional<Clock::time_point> timed_until;
+  Alarm deadline;
+
+  bool is_settled() const {
+    return record.state != State::running && active_trials.empty() && !making_a_trial && trials_with_jobs.empty();
+  }
+};
+using SweepPtr = std::shared_ptr<Sweep>;
+
+/// Makes each sweep's trials, one ahead of the scheduler, prunes them, and ends the sweep when they are done.
+class Sweeps final : public RunListener {
+ public:
+  Sweeps(Loop& loop, Storage& storage, Runs& runs) : loop_(loop), storage_(storage), runs_(runs) {}
+
+  /// Null if there is no such sweep.
+  Task<SweepPtr> load(SweepId id);
+  /// Null if it has not been needed since the supervisor started.
+  SweepPtr find(SweepId id) const;
+  const std::map<SweepId, SweepPtr>& loaded() const { return sweeps_; }
+  bool any_running() const;
+
+  /// Starts one. It gets its id and its time here.
+  SweepId add(SweepRecord record, SweepSpec spec, Descriptions descriptions,
+              std::shared_ptr<const Environment> environment);
+  void remove(SweepId id);
+  /// Trials are left to the caller.
+  void move(const SweepPtr& sweep, State state, const AnyReason& reason, const std::string& message);
+  void save(const SweepPtr& sweep);
+  /// Takes up a config over the same space.
+  void reconfigure(const SweepPtr& sweep, std::shared_ptr<const SweepConfig> config);
+  /// The same, for one that is to go on under other budgets.
+  void rebudget(const SweepPtr& sweep, std::shared_ptr<const SweepConfig> config);
+  /// It makes no more trials. Those under way finish their epochs, and then it ends.
+  void close(const SweepPtr& sweep, const AnyReason& reason);
+  /// For one whose trials have all ended: it completes, if it has a winner.
+  void conclude(const SweepPtr& sweep);
+
+  /// Ranks one that is not under way by the `monitor` and `mode` of `amended`, from its trials' stored metrics. It must
+  /// have its descriptions.
+  Task<> rerank(SweepPtr sweep, std::shared_ptr<const SweepConfig> amended);
+
+  /// By id, as they stand now.
+  Task<std::vector<RunRecord>> trials_of(SweepId sweep);
+
+  // A trial's sweep must have been loaded for it to hear of these.
+  void on_changed(const Run& trial) override;
+  void on_moved(Run& trial) override;
+  void on_removed(const Run& trial) override;
+  void on_reported(const Run& trial, const wire::Reported& reported) override;
+  void on_exited(Run& trial, const wire::Ended& ended) override;
+
+  std::function<void(const SweepRecord&)> on_saved;
+  int64_t last_id = 0;
+
+ private:
+  SweepPtr sweep_of(const Run& trial) const { return trial.record.sweep ? find(*trial.record.sweep) : nullptr; }
+  bool is_judged(const Run& trial) const;
+  void halt_if_faulty(const SweepPtr& sweep, const RunRecord& run);
+  Task<> advance(SweepPtr sweep);
+  Task<> make_trial(SweepPtr sweep);
+  bool wants_a_trial(const Sweep& sweep) const;
+
+  Loop& loop_;
+  Storage& storage_;
+  Runs& runs_;
+  std::map<SweepId, SweepPtr> sweeps_;
+};
+
+}  // namespace engine

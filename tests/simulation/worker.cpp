@@ -1,0 +1,206 @@
+#include "simulation/worker.hpp"
+
+#include <csignal>
+
+#include "experiment/document.hpp"
+
+namespace engine::simulation {
+namespace {
+
+constexpr int64_t steps_per_epoch = 10;
+
+int64_t whole(const wire::Job& job, const std::string& key) {
+  return value_at(job.experiment, key).to_number<int64_t>();
+}
+
+Score score_of(const std::vector<EpochRecord>& history) {
+  // The loss only falls.
+  return {"val_loss", "min", history.empty() ? std::nullopt : std::optional(history.back())};
+}
+
+}  // namespace
+
+PluginDescription description_of(const std::string& name) {
+  if (name != "plugin" && name != "script") return {.name = name, .kind = PluginKind::callback};
+  const bool is_plugin = name == "plugin";
+  const std::vector<Key> keys{
+      {.name = "size", .type = KeyType::integer, .required = true},
+      {.name = "growth", .type = KeyType::integer, .required = true},
+      {.name = "quality", .type = KeyType::integer, .default_value = "0", .memory_neutral = true}};
+  return {.name = name,
+          .abilities = {.uses_cuda = true, .saves = is_plugin, .counts_memory = is_plugin},
+          .keys = {{.name = "model", .type = KeyType::table, .children = keys}}};
+}
+
+SimulatedWorker::SimulatedWorker(Machine& machine, int its_pid, wire::Job its_job, WorkerEvents events)
+    : pid(its_pid),
+      job(std::move(its_job)),
+      promised(job.limit),
+      machine_(machine),
+      timeline_(machine.timeline),
+      events_(std::move(events)),
+      abilities_(description_of(text_of(value_at(job.experiment, "model.plugin"))).abilities),
+      limit_(job.limit),
+      is_deaf_(timeline_.one_in(10)) {
+  if (!job.devices.empty()) card = static_cast<size_t>(job.devices.front().name.back() - '0');
+}
+
+void SimulatedWorker::after(Seconds delay, std::function<void()> call) {
+  timeline_.after(delay, plans_, [self = shared_from_this(), later = std::move(call)] { later(); });
+}
+
+void SimulatedWorker::tell(wire::FromWorker message) {
+  if (!is_orphan()) events_.message(std::move(message));
+}
+
+void SimulatedWorker::ask(wire::FromWorker question, std::function<void()> then) {
+  on_answer_ = std::move(then);
+  tell(std::move(question));
+}
+
+void SimulatedWorker::send(const wire::ToWorker& message) {
+  if (const auto* limit = std::get_if<wire::Limit>(&message)) promised = limit->bytes;
+  const auto* command = std::get_if<wire::Command>(&message);
+  if (command != nullptr && text_of(member(command->arguments, "reason")) == "preempted") folder().was_preempted = true;
+  after(Seconds(0.001), [this, message] { receive(message); });
+}
+
+void SimulatedWorker::receive(const wire::ToWorker& message) {
+  bool is_answer = std::holds_alternative<wire::Judged>(message);
+  if (const auto* limit = std::get_if<wire::Limit>(&message)) {
+    limit_ = limit->bytes;
+    is_answer = limit->is_answer;
+  } else if (const auto* command = std::get_if<wire::Command>(&message)) {
+    if (command->name == "stop" || command->name == "pause") {
+      order_ = {wire::Outcome::suspend, text_of(member(command->arguments, "reason"))};
+    } else if (!order_) {
+      order_ = {wire::Outcome::finish, command->name == "prune" ? "pruned" : "early_stopping"};
+    }
+  }
+  if (is_answer && on_answer_) std::exchange(on_answer_, nullptr)();
+}
+
+void SimulatedWorker::start() {
+  after(timeline_.milliseconds(5, 200), [this] {
+    if (job.kind == wire::JobKind::describe) {
+      tell(wire::Described{description_of(fs::path(job.plugin_files.at("")).stem())});
+      end({});
+      return;
+    }
+    events_.started(pid);
+    open_folder();
+  });
+}
+
+void SimulatedWorker::open_folder() {
+  const auto holds_it = [&](const auto& other) {
+    return other.second->has_lock_ && other.second->job.token == job.token;
+  };
+  if (std::ranges::any_of(machine_.workers, holds_it)) {
+    after(Seconds(0.2), [this] { open_folder(); });
+    return;
+  }
+  has_lock_ = true;
+  history_ = folder().checkpoint;
+  tell(wire::Started{history_, score_of(history_), std::ssize(history_)});
+  begin_epoch();
+}
+
+void SimulatedWorker::begin_epoch() {
+  if (std::ssize(history_) == whole(job, "fit.epochs")) {
+    end({wire::Outcome::finish, "finished"});
+    return;
+  }
+  const Bytes size =
+      mebibytes(static_cast<uint64_t>(whole(job, "model.size") + (whole(job, "model.growth") * std::ssize(history_))));
+  if (size + context > Machine::card_budget * 0.95) folder().is_too_large = true;
+  if (abilities_.counts_memory && size > limit_) {
+    ask(wire::Grow{size}, [this, size] { take(size); });
+  } else {
+    take(size);
+  }
+}
+
+void SimulatedWorker::take(Bytes size) {
+  const bool is_capped = abilities_.counts_memory && size > limit_;
+  if (is_capped || machine_.used_on(card.value_or(0)) - held + size + context > Machine::card_total) {
+    end({.outcome = wire::Outcome::fail,
+         .reason = "out_of_memory",
+         .shortage = wire::Shortage{false, abilities_.counts_memory ? size : Bytes()}});
+    return;
+  }
+  held = size + context;
+  const Bytes counted = abilities_.counts_memory ? size : Bytes();
+  tell(wire::Progress{.step = (std::ssize(history_) * steps_per_epoch) + 1,
+                      .step_time = Seconds(0.05),
+                      .held = counted,
+                      .peak = counted,
+                      .epochs = whole(job, "fit.epochs"),
+                      .saves = saves()});
+  if (std::exchange(is_measured_, true)) {
+    train();
+  } else {
+    ask(wire::Measured{counted, counted, machine_.private_memory(pid)}, [this] { train(); });
+  }
+}
+
+void SimulatedWorker::train() {
+  after(timeline_.milliseconds(200, 1500), [this] {
+    if (timeline_.one_in(60)) {
+      ++folder().crashes;
+      exit(SIGSEGV);
+    } else if (!order_ || order_->outcome == wire::Outcome::finish) {
+      report();
+    } else if (!is_deaf_) {
+      obey();
+    }
+  });
+}
+
+void SimulatedWorker::report() {
+  const int64_t epoch = std::ssize(history_) + 1;
+  const double loss = static_cast<double>(whole(job, "model.quality")) + (1.0 / static_cast<double>(epoch));
+  history_.push_back({epoch, epoch * steps_per_epoch, Seconds(1), {{"val_loss", loss}}});
+  if (saves()) folder().checkpoint = history_;
+  const wire::Reported reported{history_.back(), epoch, score_of(history_), true, epoch == whole(job, "fit.epochs")};
+  const auto go_on = [this] {
+    if (!obey()) begin_epoch();
+  };
+  if (job.is_judged) {
+    ask(reported, go_on);
+  } else {
+    tell(reported);
+    go_on();
+  }
+}
+
+bool SimulatedWorker::obey() {
+  if (order_) end(*order_);
+  return order_.has_value();
+}
+
+void SimulatedWorker::end(wire::Ended ended) {
+  if (has_lock_ && ended.outcome == wire::Outcome::finish) folder().is_finished = true;
+  tell(std::move(ended));
+  after(timeline_.milliseconds(1, 100), [this] { exit(0); });
+}
+
+void SimulatedWorker::kill() {
+  if (!machine_.workers.contains(pid)) return;
+  plans_ = std::make_shared<bool>();
+  after(timeline_.milliseconds(1, 50), [this] { exit(SIGKILL); });
+}
+
+void SimulatedWorker::lose_supervisor() {
+  events_ = {};
+  plans_ = std::make_shared<bool>();
+  after(timeline_.milliseconds(50, 4000), [this] { exit(0); });
+}
+
+void SimulatedWorker::exit(int status) {
+  plans_.reset();
+  machine_.workers.erase(pid);
+  if (const auto exited = std::exchange(events_, {}).exited) exited({status});
+}
+
+}  // namespace engine::simulation
