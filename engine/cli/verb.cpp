@@ -2,6 +2,7 @@
 
 #include "client/describe.hpp"
 #include "run/state.hpp"
+#include "text/format.hpp"
 
 namespace engine::cli {
 
@@ -30,6 +31,17 @@ int status_of(const json::value& report) {
   if (failed || std::ranges::any_of(has_feasible_point, [](const auto& entry) { return !entry.second; }))
     return failure;
   return stopped ? stopped_by_hand : success;
+}
+
+int status_of_stopping(const json::value& report) {
+  int status = success;
+  for (const auto& run : report.at("runs").as_array()) {
+    const std::string state = text_at(run, "state");
+    if (member(run, "killed") != json::value(true) || (state != "stopped" && state != "paused")) continue;
+    print_error(fmt("run {} took too long to leave and was killed, so what it had not saved is lost.", run_title(run)));
+    status = failure;
+  }
+  return status;
 }
 
 std::vector<Verb> all_verbs() {

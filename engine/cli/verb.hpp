@@ -15,6 +15,8 @@ enum ExitStatus { success = 0, failure = 1, bad_usage = 2, stopped_by_hand = 3 }
 
 /// The exit status of `run` and `wait`.
 int status_of(const json::value& report);
+/// Of `stop`, `pause` and `shutdown`. It names each run that had to be killed, which is a failure.
+int status_of_stopping(const json::value& report);
 
 /// What was typed, by each option's name.
 struct Arguments {

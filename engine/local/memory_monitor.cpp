@@ -3,6 +3,7 @@
 #include "local/reservation.hpp"
 #include "runs/attempt.hpp"
 #include "scheduler/out_of_memory.hpp"
+#include "text/format.hpp"
 
 namespace engine {
 namespace {
@@ -141,7 +142,7 @@ void MemoryMonitor::account_for_external_usage(const Readings& readings) {
         unexplained = unexplained - subject.by_card.at(card);
       } else if (subject.own_account && !subject.is_gone) {
         unexplained = unexplained - *subject.own_account;
-      } else {
+      } else if (subject.attempt || !subject.is_gone) {
         perhaps_ours += subject.reserved;
       }
     }
@@ -153,16 +154,30 @@ void MemoryMonitor::account_for_external_usage(const Readings& readings) {
 }
 
 void MemoryMonitor::enforce(const Readings& readings) {
-  std::vector<scheduler::Overrun> overruns;
+  std::vector<scheduler::Occupant> occupants;
   for (const Subject& subject : readings.subjects) {
-    const RunRecord& record = subject.run->record;
-    if (!subject.attempt || subject.run->attempt != subject.attempt || subject.is_gone) continue;
-    const Footprint excess = ledger_.reservations.at(record.id)->observe(subject.sample);
-    if (excess != Footprint{})
-      overruns.push_back({record.id, record.devices.front(), excess, subject.attempt->is_leaving()});
+    const Run& run = *subject.run;
+    if (!subject.attempt || run.attempt != subject.attempt || subject.is_gone) continue;
+    Reservation& reservation = *ledger_.reservations.at(run.record.id);
+    const Footprint excess = reservation.observe(subject.sample);
+    occupants.push_back({.run = run.record.id,
+                         .device = run.record.devices.front(),
+                         .excess = excess,
+                         .priority = run.resources.priority,
+                         .is_leaving = subject.attempt->is_leaving(),
+                         .can_resume = run.spec.abilities.saves,
+                         .could_fit = reservation.could_be_given(excess)});
   }
-  for (const auto& victim : scheduler::choose_victims(overruns))
-    runs_.active().at(victim.run)->attempt->evict(victim.excess);
+  for (const scheduler::Victim& victim : scheduler::choose_victims(occupants)) {
+    Attempt& attempt = *runs_.active().at(victim.run)->attempt;
+    if (victim.makes_way_for) {
+      attempt.ask_to_stop(
+          {StopCause::Kind::preempt, Reason::preempted,
+           fmt("Paused for run {}, which needs more memory and cannot resume.", label(*victim.makes_way_for))});
+    } else {
+      attempt.evict(victim.excess);
+    }
+  }
 }
 
 }  // namespace engine

@@ -34,9 +34,10 @@ std::optional<scheduler::Request> LocalPlacement::request_for(const RunPtr& run,
   try {
     if (!options_.contains(run->record.id)) options_.emplace(run->record.id, ledger_.options_of(run->spec, resources));
     for (const size_t device : options_.at(run->record.id)) {
-      const scheduler::Demand demand{means_.footprints.estimate(*run, ledger_.inventory.devices[device].model),
-                                     run->record.memory.needed, run->record.memory.wanted, resources.memory,
-                                     resources.host_memory};
+      const std::string& model = ledger_.inventory.devices[device].model;
+      const scheduler::Demand demand{means_.footprints.estimate(*run, model), run->record.memory.needed,
+                                     larger_of(run->record.memory.wanted, means_.footprints.to_be_safe(*run, model)),
+                                     resources.memory, resources.host_memory};
       request.options.push_back({device, scheduler::size_on(snapshot, device, demand)});
     }
   } catch (const UsageError& error) {
@@ -67,6 +68,11 @@ void LocalPlacement::plan(std::vector<RunPtr> queued) {
 
   scheduler::Snapshot now = ledger_.snapshot();
   now.backfill = backfill_;
+  // Or a run that has made way for one that is over would come straight back.
+  for (scheduler::Holding& holding : now.holdings) {
+    const auto found = ledger_.reservations.find(holding.rank.id);
+    if (found != ledger_.reservations.end()) holding.reserved = larger_of(holding.reserved, found->second->last_seen());
+  }
   std::map<RunId, RunPtr> by_id;
   for (const RunPtr& run : queued) {
     by_id.emplace_hint(by_id.end(), run->record.id, run);

@@ -11,6 +11,8 @@ namespace {
 
 // A run that outgrows its reservation this often without asking is taken to be leaking.
 constexpr int growths_of_a_leak = 3;
+// A neighbour that left less long ago may have been why a run ran out.
+constexpr Seconds time_to_exit{60};
 
 }  // namespace
 
@@ -25,6 +27,12 @@ Reservation::Reservation(const Means& means, RunPtr run, const scheduler::Placem
   const auto known = means.footprints.measured(run_->spec.footprint_key, device_.model);
   if (known && !known->peak.device.is_zero()) remembered_ = known->peak;
   if (on_gpu()) context_ = scheduler::context_in(placement.reserved.device, known ? known->context : Bytes());
+  // A neighbour may come and go between two samples.
+  if (!is_alone()) shared_at_ = means.loop.now();
+  for (const auto& [id, other] : means.ledger.reservations) {
+    if (other->device_.name == device_.name) other->shared_at_ = means.loop.now();
+  }
+  most_external_ = means.ledger.external_on(device_).bytes;
   memory().reserved = placement.reserved;
   memory().enforcement = run_->spec.abilities.counts_memory ? "allocator" : "sampling";
 }
@@ -156,7 +164,8 @@ void Reservation::on(const wire::Measured& measured) {
 void Reservation::settle_at(Footprint peak) {
   measuring_ = false;
   deadline_.cancel();
-  Footprint wanted = larger_of(scheduler::with_margin(peak, on_gpu()), memory().wanted);
+  const Footprint expected = larger_of(peak, means_.footprints.to_be_safe(*run_, device_.model));
+  Footprint wanted = larger_of(scheduler::with_margin(expected, on_gpu()), memory().wanted);
   if (run_->resources.memory || unreadable_) wanted.device = memory().reserved.device;
   if (run_->resources.host_memory) wanted.host = memory().reserved.host;
   if (!on_gpu()) wanted.host = {};
@@ -197,11 +206,30 @@ void Reservation::on_measured(const wire::Measured& measured, const Sample& samp
                                      human(memory().reserved.device), device_.name));
 }
 
+bool Reservation::is_alone() const {
+  const auto is_beside_it = [&](const auto& entry) {
+    const RunRecord& other = entry.second->record;
+    return (other.process || other.state == State::running) && other.id != run_->record.id &&
+           std::ranges::count(other.devices, device_.name) > 0;
+  };
+  return !means_.ledger.external_on(device_).present && std::ranges::none_of(means_.runs.active(), is_beside_it);
+}
+
+bool Reservation::could_be_given(Footprint excess) const {
+  const Footprint need{run_->record.memory.reserved.device + excess.device,
+                       run_->record.memory.reserved.host + excess.host};
+  return need.device <= run_->resources.memory.value_or(device_.budget) &&
+         need.host <= run_->resources.host_memory.value_or(means_.ledger.inventory.host_budget);
+}
+
 Footprint Reservation::observe(const Sample& sample) {
   const Bytes on_card = sample.gpu.value_or(held_on_card().value_or(Bytes()));
   const Footprint seen =
       on_gpu() ? Footprint{on_card, sample.process} : Footprint{sample.process * (1.0 / run_->resources.replicas), {}};
   note_peak(seen);
+  last_seen_ = seen;
+  if (!is_alone()) shared_at_ = means_.loop.now();
+  most_external_ = std::max(most_external_, means_.ledger.external_on(device_).bytes);
   if (larger_of(memory().reserved, seen) == memory().reserved) return {};
   if (measured_) ++unannounced_growths_;
   if (cover(seen)) return {};
@@ -212,7 +240,8 @@ void Reservation::close(bool healthy) {
   deadline_.cancel();
   if (healthy && !memory().measured && run_->record.step > 0) memory().measured = remembered_;
   if (healthy && measured_ && run_->record.warning.empty() && unannounced_growths_ < growths_of_a_leak)
-    means_.footprints.remember(*run_, device_.model, {peak_, context_});
+    means_.footprints.remember(*run_, device_.model,
+                               {.peak = peak_, .context = context_, .is_whole = run_->attempt->has_finished()});
 }
 
 AttemptOutcome Reservation::after_running_out(const std::optional<wire::Shortage>& shortage) {
@@ -221,9 +250,14 @@ AttemptOutcome Reservation::after_running_out(const std::optional<wire::Shortage
   const auto part = on_host ? &Footprint::host : &Footprint::device;
   const scheduler::Snapshot now = means_.ledger.snapshot();
   Bytes had = record.reserved.*part;
-  // What another program has taken since was never really its to have.
+  // Nothing holds a script to its reservation, so one that ran out alone has had the whole device.
+  const bool was_alone = is_alone() && (!shared_at_ || means_.loop.now() - *shared_at_ > time_to_exit);
+  if (shortage && !on_host && was_alone && !run_->spec.abilities.counts_memory)
+    had = run_->resources.memory.value_or(device_.budget);
+  // What another program has taken was never really its to have, even if that has left again.
   if (const auto index = means_.ledger.inventory.index_of(device_.name); index && on_gpu() && !on_host) {
-    had = std::min(had, device_.budget - now.devices[*index].held_by_others);
+    had = std::min(had, device_.budget - std::max(now.devices[*index].held_by_others,
+                                                  most_external_ - (device_.total - device_.budget)));
   }
   Bytes needed = larger_of(peak_, with_headroom_).*part;
   if (shortage && !shortage->needed.is_zero())
@@ -255,7 +289,8 @@ AttemptOutcome Reservation::after_running_out(const std::optional<wire::Shortage
   record.needed.*part = std::min(most, std::max(needed, had + mebibytes(1)));
   record.wanted.*part = scheduler::next_request(shortfall, record.wanted.*part, true);
   return {Transition::requeue, Reason::waiting_for_memory,
-          fmt("{}, and there was no more room on {}. It will resume with {}.", what, device_.name,
+          fmt("{}, and there was no more room on {}. It will {} with {}.", what, device_.name,
+              run_->spec.abilities.saves ? "resume" : "start again from the beginning",
               human(std::min(most, record.wanted.*part)))};
 }
 

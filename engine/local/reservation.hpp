@@ -43,7 +43,12 @@ class Reservation final : public ResourceLease {
   /// Grows to cover what was seen. Gives how far over it still is.
   Footprint observe(const Sample& sample);
 
+  Footprint last_seen() const { return last_seen_; }
+  /// Whether it could have that much more, if other runs made way.
+  bool could_be_given(Footprint excess) const;
+
  private:
+  bool is_alone() const;
   /// What the worker may hold on each device.
   Bytes limit() const { return memory().reserved.device - context_; }
   bool on_gpu() const { return device_.is_gpu(); }
@@ -76,6 +81,9 @@ class Reservation final : public ResourceLease {
   bool evicted_for_host_ = false;
   int unannounced_growths_ = 0;
   int neighbours_told_ = 0;
+  std::optional<Clock::time_point> shared_at_;  ///< when it last had a neighbour
+  Footprint last_seen_;
+  Bytes most_external_;  ///< that other programs have held on its card
 };
 
 }  // namespace engine

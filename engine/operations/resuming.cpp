@@ -13,6 +13,45 @@ Submitter resumed_by(Submitter original, const control::Caller& caller) {
   return original;
 }
 
+/// The environments in which runs and sweeps go on: one for all those that had the same.
+class Environments {
+ public:
+  Environments(const EnvironmentStore& store, const ResumeOrder& order) : store_(store), order_(order) {}
+
+  control::Caller caller_for(const Submitter& submitter) const {
+    control::Caller caller = order_.caller;
+    caller.environment =
+        EnvironmentStore::restore(submitter.environment, caller.environment, order_.variables).variables;
+    return caller;
+  }
+
+  /// Brings `submitter` up to date, so that the next resume has the same.
+  std::shared_ptr<const Environment> take_up(Submitter& submitter, int64_t submission, const std::string& whose) {
+    auto& [environment, stored] = made_[{submission, dump_json(encode(submitter.environment))}];
+    if (!environment) {
+      auto [variables, missing] =
+          EnvironmentStore::restore(submitter.environment, order_.caller.environment, order_.variables);
+      if (!missing.empty())
+        warnings.push_back(
+            fmt("{} was submitted with variables whose values are no longer kept, and that this shell has not got: {}. "
+                "If it needs one, export it, pause, and resume with --env NAME.",
+                whose, join(missing, ", ")));
+      stored = store_.keep(variables, submission);
+      environment = std::make_shared<const Environment>(std::move(variables));
+    }
+    submitter = resumed_by(submitter, order_.caller);
+    submitter.environment = stored;
+    return environment;
+  }
+
+  std::vector<std::string> warnings;
+
+ private:
+  const EnvironmentStore& store_;
+  const ResumeOrder& order_;
+  std::map<std::pair<int64_t, std::string>, std::pair<std::shared_ptr<const Environment>, StoredEnvironment>> made_;
+};
+
 /// Throws if the run cannot go on. Nothing if it needs no resuming. One that cannot save starts afresh if it was paused
 /// or `comes_with_sweep`, which would otherwise lose its point.
 std::optional<Transition> transition_for(const Dispatcher& dispatcher, const Run& run, const json::object& experiment,
@@ -72,8 +111,8 @@ Task<Targets> Resuming::everything_paused() {
   co_return paused;
 }
 
-/// Those that left with the sweep. Throws if it would have nothing to do under `config`.
-Task<std::vector<RunPtr>> Resuming::trials_to_resume(SweepPtr sweep, std::shared_ptr<const SweepConfig> config) {
+/// Those that left with the sweep.
+Task<std::vector<RunPtr>> Resuming::trials_to_resume(SweepPtr sweep) {
   const auto is_leaving = [&](RunId id) {
     const auto& attempt = runs_.active().at(id)->attempt;
     return attempt && attempt->is_leaving();
@@ -88,13 +127,19 @@ Task<std::vector<RunPtr>> Resuming::trials_to_resume(SweepPtr sweep, std::shared
     if (trial.state != State::paused && !left_with_it) continue;
     if (const RunPtr run = co_await runs_.load(trial.id)) runs.push_back(run);
   }
-  if (record.state == State::completed || record.reason == Reason::no_score)
-    refuse_if_spent(*sweep, *config, !runs.empty());
+
   co_return runs;
 }
 
-Task<std::vector<std::string>> Resuming::resume(Targets targets, std::vector<std::string> assignments,
-                                                control::Caller caller, bool passes_over) {
+Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
+  const std::vector<std::string>& assignments = order.assignments;
+  const control::Caller& caller = order.caller;
+  for (const std::string& name : order.variables) {
+    if (!caller.environment.contains(name))
+      throw UsageError(fmt("--env {0}: this shell has no such variable. Export it, and give its name alone.",
+                           split(name, '=').front()));
+  }
+  Environments environments(environments_, order);
   if (!assignments.empty() && !targets.sweeps.empty() && !targets.runs.empty())
     throw UsageError("--set takes runs or sweeps, but not both at once.");
   const bool amends_runs = !assignments.empty() && targets.sweeps.empty();
@@ -102,13 +147,18 @@ Task<std::vector<std::string>> Resuming::resume(Targets targets, std::vector<std
   std::map<SweepPtr, std::shared_ptr<const SweepConfig>> configs;
   for (const SweepPtr& sweep : targets.sweeps) {
     const SweepAmendment amendment = amend_sweep(*sweep, assignments);
-    co_await settings_.describe_plugins(sweep, caller.environment);
+    co_await settings_.describe_plugins(sweep, environments.caller_for(sweep->spec.submitter).environment);
     if (amendment.changes_ranking) {
       co_await sweeps_.rerank(sweep, amendment.config);
       if (!amendment.changes_budget && sweep->record.state == State::completed) continue;
     }
-    configs[sweep] = with_ranking_of(*sweep->config, *amendment.config);
-    const std::vector<RunPtr> trials = co_await trials_to_resume(sweep, configs.at(sweep));
+    const auto config = with_ranking_of(*sweep->config, *amendment.config);
+    const std::vector<RunPtr> trials = co_await trials_to_resume(sweep);
+    const bool has_finished = sweep->record.state == State::completed || sweep->record.reason == Reason::no_score;
+    // Another command may have resumed it meanwhile.
+    if (has_finished && order.passes_over) continue;
+    if (has_finished) refuse_if_spent(*sweep, *config, !trials.empty());
+    configs[sweep] = config;
     runs.insert(runs.end(), trials.begin(), trials.end());
   }
 
@@ -120,7 +170,8 @@ Task<std::vector<std::string>> Resuming::resume(Targets targets, std::vector<std
       throw std::runtime_error(fmt("run {} cannot be run: {}", label(run->record.id), run->record.message));
     // Its pruner has to hear of its epochs.
     if (const auto sweep = run->record.sweep) co_await sweeps_.load(*sweep);
-    if (amends_runs) amendments[run] = co_await settings_.amend(run, assignments, caller, true);
+    if (amends_runs)
+      amendments[run] = co_await settings_.amend(run, assignments, environments.caller_for(run->spec.submitter), true);
   }
   if (dispatcher_.is_closed) throw std::runtime_error("the supervisor is shutting down. Try again.");
 
@@ -134,13 +185,17 @@ Task<std::vector<std::string>> Resuming::resume(Targets targets, std::vector<std
     try {
       transition = transition_for(dispatcher_, *run, experiment, caller, std::ranges::count(targets.runs, run) == 0);
     } catch (const std::runtime_error& error) {
-      if (!passes_over) throw;
+      if (!order.passes_over) throw;
       if (std::ranges::count(passed_over, error.what()) == 0) passed_over.emplace_back(error.what());
       continue;
     }
+    if (!transition && !order.variables.empty())
+      throw std::runtime_error(fmt("run {} is {}, and its environment cannot change. Pause it first.", label(record.id),
+                                   label(record.state)));
     if (!transition && amends_runs)
       throw std::runtime_error(
           fmt("run {} is {}. Use `engine set`, or pause it first.", label(record.id), label(record.state)));
+    if (transition == Transition::extend && order.passes_over && !amends_runs) continue;
     if (transition == Transition::extend &&
         (!amends_runs || decoded<int64_t>(value_at(experiment, "fit.epochs")) <= record.epoch)) {
       throw std::runtime_error(
@@ -150,7 +205,7 @@ Task<std::vector<std::string>> Resuming::resume(Targets targets, std::vector<std
     if (transition && std::ranges::count(moves, run, &std::pair<RunPtr, Transition>::first) == 0)
       moves.emplace_back(run, *transition);
   }
-  const auto environment = std::make_shared<const Environment>(caller.environment);
+
   for (const auto& [run, transition] : moves) {
     if (amendments.contains(run)) {
       settings_.apply(run, amendments.at(run));
@@ -159,21 +214,22 @@ Task<std::vector<std::string>> Resuming::resume(Targets targets, std::vector<std
     if (transition == Transition::extend) ++run->record.extensions;
     run->record.retries_used = 0;
     run->setbacks = 0;
-    run->spec.submitter = resumed_by(run->spec.submitter, caller);
-    run->environment = environment;
+    run->environment =
+        environments.take_up(run->spec.submitter, run->record.submission, "run " + label(run->record.id));
     runs_.save_spec(*run);
     runs_.move(run, transition, {}, "Resumed.");
   }
   for (const SweepPtr& sweep : targets.sweeps) {
     if (!configs.contains(sweep)) continue;
-    sweep->environment = environment;
-    sweep->spec.submitter = resumed_by(sweep->spec.submitter, caller);
+    sweep->environment =
+        environments.take_up(sweep->spec.submitter, sweep->record.submission, "sweep " + label(sweep->record.id));
+    sweeps_.reconfigure(sweep, sweep->config);
     sweep->record.suspended.clear();
     if (!assignments.empty() || sweep->record.state == State::completed) sweeps_.rebudget(sweep, configs.at(sweep));
     sweeps_.move(sweep, State::running, {}, "");
   }
   for (const auto& [run, amendment] : amendments) co_await runs_.write_experiment(*run);
-  co_return passed_over;
+  co_return Resumed{passed_over, environments.warnings};
 }
 
 }  // namespace engine

@@ -1,29 +1,47 @@
 #pragma once
 
 #include "operations/settings.hpp"
+#include "submission/environment_store.hpp"
 #include "sweeps/amendment.hpp"
 
 namespace engine {
 
+struct ResumeOrder {
+  std::vector<std::string> assignments;
+  std::vector<std::string> variables;  ///< whose values are to be the caller's from now on
+  control::Caller caller;
+  bool passes_over = false;  ///< those that cannot go on. Otherwise it resumes all or none
+};
+
+struct Resumed {
+  std::vector<std::string> refusals;
+  std::vector<std::string> warnings;
+};
+
 /// Puts runs back in the queue, and sets sweeps going again.
 class Resuming {
  public:
-  Resuming(Storage& storage, Runs& runs, Sweeps& sweeps, Dispatcher& dispatcher, Settings& settings)
-      : storage_(storage), runs_(runs), sweeps_(sweeps), dispatcher_(dispatcher), settings_(settings) {}
+  Resuming(Storage& storage, Runs& runs, Sweeps& sweeps, Dispatcher& dispatcher, Settings& settings,
+           const EnvironmentStore& environments)
+      : storage_(storage),
+        runs_(runs),
+        sweeps_(sweeps),
+        dispatcher_(dispatcher),
+        settings_(settings),
+        environments_(environments) {}
 
   Task<Targets> everything_paused();
-  /// All or none. If it `passes_over` those that cannot go on, it gives the reasons instead.
-  Task<std::vector<std::string>> resume(Targets targets, std::vector<std::string> assignments, control::Caller caller,
-                                        bool passes_over);
+  Task<Resumed> resume(Targets targets, ResumeOrder order);
 
  private:
-  Task<std::vector<RunPtr>> trials_to_resume(SweepPtr sweep, std::shared_ptr<const SweepConfig> config);
+  Task<std::vector<RunPtr>> trials_to_resume(SweepPtr sweep);
 
   Storage& storage_;
   Runs& runs_;
   Sweeps& sweeps_;
   Dispatcher& dispatcher_;
   Settings& settings_;
+  const EnvironmentStore& environments_;
 };
 
 }  // namespace engine

@@ -6,6 +6,10 @@
 namespace engine {
 namespace {
 
+bool would_lose_work(const Run& run) {
+  return run.attempt && !run.attempt->is_leaving() && !run.spec.abilities.saves && !run.spec.is_probe;
+}
+
 void ask_to_stop(Runs& runs, const RunPtr& run, const StopCause& stop_cause) {
   const Transition transition = stop_cause.kind == StopCause::Kind::stop ? Transition::stop : Transition::pause;
   if (run->attempt) {
@@ -93,15 +97,36 @@ void Stopping::early_stop(const Targets& targets) {
   }
 }
 
-Task<> Stopping::pause_everything(Reason reason, std::string message) {
-  dispatcher_.is_closed = true;
+std::vector<RunPtr> Stopping::runs_that_cannot_resume() const {
+  std::vector<RunPtr> runs;
+  for (const auto& [id, run] : runs_.active()) {
+    if (would_lose_work(*run)) runs.push_back(run);
+  }
+  return runs;
+}
+
+Targets Stopping::pause_what_can_resume(Reason reason, const std::string& message) {
   for (const auto& [id, sweep] : sweeps_.loaded()) {
     if (sweep->record.state == State::running) sweeps_.move(sweep, State::paused, reason, message);
   }
+  Targets paused;
+  for (const auto& [id, run] : std::map(runs_.active())) {
+    if (would_lose_work(*run)) continue;
+    paused.runs.push_back(run);
+    ask_to_stop(runs_, run, {StopCause::Kind::pause, reason, message});
+  }
+  return paused;
+}
+
+Task<> Stopping::pause_everything(Reason reason, std::string message) {
+  dispatcher_.is_closed = true;
   while (!is_idle()) {
+    for (const RunPtr& run : runs_that_cannot_resume())
+      ask_to_stop(
+          runs_, run,
+          {StopCause::Kind::pause, reason, "It cannot resume: `engine resume` starts it again from the beginning."});
     // Again each time round: one that was already leaving may have gone back to the queue.
-    for (const auto& [id, run] : std::map(runs_.active()))
-      ask_to_stop(runs_, run, {StopCause::Kind::pause, reason, message});
+    pause_what_can_resume(reason, message);
     if (!is_idle()) co_await runs_.changed.wait();
   }
 }

@@ -15,6 +15,10 @@ class Stopping {
   Task<> pause(Targets targets);
   void early_stop(const Targets& targets);
 
+  /// Those that are running, and would lose their work.
+  std::vector<RunPtr> runs_that_cannot_resume() const;
+  /// Pauses every other run, and every sweep. Gives those runs.
+  Targets pause_what_can_resume(Reason reason, const std::string& message);
   /// This one does wait, and nothing starts afterwards.
   Task<> pause_everything(Reason reason, std::string message);
   bool is_idle() const { return runs_.active().empty() && !sweeps_.any_running(); }

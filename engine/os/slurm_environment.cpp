@@ -1,5 +1,6 @@
 #include "os/slurm_environment.hpp"
 
+#include <algorithm>
 #include <array>
 #include <set>
 

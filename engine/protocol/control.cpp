@@ -61,6 +61,8 @@ json::object to_public(const RunRecord& run) {
           {"step_time", run.step_time.count()},
           {"progress", encode(share_done(run))},
           {"attempts", run.attempts},
+          {"killed", run.was_killed},
+          {"can_resume", run.can_resume},
           {"params", run.params},
           {"point", run.sweep ? json::value(run.trial.point) : json::value()},
           {"seed", encode(run.trial.seed)},

@@ -185,6 +185,13 @@ struct Saving {
 };
 BOOST_DESCRIBE_STRUCT(Saving, (), (bytes))
 
+/// What it may take to leave, besides its grace period. It counts from now if it is leaving already.
+struct NeedsTime {
+  static constexpr const char* tag = "needs_time";
+  Seconds time{};
+};
+BOOST_DESCRIBE_STRUCT(NeedsTime, (), (time))
+
 /// In the order of the ABI's constants.
 enum class Outcome { suspend, finish, fail };
 BOOST_DESCRIBE_ENUM(Outcome, suspend, finish, fail)
@@ -209,8 +216,8 @@ struct Ended {
 };
 BOOST_DESCRIBE_STRUCT(Ended, (), (outcome, reason, message, key_path, weights_epoch, shortage, profile, program))
 
-using FromWorker =
-    std::variant<Described, Checked, Happened, Started, Progress, Reported, Measured, Grow, CommandDone, Saving, Ended>;
+using FromWorker = std::variant<Described, Checked, Happened, Started, Progress, Reported, Measured, Grow, CommandDone,
+                                Saving, NeedsTime, Ended>;
 
 std::string to_frame(const ToWorker& message);
 std::string to_frame(const FromWorker& message);

@@ -78,8 +78,10 @@ struct ProgramDescription {
   std::vector<std::string> command;
   std::optional<std::vector<std::string>> watched;
   std::optional<std::vector<std::string>> receives;
+  bool resumes_itself = false;
+  bool was_killed = false;
 };
-BOOST_DESCRIBE_STRUCT(ProgramDescription, (), (command, watched, receives))
+BOOST_DESCRIBE_STRUCT(ProgramDescription, (), (command, watched, receives, resumes_itself, was_killed))
 
 /// One build of a plugin. The engine keeps a copy under its hash, so rebuilding the original harms no run.
 struct PluginBuild {

@@ -28,10 +28,11 @@ inline Footprint operator*(Footprint footprint, double factor) {
 
 /// What is remembered of the runs that share a footprint key, on one model of device.
 struct KnownFootprint {
-  Footprint peak;  ///< 0 on the device if it could not be read: such a run gets the device to itself
-  Bytes context;   ///< the part of a GPU footprint that is outside the allocator
-  Bytes shard;     ///< on Slurm: the least memory that a shard of a card has stood for; 0 without shards
+  Footprint peak;         ///< 0 on the device if it could not be read: such a run gets the device to itself
+  Bytes context;          ///< the part of a GPU footprint that is outside the allocator
+  Bytes shard;            ///< on Slurm: the least memory that a shard of a card has stood for; 0 without shards
+  bool is_whole = false;  ///< one of them has run to its end
 };
-BOOST_DESCRIBE_STRUCT(KnownFootprint, (), (peak, context, shard))
+BOOST_DESCRIBE_STRUCT(KnownFootprint, (), (peak, context, shard, is_whole))
 
 }  // namespace engine

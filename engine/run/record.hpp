@@ -66,13 +66,22 @@ struct Change {
 };
 BOOST_DESCRIBE_STRUCT(Change, (), (serial, key, value, at, from))
 
-/// Where and as whom a submission was made. Its environment holds secrets, so it is not here.
+/// What may be stored of a submitter's environment.
+struct StoredEnvironment {
+  std::map<std::string, std::string> harmless;
+  std::vector<std::string> private_names;
+  std::string shared_memory;  ///< the name of the object that has those variables' values, until a reboot
+};
+BOOST_DESCRIBE_STRUCT(StoredEnvironment, (), (harmless, private_names, shared_memory))
+
+/// Where and as whom a submission was made.
 struct Submitter {
   std::string directory;
   unsigned umask = 022;
   std::optional<std::string> visible_devices;  ///< CUDA_VISIBLE_DEVICES
+  std::optional<StoredEnvironment> environment;
 };
-BOOST_DESCRIBE_STRUCT(Submitter, (), (directory, umask, visible_devices))
+BOOST_DESCRIBE_STRUCT(Submitter, (), (directory, umask, visible_devices, environment))
 
 /// What makes a run one of `engine evaluate` or `engine predict`. Its weights are its experiment's init.weights.
 struct Inference {
@@ -166,6 +175,8 @@ struct RunRecord {
   int retries_used = 0;
   int extensions = 0;  ///< times that it was given more to do
   bool early_stop_requested = false;
+  bool was_killed = false;  ///< for taking too long to leave, at the end of its last attempt
+  bool can_resume = false;  ///< as far as is known: a script says so once it runs
   std::vector<Change> changes;
 
   int64_t epoch = 0;
@@ -203,7 +214,7 @@ BOOST_DESCRIBE_STRUCT(RunRecord, (),
                        process, job, devices, attempts, retries_used, extensions, early_stop_requested, changes, epoch,
                        epochs, step, max_steps, batch, steps_per_epoch, step_time, seconds, params, metrics, monitor,
                        best, weights_epoch, memory, warning, submitted_at, started_at, ended_at, extra_reports,
-                       tested_on, mode, diverged, former_best))
+                       tested_on, mode, diverged, former_best, was_killed, can_resume))
 
 struct SweepSpec {
   json::value document;  ///< the experiment before a point is put in

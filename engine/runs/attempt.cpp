@@ -26,12 +26,15 @@ void Attempt::start(Runs& runs, const RunPtr& run, std::unique_ptr<ResourceLease
   RunRecord& record = run->record;
   ++record.attempts;
   record.warning.clear();
+  record.was_killed = false;
   record.started_at = record.started_at.value_or(std::max(runs.loop_.unix_time(), record.submitted_at));
 
   record.devices = self->lease_->devices();
   runs.move(run, Transition::start, {}, "");
   self->is_judged_ = run->is_judged;
   runs.note(*run, "running", fmt("Attempt {}, {}.", record.attempts, self->lease_->description()));
+  if (record.attempts > 1 && record.step > 0 && !run->spec.abilities.saves)
+    runs.note(*run, "restarted", "It cannot resume, so it starts again from the beginning.");
   const auto on_exit = [self](const Exit& exit) {
     self->exited_ = true;
     self->runs_.loop_.spawn(conclude(self, exit));
@@ -83,19 +86,21 @@ void Attempt::ask_to_stop(const StopCause& stop_cause) {
   exit_report_.stop_cause = stop_cause;
   tell(stop_cause.kind == StopCause::Kind::stop ? "stop" : "pause",
        {{"reason", stop_cause.reason.word()}, {"message", stop_cause.message}});
-  if (!grace_.is_set()) allow(wire::grace_period(runs_.config_.stop_grace, run_->record.step_time));
+  if (!grace_.is_set()) allow(wire::grace_period(runs_.config_.stop_grace, run_->record.step_time) + time_needed_);
 }
 
 void Attempt::evict(Footprint excess) {
   if (is_leaving()) return;
   lease_->note_eviction(excess);
-  allow(wire::grace_period(std::min(eviction_grace, runs_.config_.stop_grace), run_->record.step_time));
+  allow(wire::grace_period(std::min(eviction_grace, runs_.config_.stop_grace), run_->record.step_time) +
+        (run_->spec.abilities.saves ? time_needed_ : Seconds(0)));
   ask_to_stop({StopCause::Kind::evict, Reason::evicted, "It holds more memory than it can be given."});
 }
 
 void Attempt::allow(Seconds period) {
   if (grace_.is_set() && grace_.remaining() >= period) return;
   grace_.set(period, [this, period] {
+    if (!exited_ && !exit_report_.ended) run_->record.was_killed = true;
     kill(fmt("It did not stop within its grace period of {}, and was killed.", human(period)));
   });
 }
@@ -196,7 +201,16 @@ void Attempt::on(const wire::Saving& saving) {
   if (grace_.is_set()) allow(wire::saving_period(runs_.config_.stop_grace, saving.bytes));
 }
 
+void Attempt::on(const wire::NeedsTime& needs) {
+  time_needed_ = needs.time;
+  // One that is evicted and cannot resume has nothing to save.
+  const auto& cause = exit_report_.stop_cause;
+  if (cause && (cause->kind != StopCause::Kind::evict || run_->spec.abilities.saves))
+    allow(runs_.config_.stop_grace + needs.time);
+}
+
 void Attempt::on(const wire::Ended& ended) {
+  grace_.cancel();
   exit_report_.ended = ended;
   allow(runs_.config_.stop_grace + Seconds(1));
 }

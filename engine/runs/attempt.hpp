@@ -29,6 +29,8 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
 
   void send(const wire::ToWorker& message);
   bool has_exited() const { return exited_; }
+  /// It has trained to its end, and was not cut short.
+  bool has_finished() const { return exit_report_.ended && AnyReason(exit_report_.ended->reason) == Reason::finished; }
 
  private:
   wire::Job job() const;
@@ -42,6 +44,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   void on(const wire::Happened& happened);
   void on(const wire::CommandDone& done);
   void on(const wire::Saving& saving);
+  void on(const wire::NeedsTime& needs);
   void on(const wire::Ended& ended);
   void on(const wire::Described&) {}
   void on(const wire::Checked&) {}
@@ -56,6 +59,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   std::unique_ptr<ResourceLease> lease_;
   std::shared_ptr<Worker> worker_;
   Alarm grace_;
+  Seconds time_needed_{};
   ExitReport exit_report_;
   Signal answered_;
   std::map<int64_t, std::string> answers_;

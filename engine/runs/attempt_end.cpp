@@ -53,6 +53,9 @@ Task<> Attempt::conclude(std::shared_ptr<Attempt> self, Exit exit) {
   if (outcome.transition == Transition::complete) record.early_stop_requested = false;
   if (const auto& ended = self->exit_report_.ended) {
     run->profile = ended->profile;
+    record.was_killed = ended->program.was_killed;
+    if (record.was_killed)
+      outcome.message = trim(outcome.message + " Its program outlasted model.exit_timeout, and was killed.");
     if (ended->weights_epoch) record.weights_epoch = ended->weights_epoch;
     self->runs_.emit(&RunListener::on_exited, *run, *ended);
   }

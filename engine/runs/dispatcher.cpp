@@ -2,10 +2,9 @@
 
 namespace engine {
 
-const std::string& Dispatcher::launcher_or_default(const std::string& named) const {
-  static const std::string local = "local";
+std::string Dispatcher::launcher_or_default(const std::string& named) const {
   if (placements_.contains(named)) return named;
-  return config_.launcher.empty() ? local : config_.launcher;
+  return config_.launcher.empty() ? "local" : config_.launcher;
 }
 
 std::string Dispatcher::launcher_of(const json::object& experiment) const {

@@ -25,7 +25,7 @@ class Dispatcher final : public RunListener {
   bool is_closed = false;
 
  private:
-  const std::string& launcher_or_default(const std::string& named) const;
+  std::string launcher_or_default(const std::string& named) const;
   void plan();
 
   Loop& loop_;

@@ -7,7 +7,7 @@ std::string key_on(const std::string& footprint_key, const std::string& model) {
 
 KnownFootprint larger_of(const KnownFootprint& a, const KnownFootprint& b) {
   const Bytes shard = a.shard.is_zero() || b.shard.is_zero() ? a.shard + b.shard : std::min(a.shard, b.shard);
-  return {larger_of(a.peak, b.peak), std::max(a.context, b.context), shard};
+  return {larger_of(a.peak, b.peak), std::max(a.context, b.context), shard, a.is_whole || b.is_whole};
 }
 
 }  // namespace
@@ -27,12 +27,19 @@ std::optional<scheduler::Estimate> Footprints::estimate(const Run& run, const st
   return sibling == largest_.end() ? std::nullopt : std::optional(scheduler::Estimate{sibling->second});
 }
 
+Footprint Footprints::to_be_safe(const Run& run, const std::string& model) const {
+  if (run.spec.abilities.saves) return {};
+  const auto sibling = run.record.sweep ? largest_.find({*run.record.sweep, model}) : largest_.end();
+  return scheduler::cautious_peak(measured(run.spec.footprint_key, model),
+                                  sibling == largest_.end() ? std::nullopt : std::optional(sibling->second));
+}
+
 void Footprints::remember(const Run& run, const std::string& model, const KnownFootprint& footprint) {
   if (run.spec.is_probe) return;
   if (const auto sweep = run.record.sweep) largest_[{*sweep, model}] = larger_of(largest_[{*sweep, model}], footprint);
   const auto before = measured(run.spec.footprint_key, model);
   const KnownFootprint now = larger_of(before.value_or(KnownFootprint{}), footprint);
-  if (before && before->peak == now.peak && before->shard == now.shard) return;
+  if (before && before->peak == now.peak && before->shard == now.shard && before->is_whole == now.is_whole) return;
   const std::string key = key_on(run.spec.footprint_key, model);
   measured_[key] = now;
   storage_.write([key, now](Database& database) { database.put_footprint(key, now); });

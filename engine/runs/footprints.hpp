@@ -18,6 +18,8 @@ class Footprints {
   std::optional<scheduler::Estimate> estimate(const Run& run, const std::string& model) const;
 
   /// A higher peak corrects the record, and a lower one leaves it.
+  /// What to keep for a run that could not be moved if it grew. 0 for one that can resume.
+  Footprint to_be_safe(const Run& run, const std::string& model) const;
   void remember(const Run& run, const std::string& model, const KnownFootprint& footprint);
   /// For the other trials of its sweep, if none has been measured.
   void guess_for_siblings(const Run& run, const std::string& model, const KnownFootprint& footprint);

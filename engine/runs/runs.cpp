@@ -123,6 +123,7 @@ void Runs::move(const RunPtr& run, Transition transition, const AnyReason& reaso
 }
 
 void Runs::save(const RunPtr& run) {
+  run->record.can_resume = run->spec.abilities.saves;
   track(run);
   storage_.write([record = run->record, now = loop_.unix_time()](Database& database) {
     database.put(record);

@@ -1,22 +1,31 @@
 #include "scheduler/out_of_memory.hpp"
 
 #include <map>
-#include <set>
 
 namespace engine::scheduler {
 
-std::vector<Overrun> choose_victims(const std::vector<Overrun>& overruns) {
-  const auto size_of = [](const Overrun& overrun) { return std::max(overrun.excess.device, overrun.excess.host); };
-  std::map<std::string, Overrun> worst;
-  std::set<std::string> being_cleared;
-  for (const Overrun& overrun : overruns) {
-    const std::string pool = overrun.excess.device.is_zero() ? "host" : overrun.device;
-    if (overrun.is_leaving) being_cleared.insert(pool);
-    if (size_of(overrun) > size_of(worst[pool])) worst[pool] = overrun;
+std::vector<Victim> choose_victims(const std::vector<Occupant>& occupants) {
+  const auto size_of = [](const Occupant& occupant) { return std::max(occupant.excess.device, occupant.excess.host); };
+  std::map<std::string, Occupant> worst;  // by device, or "" for the host
+  for (const Occupant& occupant : occupants) {
+    if (size_of(occupant).is_zero()) continue;
+    Occupant& so_far = worst[occupant.excess.device.is_zero() ? "" : occupant.device];
+    if (size_of(occupant) > size_of(so_far)) so_far = occupant;
   }
-  std::vector<Overrun> victims;
-  for (const auto& [pool, overrun] : worst) {
-    if (!being_cleared.contains(pool)) victims.push_back(overrun);
+  std::vector<Victim> victims;
+  for (const auto& [device, over] : worst) {
+    const bool is_protected = !over.can_resume && over.could_fit;
+    const Occupant* movable = nullptr;
+    bool is_being_cleared = false;
+    for (const Occupant& other : occupants) {
+      if (!device.empty() && other.device != device) continue;
+      is_being_cleared = is_being_cleared || (other.is_leaving && (is_protected || !size_of(other).is_zero()));
+      // The lowest priority, and then the newest.
+      if (is_protected && other.can_resume && (movable == nullptr || other.priority <= movable->priority))
+        movable = &other;
+    }
+    if (!is_being_cleared)
+      victims.push_back(movable != nullptr ? Victim{movable->run, {}, over.run} : Victim{over.run, over.excess});
   }
   return victims;
 }

@@ -5,16 +5,26 @@
 // What becomes of a run that holds, or needs, more memory than it can be given.
 namespace engine::scheduler {
 
-/// A run that is over its reservation, and could not grow.
-struct Overrun {
+/// A run that is running.
+struct Occupant {
   RunId run{};
   std::string device;  ///< its first
-  Footprint excess;
+  Footprint excess;    ///< over its reservation, which could not grow
+  int priority = 0;
   bool is_leaving = false;
+  bool can_resume = true;
+  bool could_fit = true;  ///< if other runs made way
 };
 
-/// The worst on each device and on the host, unless one is leaving there already: when it has gone, the rest may fit.
-std::vector<Overrun> choose_victims(const std::vector<Overrun>& overruns);
+struct Victim {
+  RunId run{};
+  Footprint excess;
+  std::optional<RunId> makes_way_for;  ///< if it is not over itself
+};
+
+/// The furthest over on each device and on the host or, if that one cannot resume, a neighbour that can. None where one
+/// is leaving already: when it has gone, the rest may fit.
+std::vector<Victim> choose_victims(const std::vector<Occupant>& occupants);
 
 /// Of one kind of memory, a device's or the host's.
 struct Shortfall {

@@ -32,6 +32,12 @@ std::optional<Footprint> size_on(const Snapshot& snapshot, size_t index, const D
   return larger_of(least, smaller_of(wanted, room));
 }
 
+Footprint cautious_peak(const std::optional<KnownFootprint>& own, const std::optional<KnownFootprint>& siblings) {
+  if (own && own->is_whole) return own->peak;
+  const Footprint so_far = own ? own->peak : siblings.value_or(KnownFootprint{}).peak;
+  return siblings && siblings->is_whole ? larger_of(so_far, siblings->peak) : so_far * 2;
+}
+
 Bytes context_in(Bytes reserved, Bytes known) {
   return known.is_zero() ? std::min(mebibytes(512), reserved * 0.5) : known;
 }

@@ -29,4 +29,8 @@ std::optional<Footprint> size_on(const Snapshot& snapshot, size_t device, const 
 /// The part of a GPU reservation that is set aside for the CUDA context, until the driver says, or if it never does.
 Bytes context_in(Bytes reserved, Bytes known);
 
+/// What to expect of a whole run that cannot resume, with its validation and its export: the peak of one like it that
+/// has ended, or else twice that of its first steps.
+Footprint cautious_peak(const std::optional<KnownFootprint>& own, const std::optional<KnownFootprint>& siblings);
+
 }  // namespace engine::scheduler

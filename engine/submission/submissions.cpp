@@ -21,6 +21,8 @@ Task<Submitted> Submissions::enqueue(std::vector<CheckedFile> files, Environment
                                      std::function<bool()> is_abandoned) {
   const auto shared = std::make_shared<const Environment>(std::move(environment));
   const int64_t submission = ++runs_.last_submission;
+  const StoredEnvironment stored = environments_.keep(*shared, submission);
+  for (CheckedFile& file : files) file.spec.submitter.environment = stored;
   std::vector<RunPtr> runs;
   std::set<fs::path> kept_weights;
   std::exception_ptr failure;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "submission/checker.hpp"
+#include "submission/environment_store.hpp"
 
 namespace engine {
 
@@ -12,8 +13,14 @@ struct Submitted {
 /// Makes runs and sweeps of checked files.
 class Submissions {
  public:
-  Submissions(Loop& loop, Storage& storage, Runs& runs, Sweeps& sweeps, const Dispatcher& dispatcher)
-      : loop_(loop), storage_(storage), runs_(runs), sweeps_(sweeps), dispatcher_(dispatcher) {}
+  Submissions(Loop& loop, Storage& storage, Runs& runs, Sweeps& sweeps, const Dispatcher& dispatcher,
+              const EnvironmentStore& environments)
+      : loop_(loop),
+        storage_(storage),
+        runs_(runs),
+        sweeps_(sweeps),
+        dispatcher_(dispatcher),
+        environments_(environments) {}
 
   /// Takes out, and names, those whose work has been completed before.
   Task<std::vector<std::string>> skip_completed(std::vector<CheckedFile>& files);
@@ -26,6 +33,7 @@ class Submissions {
   Runs& runs_;
   Sweeps& sweeps_;
   const Dispatcher& dispatcher_;
+  const EnvironmentStore& environments_;
 };
 
 }  // namespace engine

@@ -160,6 +160,7 @@ bool serve(const Home& home, bool stays, const std::function<void()>& on_ready) 
   daemon.loop.spawn(keep_claim(daemon, claim));
   daemon.loop.run();
   daemon.supervisor.plugins.forget_unused(*daemon.store);
+  daemon.supervisor.environments.forget_finished(*daemon.store);
   daemon.store.reset();
   if (failure) std::rethrow_exception(failure);
   return true;

@@ -2,15 +2,16 @@
 
 namespace engine {
 
-Supervisor::Supervisor(const Effects& its_effects, Config its_config, Inventory inventory, const fs::path& scratch,
+Supervisor::Supervisor(const Effects& its_effects, Config its_config, Inventory inventory, const fs::path& home,
                        const PluginCopies& copies)
     : effects(its_effects),
       config(std::move(its_config)),
       ledger(runs, std::move(inventory)),
       local({effects.loop, config, runs, footprints, ledger, monitor, effects.machine, effects.launcher, copies},
             storage, descriptors),
-      preflight(effects.loop, config, effects.launcher, scratch),
-      plugins(effects.loop, preflight, copies) {
+      preflight(effects.loop, config, effects.launcher, home),
+      plugins(effects.loop, preflight, copies),
+      environments(home) {
   dispatcher.add("local", local);
   runs.add_listener(dispatcher);
   runs.add_listener(local);

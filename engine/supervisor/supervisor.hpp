@@ -19,10 +19,10 @@ struct Effects {
 
 /// The parts of a supervisor, wired together. Each is handed only those above it, and none knows of this.
 struct Supervisor {
-  Supervisor(const Effects& its_effects, Config its_config, Inventory inventory, const fs::path& scratch,
+  Supervisor(const Effects& its_effects, Config its_config, Inventory inventory, const fs::path& home,
              const PluginCopies& copies);
 
-  /// Takes up what the store has. Whatever was under way is paused, since its environment is gone.
+  /// Takes up what the store has. Whatever was under way is paused.
   Task<> recover();
 
   Effects effects;
@@ -43,11 +43,12 @@ struct Supervisor {
   Preflight preflight;
   PluginCatalog plugins;
   Checker checker{effects.loop, dispatcher, lookup, plugins, preflight};
-  Submissions submissions{effects.loop, storage, runs, sweeps, dispatcher};
+  EnvironmentStore environments;
+  Submissions submissions{effects.loop, storage, runs, sweeps, dispatcher, environments};
 
   Stopping stopping{runs, sweeps, dispatcher};
   Settings settings{storage, runs, sweeps, checker, plugins};
-  Resuming resuming{storage, runs, sweeps, dispatcher, settings};
+  Resuming resuming{storage, runs, sweeps, dispatcher, settings, environments};
   Removal removal{effects.loop, storage, runs, sweeps, plugins};
 };
 

@@ -99,7 +99,7 @@ void SupervisorChannel::push(wire::Command command) {
 
 void SupervisorChannel::interrupt(const char* message) {
   if (std::exchange(interrupted_, true)) return;
-  deadline_ = std::max(deadline_.load(), from_now(wire::grace_period(grace_, step_time_)));
+  deadline_ = std::max(deadline_.load(), from_now(wire::grace_period(grace_, step_time_) + time_needed_.load()));
   push({.name = "pause", .arguments = {{"reason", "interrupted"}, {"message", message}}});
 }
 
@@ -136,6 +136,14 @@ void SupervisorChannel::report_saving(Bytes written) {
   last_saving_size_ = written;
   deadline_ = std::max(deadline_.load(), from_now(wire::saving_period(grace_, written)));
   send(wire::Saving{written});
+}
+
+void SupervisorChannel::ask_for_time(Seconds time) {
+  constexpr Seconds year{365 * 24 * 3600};
+  time = time > Seconds(0) ? std::min(time, year) : Seconds(0);
+  time_needed_ = time;
+  deadline_ = std::max(deadline_.load(), from_now(grace_ + time));
+  send(wire::NeedsTime{time});
 }
 
 void SupervisorChannel::exit_process(int status) {

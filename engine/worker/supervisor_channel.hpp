@@ -32,6 +32,8 @@ class SupervisorChannel {
   void set_step_time(Seconds step_time) { step_time_ = step_time; }
   /// Says that a save is making progress, so that it is given time.
   void report_saving(Bytes written);
+  /// See wire::NeedsTime.
+  void ask_for_time(Seconds time);
 
   /// Ends the process, and all that it started.
   [[noreturn]] static void exit_process(int status);
@@ -62,6 +64,7 @@ class SupervisorChannel {
   std::atomic<int> neighbours_ = 0;
   std::atomic<Bytes> limit_{Bytes()};
   std::atomic<Seconds> step_time_{Seconds()};
+  std::atomic<Seconds> time_needed_{Seconds()};
   std::atomic<Clock::time_point> deadline_{Clock::time_point()};
 };
 

@@ -101,7 +101,8 @@ Task<> resume(World& world, Supervisor& supervisor, bool all) {
   try {
     Task<Targets> finding = all ? supervisor.resuming.everything_paused() : random_targets(world.timeline, supervisor);
     const Targets targets = co_await std::move(finding);
-    co_await supervisor.resuming.resume(targets, {}, control::Caller{}, all);
+    const ResumeOrder order{.passes_over = all};
+    co_await supervisor.resuming.resume(targets, order);
   } catch (const std::runtime_error& error) {
     if (all && !supervisor.dispatcher.is_closed) throw std::logic_error(std::string("resume --all: ") + error.what());
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "devices/inventory.hpp"
 #include "devices/monitor.hpp"
 #include "launch/launcher.hpp"
@@ -15,7 +17,7 @@ struct Folder {
   std::vector<EpochRecord> checkpoint;
   bool is_finished = false;  ///< a worker has said so
   int crashes = 0;
-  bool is_too_large = false;  ///< it has wanted nearly all of a card's budget, or more
+  bool met_unknown_orphan = false;  ///< which took the memory that it was given, and may have left unseen
   bool was_preempted = false;
   bool may_be_stopped = false;
   bool is_held = false;  ///< a stop or a pause has been acknowledged, and nobody has resumed it
@@ -23,6 +25,9 @@ struct Folder {
 
 /// A program that is not the engine's.
 struct OutsideProgram {
+  /// Longer than the supervisor takes to notice one. None stays for less.
+  static constexpr Seconds noticed_after{3};
+
   Bytes held;
   Seconds since{};
 };
@@ -58,6 +63,8 @@ class Machine final : public MachineMonitor, public Launcher, public RunFolders 
   std::vector<OutsideProgram> outside;                      ///< by card
   std::map<int, std::shared_ptr<SimulatedWorker>> workers;  ///< those that are alive, by pid
   std::map<std::string, Folder> folders;                    ///< by token
+  /// The models that have wanted nearly all of a card's budget, or more. Runs of one model share what is known of it.
+  std::set<std::string> too_large;
   /// Called before a worker that is to train joins the others.
   std::function<void(const SimulatedWorker&)> on_launch;
 

@@ -5,9 +5,6 @@
 namespace engine::simulation {
 namespace {
 
-/// Longer than the supervisor takes to notice.
-constexpr Seconds noticed_after{3};
-
 [[noreturn]] void broken(std::string message) { throw BrokenRule{std::move(message)}; }
 
 template <class Record>
@@ -53,7 +50,8 @@ void check_run(World& world, const RunRecord& run) {
     // One that crashes on its way out is not tried again.
     has_cause = folder.crashes > (world.has_told_runs_to_leave ? 0 : resources_of(spec.experiment).retries);
   } else if (run.state == State::failed) {
-    has_cause = run.reason == Reason::out_of_memory && folder.is_too_large;
+    has_cause = run.reason == Reason::out_of_memory &&
+                (world.machine.too_large.contains(model_of(spec.experiment)) || folder.met_unknown_orphan);
   }
   if (!has_cause) broken("lost: for no cause, run " + account_of(run));
 }
@@ -93,7 +91,7 @@ void check_launch(World& world, const SimulatedWorker& worker) {
 
   const size_t card = worker.card.value_or(0);
   const OutsideProgram& outside = machine.outside[card];
-  const bool is_noticed = world.timeline.now() - outside.since > noticed_after;
+  const bool is_noticed = world.timeline.now() - outside.since > OutsideProgram::noticed_after;
   if (is_noticed && outside.held + load_on(machine, card).promised + worker.promised > Machine::card_total)
     broken(fmt("overcommitted: run {} was given what another program holds", run));
 }

@@ -32,6 +32,12 @@ PluginDescription description_of(const std::string& name) {
           .keys = {{.name = "model", .type = KeyType::table, .children = keys}}};
 }
 
+std::string model_of(const json::object& experiment) {
+  json::object model = experiment.at("model").as_object();
+  model.erase("quality");
+  return dump_json(model);
+}
+
 SimulatedWorker::SimulatedWorker(Machine& machine, int its_pid, wire::Job its_job, WorkerEvents events)
     : pid(its_pid),
       job(std::move(its_job)),
@@ -113,7 +119,7 @@ void SimulatedWorker::begin_epoch() {
   }
   const Bytes size =
       mebibytes(static_cast<uint64_t>(whole(job, "model.size") + (whole(job, "model.growth") * std::ssize(history_))));
-  if (size + context > Machine::card_budget * 0.95) folder().is_too_large = true;
+  if (size + context > Machine::card_budget * 0.95) machine_.too_large.insert(model_of(job.experiment));
   if (abilities_.counts_memory && size > limit_) {
     ask(wire::Grow{size}, [this, size] { take(size); });
   } else {
@@ -124,6 +130,8 @@ void SimulatedWorker::begin_epoch() {
 void SimulatedWorker::take(Bytes size) {
   const bool is_capped = abilities_.counts_memory && size > limit_;
   if (is_capped || machine_.used_on(card.value_or(0)) - held + size + context > Machine::card_total) {
+    const auto is_unknown = [](const auto& other) { return !other.second->is_known; };
+    folder().met_unknown_orphan = std::ranges::any_of(machine_.workers, is_unknown);
     end({.outcome = wire::Outcome::fail,
          .reason = "out_of_memory",
          .shortage = wire::Shortage{false, abilities_.counts_memory ? size : Bytes()}});

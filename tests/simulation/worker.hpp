@@ -6,6 +6,8 @@ namespace engine::simulation {
 
 /// "plugin" saves, and asks before it grows. "script" does neither. Any other name is a callback's.
 PluginDescription description_of(const std::string& name);
+/// What decides its memory.
+std::string model_of(const json::object& experiment);
 
 /// A worker's side of the protocol. Its experiment's model.size and model.growth say how many MiB it takes.
 class SimulatedWorker final : public Worker, public std::enable_shared_from_this<SimulatedWorker> {

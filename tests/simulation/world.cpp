@@ -59,7 +59,8 @@ void do_something(World& world, Tally& tally) {
     const auto card = static_cast<size_t>(chance.between(0, std::ssize(machine.outside) - 1));
     const Bytes free = Machine::card_total - (machine.used_on(card) - machine.outside[card].held);
     const Bytes wanted = chance.one_in(3) ? Bytes() : mebibytes(static_cast<uint64_t>(chance.between(1000, 15000)));
-    machine.outside[card] = {std::min(wanted, free), chance.now()};
+    if (chance.now() - machine.outside[card].since > OutsideProgram::noticed_after)
+      machine.outside[card] = {std::min(wanted, free), chance.now()};
   } else if (world.life->is_ready) {
     give_a_command(world);
   }
@@ -95,6 +96,7 @@ void play(uint64_t seed, Tally& tally) {
     do_something(world, tally);
   }
 
+  pass(world, OutsideProgram::noticed_after);
   std::ranges::fill(world.machine.outside, OutsideProgram{});
   play_until(world, [&] { return world.life->is_ready && !world.life->supervisor.dispatcher.is_closed; });
   enable_devices(world);

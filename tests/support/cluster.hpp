@@ -29,7 +29,7 @@ class Cluster : public Sandbox {
   Cluster& operator=(const Cluster&) = delete;
   ~Cluster() {
     try {
-      engine({"shutdown"});
+      engine({"shutdown", "--force"});
       control({"stop", folder_});
     } catch (const std::exception& error) {
       std::fputs(error.what(), stderr);

@@ -68,7 +68,7 @@ Sandbox::Sandbox(const std::string& config) : environment(current_environment())
 
 Sandbox::~Sandbox() {
   try {
-    engine({"shutdown"});
+    engine({"shutdown", "--force"});
     if (const std::string log = try_read_file(home() / "supervisor.log").value_or(""); contains(log, "Z error"))
       FAIL_CHECK(log);
     fs::remove_all(root_);

@@ -6,8 +6,9 @@ namespace {
 struct ResumeParameters {
   bool all = false;
   std::vector<std::string> set;
+  std::vector<std::string> env;
 };
-BOOST_DESCRIBE_STRUCT(ResumeParameters, (), (all, set))
+BOOST_DESCRIBE_STRUCT(ResumeParameters, (), (all, set, env))
 
 }  // namespace
 
@@ -16,9 +17,11 @@ Task<json::value> handle_resume(Request& request) {
   Resuming& resuming = request.backend.resuming;
   Task<Targets> finding = parameters.all ? resuming.everything_paused() : request.targets(Naming::one_live);
   const Targets targets = co_await std::move(finding);
-  const auto refusals = co_await resuming.resume(targets, parameters.set, request.caller(), parameters.all);
+  const ResumeOrder order{parameters.set, parameters.env, request.caller(), parameters.all};
+  const Resumed resumed = co_await resuming.resume(targets, order);
   json::value result = co_await request.report(targets);
-  result.as_object()["refusals"] = encode(refusals);
+  result.as_object()["refusals"] = encode(resumed.refusals);
+  result.as_object()["warnings"] = encode(resumed.warnings);
   co_return result;
 }
 

@@ -12,7 +12,7 @@ int pause(const Arguments& arguments) {
   const auto has_failed = [](const json::value& run) {
     return member(run, "state") == "failed" && member(run, "sweep").is_null();
   };
-  return std::ranges::any_of(member(report, "runs").as_array(), has_failed) ? failure : success;
+  return std::ranges::any_of(member(report, "runs").as_array(), has_failed) ? failure : status_of_stopping(report);
 }
 
 }  // namespace

@@ -13,10 +13,12 @@ int resume(const Arguments& arguments) {
   const json::value report = Client().call("resume", {{"targets", arguments.list("RUN")},
                                                       {"all", arguments.has("--all")},
                                                       {"set", arguments.list("--set")},
+                                                      {"env", arguments.list("--env")},
                                                       {"caller", this_caller()}});
   print_report(report, arguments.wants_json());
   if (!arguments.wants_json() && report.at("runs").as_array().empty() && report.at("sweeps").as_array().empty())
     print_line("Nothing is paused.");
+  for (const auto& warning : report.at("warnings").as_array()) print_line("warning: " + text_of(warning), stderr);
   const json::array& refusals = report.at("refusals").as_array();
   for (const auto& refusal : refusals) print_error(text_of(refusal));
   return refusals.empty() ? success : failure;
@@ -32,7 +34,8 @@ Verb resume_verb() {
           {runs,
            {"--all", "Every paused run and sweep"},
            {"--set", "Change a key first. fit.epochs=N takes a finished run further, and sweep.trials=N a sweep",
-            Option::many, "KEY=VALUE"}},
+            Option::many, "KEY=VALUE"},
+           {"--env", "Go on with this shell's value of a variable, such as a new token", Option::many, "NAME"}},
           resume};
 }
 

@@ -6,9 +6,10 @@ namespace engine::cli {
 namespace {
 
 int stop(const Arguments& arguments) {
-  print_report(Client().call("stop", {{"targets", arguments.list("RUN")}, {"force", arguments.has("--force")}}),
-               arguments.wants_json());
-  return success;
+  const json::value report =
+      Client().call("stop", {{"targets", arguments.list("RUN")}, {"force", arguments.has("--force")}});
+  print_report(report, arguments.wants_json());
+  return status_of_stopping(report);
 }
 
 }  // namespace

@@ -149,9 +149,15 @@ void Host::provide_extensions() {
       sizeof program,
       [](const engine_host* host, const char* const* words) { owner(host).program_.command = texts_of(words); },
       [](const engine_host* host, const char* const* metrics) { owner(host).program_.watched = texts_of(metrics); },
-      [](const engine_host* host, const char* const* keys) { owner(host).program_.receives = texts_of(keys); }};
+      [](const engine_host* host, const char* const* keys) { owner(host).program_.receives = texts_of(keys); },
+      [](const engine_host* host) { owner(host).program_.resumes_itself = true; },
+      [](const engine_host* host, double seconds) { owner(host).channel_.ask_for_time(Seconds(seconds)); },
+      [](const engine_host* host) { owner(host).program_.was_killed = true; }};
   abi_.extension = [](const engine_host* host, const char* name, uint32_t revision) -> const void* {
-    if (revision == 1 && text(name) == ENGINE_EXTENSION_PROGRAM) return &program;
+    if (revision == 1 && text(name) == ENGINE_EXTENSION_PROGRAM) {
+      owner(host).runs_a_program_ = true;
+      return &program;
+    }
     if (revision == 1 && text(name) == ENGINE_EXTENSION_PROFILE && owner(host).is_probe_) return profile_extension();
     return offer_own_data(host, name, revision);
   };

@@ -58,6 +58,7 @@ class Host {
   /// The shapes of the data, and under "files" a hash of it and of each file that a plugin said it depends on.
   json::object inputs() const;
   const ProgramDescription& program() const { return program_; }
+  bool runs_a_program() const { return runs_a_program_; }
   void attach(TrainingServices* services) { run_services_ = services_ = services; }
   void attach_without_training(RunServices* services) { run_services_ = services; }
 
@@ -103,6 +104,7 @@ class Host {
   json::object file_hashes_;
   json::object own_shapes_;
   ProgramDescription program_;
+  bool runs_a_program_ = false;
   bool is_probe_;
   RunServices* run_services_ = nullptr;
   TrainingServices* services_ = nullptr;

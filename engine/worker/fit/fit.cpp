@@ -81,7 +81,7 @@ void Fit::start() {
   }
   channel_.send(wire::Started{state_.history, reports_.score(), state_.epoch});
   clock_.tick();
-  next_checkpoint_ = state_.seconds + Seconds(quantity_of(setting("checkpoint_every")));
+  next_checkpoint_ = state_.seconds + checkpoint_period();
   state_.phase = StepPhase::between_steps;
   chain_.call(&engine_callback::on_train_begin);
 }
@@ -229,7 +229,7 @@ void Fit::report_within_epoch(bool is_in_step) {
   state_.metrics.clear();
   model_.begin(ENGINE_PHASE_TRAIN);
   const bool may_end_training =
-      epoch >= host_.run().epochs && !has_monitor_already && !(is_in_step && state_.batch > 0);
+      epoch >= host_.run().epochs && !has_monitor_already && (!is_in_step || state_.batch == 0);
   reports_.send(may_end_training || is_ending());
 }
 
@@ -262,16 +262,20 @@ void Fit::measure() {
   if (job_.is_probe) stops_.add({Outcome::finish, false, "finished", ""});
 }
 
+Seconds Fit::checkpoint_period() const {
+  // Its reports must not fall behind the program's own checkpoint, and cost little to keep.
+  return Seconds(guard_.keeps_only_reports() ? 0 : quantity_of(setting("checkpoint_every")));
+}
+
 void Fit::checkpoint(size_t keep) {
   clock_.tick();
   const Seconds began = state_.seconds;
-  if (guard_.may_save()) {
+  if (guard_.may_checkpoint()) {
     state_.finishing = stops_.finishing();
     checkpointer_.checkpoint(keep);
   }
   clock_.tick();
-  const Seconds period(quantity_of(setting("checkpoint_every")));
-  next_checkpoint_ = state_.seconds + std::max(period, checkpoint_stretch * (state_.seconds - began));
+  next_checkpoint_ = state_.seconds + std::max(checkpoint_period(), checkpoint_stretch * (state_.seconds - began));
 }
 
 void Fit::save_ending() {
@@ -292,7 +296,7 @@ void Fit::send_progress() {
                           timer_.average(), state_.seconds};
   progress.metrics = state_.is_mid_step() ? state_.metrics : metrics();
   progress.epochs = host_.run().epochs;
-  progress.saves = model_.saves();
+  progress.saves = model_.saves() || host_.program().resumes_itself;
   progress.warning = watchdog_.warning();
   const double planned = static_cast<double>(progress.epochs) * static_cast<double>(plan_.steps_per_epoch);
   const auto most = static_cast<double>(max_steps_);

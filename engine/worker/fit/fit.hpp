@@ -37,6 +37,7 @@ class Fit final : private TrainingServices {
   bool is_ending() const { return due_stop() != nullptr && due_stop()->outcome != wire::Outcome::suspend; }
   bool is_exhausted() const;
   void measure();
+  Seconds checkpoint_period() const;
   void checkpoint(size_t keep);
   void send_progress();
   void check_files();
@@ -63,12 +64,12 @@ class Fit final : private TrainingServices {
   LoopState state_;
 
   Checkpointer checkpointer_{job_, host_, model_, chain_, state_};
-  MemoryAccount memory_{job_, channel_, model_};
+  MemoryAccount memory_{job_, channel_, host_, model_};
   Watchdog watchdog_{job_, channel_, host_, model_};
   StepTimer timer_{channel_};
   RunClock clock_{state_, host_.run()};
   StopRequests stops_{chain_, memory_, state_};
-  SaveGuard guard_{job_, model_, chain_, stops_, state_};
+  SaveGuard guard_{job_, host_, model_, chain_, stops_, state_};
   Hyperparameters hyperparameters_{host_, model_, state_.hyperparameters};
   ReportRecorder reports_{job_, channel_, host_, model_, chain_, clock_, state_};
   CommandHandler commands_{job_, channel_, chain_, memory_, state_};

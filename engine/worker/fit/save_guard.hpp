@@ -8,8 +8,9 @@ namespace engine {
 /// Says when the weights may be read or saved.
 class SaveGuard {
  public:
-  SaveGuard(const wire::Job& job, const Model& model, Chain& chain, const StopRequests& stops, const LoopState& state)
-      : job_(job), model_(model), chain_(chain), stops_(stops), state_(state) {}
+  SaveGuard(const wire::Job& job, const Host& host, const Model& model, Chain& chain, const StopRequests& stops,
+            const LoopState& state)
+      : job_(job), host_(host), model_(model), chain_(chain), stops_(stops), state_(state) {}
 
   bool has_steady_weights() const { return model_.saves() && state_.has_begun() && state_.phase != StepPhase::in_step; }
 
@@ -24,8 +25,13 @@ class SaveGuard {
     return !stops_.failure();
   }
 
+  /// The model's state is in a checkpoint of its program's own.
+  bool keeps_only_reports() const { return host_.program().resumes_itself && !model_.saves(); }
+  bool may_checkpoint() { return keeps_only_reports() ? !stops_.failure() && !job_.is_probe : may_save(); }
+
  private:
   const wire::Job& job_;
+  const Host& host_;
   const Model& model_;
   Chain& chain_;
   const StopRequests& stops_;

@@ -54,7 +54,7 @@ InferenceJob::InferenceJob(const wire::Job& job, const Inference& inference, Sup
       chain_(chain),
       data_(host.data()),
       lock_(lock_folder(job.run_dir, job.token)),
-      memory_(job, channel, model),
+      memory_(job, channel, host, model),
       watchdog_(job, channel, host, model) {
   host_.attach_without_training(this);
 }

@@ -11,8 +11,9 @@ Bytes process_memory() { return Bytes(private_memory_of_tree(::getpid())); }
 
 }  // namespace
 
-MemoryAccount::MemoryAccount(const wire::Job& job, SupervisorChannel& channel, Model& model)
+MemoryAccount::MemoryAccount(const wire::Job& job, SupervisorChannel& channel, const Host& host, Model& model)
     : channel_(channel),
+      host_(host),
       model_(model),
       on_gpu_(job.devices.at(0).is_gpu),
       is_choosing_(job.is_choosing),
@@ -30,6 +31,8 @@ uint64_t MemoryAccount::reserve(uint64_t bytes) {
 void MemoryAccount::apply_limit() { model_.set_memory_limit(allowance()); }
 
 void MemoryAccount::measure() {
+  // A program's state only passes through this process, in mapped files.
+  if (host_.runs_a_program()) forget_memory_peak();
   const engine_memory_usage usage = model_.memory_usage();
   const Bytes process = process_memory() * share_;
   const Bytes process_peak = process + (Bytes(memory_below_peak()) * share_);

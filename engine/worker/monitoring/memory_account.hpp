@@ -11,7 +11,7 @@ namespace engine {
 /// On a CPU they differ by the rest of the process. On a GPU they differ by the context, which the supervisor adds.
 class MemoryAccount {
  public:
-  MemoryAccount(const wire::Job& job, SupervisorChannel& channel, Model& model);
+  MemoryAccount(const wire::Job& job, SupervisorChannel& channel, const Host& host, Model& model);
 
   /// Any thread. The allocator's new limit, after asking for more if `bytes` is over it.
   uint64_t reserve(uint64_t bytes);
@@ -26,6 +26,7 @@ class MemoryAccount {
   Bytes allowance() const { return channel_.limit() - overhead_; }
 
   SupervisorChannel& channel_;
+  const Host& host_;
   Model& model_;
   bool on_gpu_;
   bool is_choosing_;

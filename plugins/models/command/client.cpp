@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/interprocess/file_mapping.hpp>
+#include <boost/interprocess/mapped_region.hpp>
 #include <cstdlib>
 #include <engine_sdk/out_of_memory.hpp>
+#include <filesystem>
 #include <sstream>
 
 namespace command {
@@ -17,6 +20,19 @@ void pump_or_throw(Process& process) {
 void expect(const Message& message, const std::string& verb) {
   if (message.verb != verb)
     throw std::runtime_error("the program's client said '" + message.verb.substr(0, 50) + "', not '" + verb + "'.");
+}
+
+/// Mapped, so that no second copy of it is in memory.
+void receive_file(Process& process, const Message& header, const engine_sdk::Writer& writer) {
+  namespace ipc = boost::interprocess;
+  const size_t space = header.rest.find(' ');
+  const std::string path = header.rest.substr(space + 1);
+  const size_t size = std::filesystem::file_size(path);
+  const auto region = size == 0 ? ipc::mapped_region()
+                                : ipc::mapped_region(ipc::file_mapping(path.c_str(), ipc::read_only), ipc::read_only);
+  writer.array(header.rest.substr(0, space), ENGINE_DTYPE_U8, std::vector{static_cast<int64_t>(size)},
+               size == 0 ? "" : region.get_address(), size);
+  process.send("taken\n");
 }
 
 void receive_array(Process& process, const Message& header, const engine_sdk::Writer& writer) {
@@ -45,8 +61,12 @@ void send_array(Process& process, const engine_array& array) {
   for (const int64_t extent : std::span(array.shape, array.rank)) header << ' ' << extent;
   header << ' ' << array.name << '\n';
   process.send(header.str());
-  process.send({static_cast<const char*>(array.data), array.bytes});
-  while (!process.has_sent_all()) pump_or_throw(process);
+  constexpr size_t piece = 1U << 20U;
+  const std::string_view bytes(static_cast<const char*>(array.data), array.bytes);
+  for (size_t sent = 0; sent < bytes.size(); sent += piece) {
+    process.send(bytes.substr(sent, piece));
+    while (!process.has_sent_all()) pump_or_throw(process);
+  }
 }
 
 }  // namespace
@@ -71,7 +91,7 @@ NamedNumber named_number(const Message& message) {
 void pull_state(Process& process, uint32_t part, const engine_sdk::Writer& writer) {
   process.send("save " + std::to_string(part) + "\n");
   for (Message message = await_message(process); message.verb != "done"; message = await_message(process))
-    receive_array(process, message, writer);
+    message.verb == "file" ? receive_file(process, message, writer) : receive_array(process, message, writer);
 }
 
 void push_state(Process& process, uint32_t part, const std::vector<const engine_array*>& arrays) {

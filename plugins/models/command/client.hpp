@@ -19,7 +19,8 @@
 //   load PART, arrays, "done"            answered with "done"
 //   go EPOCH BATCH, or stop OUTCOME      it moves again
 //
-// An array is "array DTYPE BYTES RANK EXTENT... NAME", then its bytes.
+// An array is "array DTYPE BYTES RANK EXTENT... NAME", then its bytes. The program may save "file NAME PATH" instead,
+// and then keeps that file until it hears "taken".
 namespace command {
 
 struct Message {

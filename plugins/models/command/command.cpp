@@ -1,7 +1,5 @@
 // A model that stands in for another program. One that uses the Python client moves in step with the fit loop, and
 // stands still while callbacks run and state is saved. Any other is only watched.
-#include <chrono>
-#include <csignal>
 #include <engine_sdk/model.hpp>
 #include <sstream>
 
@@ -10,6 +8,7 @@
 #include "epoch_metrics.hpp"
 #include "launch.hpp"
 #include "output/output_reader.hpp"
+#include "program_services.hpp"
 #include "value_text.hpp"
 
 namespace command {
@@ -18,6 +17,12 @@ namespace {
 using namespace engine_sdk;
 
 constexpr const char* epoch_is_over_array = "command/epoch_is_over";
+/// In each part of a checkpoint that holds nothing of the program's.
+constexpr const char* no_state_array = "command/resumes_itself";
+
+constexpr double usual_exit_timeout = 300;
+/// The engine has saved a client's state by then.
+constexpr double usual_wait_before_sigterm = 4;
 
 /// Any key, of which those that hold a number can change during the run.
 Param optimizer_section() {
@@ -48,8 +53,12 @@ class Command {
                 param::map("metric_patterns", "For each metric, a regular expression that finds it in the output",
                            param::string("", ""))
                     .memory_neutral(),
-                param::duration("exit_timeout", "How long a program that is stopped has to exit, before each signal")
-                    .or_else("'4s'")
+                param::array("resume_args",
+                             "For a program that keeps its own checkpoint: more arguments, from its second start on",
+                             param::string("", ""))
+                    .memory_neutral(),
+                param::duration("exit_timeout",
+                                "How long a program that is stopped has to save and exit; by default 5m")
                     .memory_neutral(),
             }),
         param::map("data", "Free-form, for the program to read", param::any("", "")),
@@ -72,7 +81,9 @@ class Command {
         invocation_(invocation_of(host)),
         reader_(host),
         process_(prepare_launch(host, invocation_),
-                 [this](const std::string& line, bool is_redraw) { reader_.read(line, is_redraw); }) {}
+                 [this](const std::string& line, bool is_redraw) { reader_.read(line, is_redraw); }) {
+    ask_for_time();
+  }
 
   static Plan plan() { return {}; }
   void begin(uint32_t) { epoch_metrics_.clear(); }
@@ -99,23 +110,32 @@ class Command {
   bool can_save() const { return offers_state_ && !process_.has_exited(); }
 
   void save(uint32_t part, const Writer& writer) {
-    pull_state(process_, part, writer);
+    if (offers_state_) {
+      ask_for_time();
+      pull_state(process_, part, writer);
+    } else {
+      writer.value(no_state_array, true);
+    }
     if (part != ENGINE_STATE_TRAINING) return;
+    reader_.save(writer);
     writer.value(epoch_is_over_array, epoch_is_over_);
     epoch_metrics_.save(writer);
   }
 
   void load(uint32_t part, const Reader& reader) {
-    while (!has_client_) hear(await_message(process_));
-    if (!offers_state_)
-      throw Error("the run has a checkpoint, but the program no longer calls keep_state, so it cannot resume.");
     auto arrays = reader.arrays();
+    const auto is_marker = [](const engine_array* array) { return std::string_view(array->name) == no_state_array; };
+    const bool has_state = std::ranges::none_of(arrays, is_marker);
+    while (has_state && !has_client_) hear(await_message(process_));
+    if (has_state && !offers_state_)
+      throw Error("the run has a checkpoint, but the program no longer calls keep_state, so it cannot resume.");
     if (part == ENGINE_STATE_TRAINING) {
       reader.value(epoch_is_over_array, epoch_is_over_);
       epoch_metrics_.load(reader);
+      if (!has_state) reader_.resume(reader, host_.run().epoch + (epoch_is_over_ ? 1 : 0));
       std::erase_if(arrays, [](const engine_array* array) { return std::string(array->name).starts_with("command/"); });
     }
-    push_state(process_, part, arrays);
+    if (has_state) push_state(process_, part, arrays);
   }
 
   void end(const engine_stop& ending) {
@@ -134,12 +154,7 @@ class Command {
       }
       if (process_.has_exited() && !process_.succeeded()) throw Error(process_.exit_summary());
     }
-    if (has_client_) await_exit();
-    process_.signal(SIGTERM);
-    await_exit();
-    if (!process_.has_exited())
-      host_.record_event("warning", "The program outlasted model.exit_timeout after SIGTERM, and was killed.");
-    process_.signal(SIGKILL);
+    end_process();
     if (!finishing) return;
     describe_keys_used(host_, invocation_, has_client_);
     if (std::string_view(ending.reason) != "pruned") reader_.account_for_patterns();
@@ -209,6 +224,7 @@ class Command {
       message.verb == "metric" ? epoch_metrics_.set(name, value) : epoch_metrics_.add_sample(name, value);
       return std::nullopt;
     }
+
     if (message.verb == "finish") {
       // Left by `break` after a report, in an epoch that had no batches to count.
       is_finished_ = has_reported_ && host_.run().batch == 0;
@@ -239,6 +255,7 @@ class Command {
     has_client_ = true;
     int64_t epochs = 0;
     std::istringstream(ready.rest) >> offers_state_ >> epochs;
+
     if (epochs > 0 && host_.run().epochs == unlimited_epochs) plan_epochs(epochs);
   }
 
@@ -265,10 +282,22 @@ class Command {
 
   void plan_epochs(int64_t epochs) const { host_.set_hyperparameter("fit.epochs", static_cast<double>(epochs)); }
 
-  void await_exit() {
-    const std::chrono::duration<double> timeout(host_.experiment()["model"]["exit_timeout"].number());
-    const auto deadline = std::chrono::steady_clock::now() + timeout;
-    while (!process_.has_exited() && std::chrono::steady_clock::now() < deadline) process_.pump();
+  double exit_timeout(double usual) const {
+    const Value timeout = host_.experiment()["model"]["exit_timeout"];
+    return timeout.exists() ? timeout.number() : usual;
+  }
+
+  void ask_for_time() const { program_services(host_).needs_time(host_.get(), exit_timeout(usual_exit_timeout)); }
+
+  void end_process() {
+    ask_for_time();
+    if (has_client_)
+      process_.pump_until([&] { return process_.has_exited(); }, exit_timeout(usual_wait_before_sigterm));
+    if (process_.has_exited()) return;
+    ask_for_time();
+    if (process_.terminate(exit_timeout(usual_exit_timeout))) return;
+    host_.record_event("warning", "The program outlasted model.exit_timeout after SIGTERM, and was killed.");
+    program_services(host_).was_killed(host_.get());
   }
 
   Host host_;

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "launch.hpp"
+#include "program_services.hpp"
 
 namespace command {
 namespace {
@@ -16,10 +17,6 @@ namespace fs = std::filesystem;
 
 // engine_sdk adds a line for each key that is read, and "*" for all of them.
 constexpr const char* keys_read = ".params-read";
-
-const engine_program_services* services(Host host) {
-  return static_cast<const engine_program_services*>(host.get()->extension(host.get(), ENGINE_EXTENSION_PROGRAM, 1));
-}
 
 /// The command, its scripts, and the modules beside them that they seem to use.
 std::string source_of(Host host, const Invocation& invocation) {
@@ -61,29 +58,30 @@ std::vector<std::string> keys_passed(const Invocation& invocation) {
 }  // namespace
 
 void describe_program(Host host, const Invocation& invocation, const std::vector<std::string>& watched) {
-  const engine_program_services* engine = services(host);
-  if (engine == nullptr || *host.run().dir != 0) return;
+  const engine_program_services& engine = program_services(host);
+  if (invocation.resumes_itself) engine.resumes_itself(host.get());
+  if (*host.run().dir != 0) return;
   std::vector<std::string> words;
   for (const auto& [name, value] : invocation.variables) words.emplace_back(name).append("=").append(value);
   if (!words.empty()) words.insert(words.begin(), "env");
   words.insert(words.end(), invocation.words.begin(), invocation.words.end());
-  engine->command(host.get(), c_strings(words).data());
+  engine.command(host.get(), c_strings(words).data());
   if (watched.empty()) return;
-  engine->watched(host.get(), c_strings(watched).data());
+  engine.watched(host.get(), c_strings(watched).data());
   const std::string source = source_of(host, invocation);
   if (source.find("engine_sdk") != std::string::npos || reads_params_file(source, invocation)) return;
   const std::vector<std::string> keys(invocation.placeholders.begin(), invocation.placeholders.end());
-  engine->receives(host.get(), c_strings(keys).data());
+  engine.receives(host.get(), c_strings(keys).data());
 }
 
 void describe_keys_used(Host host, const Invocation& invocation, bool had_client) {
-  const engine_program_services* engine = services(host);
+  const engine_program_services& engine = program_services(host);
   std::ifstream record(host.in_run_dir(keys_read));
-  if (engine == nullptr || (had_client && !record)) return;
+  if (had_client && !record) return;
   std::vector<std::string> keys = keys_passed(invocation);
   for (std::string key; std::getline(record, key);) keys.push_back(key);
   if (std::ranges::count(keys, "*") > 0 || reads_params_file(source_of(host, invocation), invocation)) return;
-  engine->receives(host.get(), c_strings(keys).data());
+  engine.receives(host.get(), c_strings(keys).data());
 }
 
 }  // namespace command

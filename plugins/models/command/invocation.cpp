@@ -40,6 +40,11 @@ class Builder {
     for (const Value& word : model_["command"].items()) made_.words.push_back(filled_in(word));
     if (made_.words.empty()) model_["command"].reject(R"(it needs at least a program, as in ["python", "train.py"].)");
     add_arguments(model_["args"], "");
+    made_.resumes_itself = model_["resume_args"].exists();
+    for (const Value& word : model_["resume_args"].items()) {
+      std::string text = filled_in(word);
+      if (host_.run().attempt > 1) made_.words.push_back(std::move(text));
+    }
     for (const auto& name : model_["env"].keys()) add_variable(name, model_["env"][name]);
     return std::move(made_);
   }

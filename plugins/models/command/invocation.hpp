@@ -14,6 +14,7 @@ struct Invocation {
   std::vector<std::string> words;
   std::map<std::string, std::string> variables;
   std::set<std::string> placeholders;  ///< the keys that were filled in, and run.dir and run.id
+  bool resumes_itself = false;
 };
 
 /// While checking, {run.dir} and {run.id} stay as they are.

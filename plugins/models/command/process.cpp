@@ -12,6 +12,7 @@
 #include <boost/process/v1/exe.hpp>
 #include <boost/process/v1/extend.hpp>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
@@ -85,12 +86,11 @@ Process::Process(Launch launch, Output::OnLine on_line) : printed_(std::move(on_
 }
 
 void Process::pump() {
-  if (has_exited()) return;
   std::array<pollfd, 3> watched{{{output_.ours(), POLLIN, 0},
                                  {from_client_.ours(), POLLIN, 0},
                                  {outbox_.empty() ? -1 : to_client_.ours(), POLLOUT, 0}}};
   ::poll(watched.data(), watched.size(), poll_milliseconds);
-  if (int status = 0; ::waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
+  if (int status = 0; !has_exited() && ::waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
   forward_output();
   inbox_ += read_ready(from_client_);
   write_outbox();
@@ -112,8 +112,24 @@ void Process::write_outbox() {
   sent_ = 0;
 }
 
-void Process::signal(int number) const {
-  if (!has_exited()) ::kill(-pid_, number);
+bool Process::pump_until(const std::function<bool()>& is_done, double seconds) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
+  while (!is_done() && std::chrono::steady_clock::now() < deadline) pump();
+  return is_done();
+}
+
+bool Process::terminate(double seconds) {
+  const auto are_all_gone = [&] {
+    if (!has_exited()) return false;
+    // The worker adopts orphans, and one that is not reaped would still count.
+    while (::waitpid(-pid_, nullptr, WNOHANG) > 0) {
+    }
+    return ::kill(-pid_, 0) != 0;
+  };
+  ::kill(-pid_, SIGTERM);
+  if (pump_until(are_all_gone, seconds)) return true;
+  ::kill(-pid_, SIGKILL);
+  return false;
 }
 
 std::string Process::exit_summary() const {

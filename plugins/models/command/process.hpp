@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -46,8 +47,11 @@ class Process {
 
   /// Moves whatever is ready, waiting briefly if nothing is.
   void pump();
-  /// To the program and all that it has started.
-  void signal(int number) const;
+  /// False if the time runs out first.
+  bool pump_until(const std::function<bool()>& is_done, double seconds);
+  /// Sends SIGTERM to the program and all that it has started, and waits for them all: a shell dies at once, while its
+  /// script saves. False if they had to be killed.
+  bool terminate(double seconds);
 
   bool has_exited() const { return status_.has_value(); }
   bool succeeded() const { return status_ == 0; }

@@ -477,6 +477,15 @@ typedef struct engine_program_services {
   /* In check if it is known by then, or else in end: of the experiment, only the keys at or under these paths reach it.
    * A sweep that varies another, which the engine does not act on itself, is refused or halted. */
   void (*receives)(const engine_host* host, const char* const* keys);
+  /* In check: it keeps a checkpoint of its own, so it may be ended at any moment and started again. The engine's
+   * checkpoints then hold the run's reports and callbacks, and the model's save and load are called whatever can_save
+   * says. */
+  void (*resumes_itself)(const engine_host* host);
+  /* From create on: once it is told to stop, it may take this long, besides the engine's grace period. Each call starts
+   * that time again. */
+  void (*needs_time)(const engine_host* host, double seconds);
+  /* It had to be killed, so what it had not saved is lost. */
+  void (*was_killed)(const engine_host* host);
 } engine_program_services;
 
 /* ---- The entry point ---- */

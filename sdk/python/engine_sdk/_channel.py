@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import mmap
 import os
+import tempfile
 from collections.abc import Iterable
 
-from engine_sdk._state import DTYPES, Array
+from engine_sdk._state import DTYPES, Array, SavedFile
+
+_PIECE = 1 << 20
 
 
 class Channel:
@@ -34,12 +38,12 @@ class Channel:
         verb, _, rest = line.decode().rstrip("\n").partition(" ")
         return verb, rest
 
-    def send_arrays(self, arrays: Iterable[Array]) -> None:
+    def send_arrays(self, arrays: Iterable[Array | SavedFile]) -> None:
         for array in arrays:
-            dtype = DTYPES.index(array.dtype) + 1
-            self.tell("array", dtype, len(array.data), len(array.shape), *array.shape, array.name)
-            self._flush()
-            self._write(array.data)
+            if isinstance(array, SavedFile):
+                self._send_file(array)
+            else:
+                self._send_array(array)
         self.tell("done")
 
     def receive_arrays(self) -> dict[str, Array]:
@@ -50,13 +54,38 @@ class Channel:
                 return arrays
             dtype, size, rank, rest = rest.split(" ", 3)
             *shape, name = rest.split(" ", int(rank))
-            arrays[name] = Array(name, DTYPES[int(dtype) - 1], tuple(map(int, shape)), self._incoming.read(int(size)))
+            arrays[name] = Array(name, DTYPES[int(dtype) - 1], tuple(map(int, shape)), self._receive_bytes(int(size)))
+
+    def _send_file(self, saved: SavedFile) -> None:
+        # A run keeps the build of the `command` model that it was submitted with, and the first took no files.
+        if "ENGINE_CLIENT_PROTOCOL" not in os.environ:
+            self._send_array(Array.blob(saved.name, saved.path.read_bytes()))
+            return
+        # By its descriptor, since a path may hold a line break.
+        with saved.path.open("rb") as file:
+            self.tell("file", saved.name, f"/proc/{os.getpid()}/fd/{file.fileno()}")
+            self.hear()
+
+    def _send_array(self, array: Array) -> None:
+        self.tell("array", DTYPES.index(array.dtype) + 1, len(array.data), len(array.shape), *array.shape, array.name)
+        self._flush()
+        self._write(array.data)
+
+    def _receive_bytes(self, size: int) -> bytes | memoryview:
+        """Many are kept in a file, so that loading needs no second copy of the state in memory."""
+        if size <= 16 * _PIECE:
+            return self._incoming.read(size)
+        with tempfile.TemporaryFile(dir=os.environ["ENGINE_RUN_DIR"]) as file:
+            for start in range(0, size, _PIECE):
+                file.write(self._incoming.read(min(_PIECE, size - start)))
+            file.flush()
+            return memoryview(mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ))
 
     def _flush(self) -> None:
         self._write("".join(self._unsent).encode())
         self._unsent.clear()
 
-    def _write(self, data: bytes) -> None:
+    def _write(self, data: bytes | memoryview) -> None:
         rest = memoryview(data)
         while rest:
             rest = rest[os.write(self._outgoing, rest) :]

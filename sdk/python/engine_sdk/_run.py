@@ -30,8 +30,9 @@ class Run:
     def __init__(self, params: dict[str, Any], folder: Path, address: str | None) -> None:
         self._params = Params(params, folder if address else None)
         self.dir = folder
-        self._session = Session(address, self._set)
+        self._session = Session(address, folder, self._set)
         self._listeners: dict[str, list[Callable[[float], object]]] = {}
+        self._changed: dict[str, float] = {}
         self._uses_epochs = False
         self._epoch_is_open = False
         self._batches_met = 0
@@ -65,6 +66,9 @@ class Run:
     def on_change(self, key: str, listener: Callable[[float], object]) -> None:
         """Calls the listener, between batches, whenever a callback or `engine set` changes a number of [optimizer]."""
         self._listeners.setdefault(key, []).append(listener)
+        # A resumed run's changes come with its state, which may have been loaded already.
+        if key in self._changed and self._session.is_before_loop:
+            listener(self._changed[key])
 
     def keep_state(
         self, *, save: Callable[[Path], object], load: Callable[[Path], object], file_name: str = "state"
@@ -72,9 +76,10 @@ class Run:
         """Gives the run pause, resume and best weights. Call it before training begins.
 
         `save` writes all that training needs to the file at the path that it is given, and `load` reads it back. The
-        engine calls them between batches. `file_name` is for libraries that insist on an extension.
+        engine calls them between batches. On a resume, `load` is called as epochs() begins or, in a
+        script without that, at once. `file_name` is for libraries that insist on an extension.
         """
-        self._session.keep(FileCheckpointer(save, load, file_name, self.dir))
+        self._session.keep_and_load(FileCheckpointer(save, load, file_name, self.dir))
 
     def epochs(self, default: int = 1) -> Iterator[int]:
         """The epochs still to train, counted from 1. It ends early when the run is told to stop.
@@ -174,6 +179,7 @@ class Run:
 
     def _set(self, key: str, value: float) -> None:
         self._params.change(key, value)
+        self._changed[key] = value
         for listener in self._listeners.get(key, []):
             listener(value)
 

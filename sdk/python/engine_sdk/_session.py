@@ -7,10 +7,14 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from enum import IntEnum
+from pathlib import Path
 from typing import SupportsFloat
 
 from engine_sdk._channel import Channel
 from engine_sdk._state import Checkpointer, Part
+
+# In the run's folder, if an earlier attempt trained without run.epochs().
+_OWN_LOOP = ".own-loop"
 
 
 class Outcome(IntEnum):
@@ -22,12 +26,13 @@ class Outcome(IntEnum):
 class Session:
     """With no address there is no engine, and nothing waits."""
 
-    def __init__(self, address: str | None, on_set: Callable[[str, float], None]) -> None:
+    def __init__(self, address: str | None, folder: Path, on_set: Callable[[str, float], None]) -> None:
         self.begun = False
         self.outcome: Outcome | None = None
         self.epochs_done = 0
         self.batches_done = 0
         self._address = address
+        self._folder = folder
         self._on_set = on_set
         self._channel: Channel | None = None
         self._checkpointer: Checkpointer | None = None
@@ -45,16 +50,32 @@ class Session:
             raise RuntimeError("call keep_state once, before training begins. EngineCallback calls it for Keras.")
         self._checkpointer = checkpointer
 
+    def keep_and_load(self, checkpointer: Checkpointer) -> None:
+        """A loop of the script's own may train before it next calls the engine, so it gets its state at once."""
+        self.keep(checkpointer)
+        if self.is_managed and (self._folder / _OWN_LOOP).exists():
+            self._connect(0)
+
+    @property
+    def is_before_loop(self) -> bool:
+        return self._channel is not None and not self.begun
+
     def begin_loop(self, epochs: int) -> None:
         if self.is_managed and self.begun and self.outcome in (None, Outcome.FINISH):
             raise RuntimeError("a run has one training loop: one run.epochs(), or one fit() with EngineCallback.")
         self.begin(epochs)
 
     def begin(self, epochs: int = 0) -> None:
-        """On a resume, this is when state is loaded."""
         if self.begun:
             return
         self.begun = True
+        if self.is_managed and self.keeps_state and epochs == 0:
+            (self._folder / _OWN_LOOP).touch()
+        if self._channel is None:
+            self._connect(epochs)
+
+    def _connect(self, epochs: int) -> None:
+        """On a resume, this is when state is loaded."""
         # Only now, so that a process that merely reads parameters, such as a data loader's, never connects.
         if self._address is not None:
             self._channel = Channel(self._address)

@@ -23,16 +23,24 @@ class Array:
     name: str
     dtype: str
     shape: tuple[int, ...]
-    data: bytes
+    data: bytes | memoryview
 
     @staticmethod
-    def blob(name: str, data: bytes) -> Array:
+    def blob(name: str, data: bytes | memoryview) -> Array:
         return Array(name, "uint8", (len(data),), data)
 
     @staticmethod
-    def of(name: str, dtype: str, shape: Iterable[int], data: bytes) -> Array:
+    def of(name: str, dtype: str, shape: Iterable[int], data: bytes | memoryview) -> Array:
         """A type that the engine lacks, such as complex64, is kept as its bytes."""
         return Array(name, dtype, tuple(shape), data) if dtype in DTYPES else Array.blob(name, data)
+
+
+@dataclass(frozen=True)
+class SavedFile:
+    """A blob that is never read into memory. Its name has no spaces."""
+
+    name: str
+    path: Path
 
 
 def saved_bytes(arrays: Mapping[str, Array], name: str, size: int) -> bytearray:
@@ -44,7 +52,7 @@ def saved_bytes(arrays: Mapping[str, Array], name: str, size: int) -> bytearray:
 
 
 class Checkpointer(Protocol):
-    def save(self, part: Part) -> Iterable[Array]: ...
+    def save(self, part: Part) -> Iterable[Array | SavedFile]: ...
 
     def load(self, part: Part, arrays: Mapping[str, Array]) -> None: ...
 
@@ -58,7 +66,7 @@ class FileCheckpointer:
     file_name: str
     scratch: Path
 
-    def save(self, part: Part) -> Iterator[Array]:
+    def save(self, part: Part) -> Iterator[SavedFile]:
         if part is not Part.WEIGHTS:
             return
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
@@ -68,8 +76,7 @@ class FileCheckpointer:
                 raise FileNotFoundError(
                     f"keep_state's save did not write the file {path}. If it adds an extension, give it in file_name."
                 )
-            data = path.read_bytes()
-        yield Array.blob("state", data)
+            yield SavedFile("state", path)
 
     def load(self, part: Part, arrays: Mapping[str, Array]) -> None:
         if part is not Part.WEIGHTS:

@@ -103,7 +103,7 @@ class _FitCheckpointer:
             data = saved_bytes(arrays, name, int(numpy.prod(variable.shape)) * dtype.itemsize)
             variable.assign(numpy.frombuffer(data, dtype).reshape(variable.shape))
         if part is Part.TRAINING:
-            self._callback._next_epoch = int(arrays[_NEXT_EPOCH].data)
+            self._callback._next_epoch = int(bytes(arrays[_NEXT_EPOCH].data))
 
     def _variables(self, part: Part) -> dict[str, Any]:
         # Under JAX, reading `model` is what brings the variables up to date.

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import io
+import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 import torch  # type: ignore[import-not-found, unused-ignore]
 
 from engine_sdk._run import current_run
-from engine_sdk._state import Array, Part, saved_bytes
+from engine_sdk._state import Array, Part, SavedFile, saved_bytes
 
 __all__ = ["Stateful", "keep_state"]
 
@@ -30,7 +32,7 @@ def keep_state(model: Stateful, *others: Stateful) -> None:
 
     The model's state_dict is the run's weights. The others, and PyTorch's random state, are kept for resuming.
     """
-    current_run()._session.keep(_TorchCheckpointer(model, others))
+    current_run()._session.keep_and_load(_TorchCheckpointer(model, others))
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,10 @@ class _TorchCheckpointer:
     model: Stateful
     others: tuple[Stateful, ...]
 
-    def save(self, part: Part) -> Iterator[Array]:
+    def save(self, part: Part) -> Iterator[Array | SavedFile]:
         if part is Part.WEIGHTS:
             for name, tensor in self._model_state(tensors=True).items():
-                data = tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().tobytes()
+                data = tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data
                 yield Array.of(name, str(tensor.dtype).removeprefix("torch."), tensor.shape, data)
             return
         uses_cuda = torch.cuda.is_initialized()  # type: ignore[no-untyped-call, unused-ignore]
@@ -51,9 +53,10 @@ class _TorchCheckpointer:
             "random": torch.get_rng_state(),
             "cuda_random": torch.cuda.get_rng_state_all() if uses_cuda else [],
         }
-        file = io.BytesIO()
-        torch.save(state, file)
-        yield Array.blob(_TRAINING_STATE, file.getvalue())
+        with tempfile.NamedTemporaryFile(dir=current_run().dir) as file:
+            torch.save(state, file.file)
+            file.flush()
+            yield SavedFile(_TRAINING_STATE, Path(file.name))
 
     def load(self, part: Part, arrays: Mapping[str, Array]) -> None:
         if part is Part.WEIGHTS:

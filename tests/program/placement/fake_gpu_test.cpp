@@ -25,7 +25,7 @@ class Machine : public Sandbox {
   }
 
   fake_gpu::Cards cards() const { return fake_gpu::Cards(home()); }
-  void stranger_takes(size_t card, double gibibytes) const {
+  void outside_program_takes(size_t card, double gibibytes) const {
     cards().hold(card, ::getpid(), static_cast<uint64_t>(gibibytes * gib));
   }
 
@@ -84,14 +84,14 @@ TEST_CASE("a 5 GiB run waits, saying why, while two cards have 3 GiB free each")
   Machine machine({8, 8});
   const bool known = GENERATE(true, false);
   if (known) machine.run(gpu_user("takes = '5GiB'"));
-  for (size_t card = 0; card < 2; ++card) machine.stranger_takes(card, 5);
+  for (size_t card = 0; card < 2; ++card) machine.outside_program_takes(card, 5);
   const std::string id = machine.submit(gpu_user("takes = '5GiB'"));
   eventually("it says why",
              [&] { return contains(machine.show(id)["message"].text(), "the most that is unreserved is 3.00 GiB"); });
   CHECK(machine.show(id)["reason"] == "waiting_for_memory");
   CHECK(contains(machine.show(id)["message"].text(), "other programs hold 5.00 GiB"));
   CHECK(machine.gpu(0)["held_by_others"] == 5 * gib);
-  machine.stranger_takes(1, 0);
+  machine.outside_program_takes(1, 0);
   CHECK(machine.wait(id)["devices"] == R"(["cuda:1"])");
 }
 
@@ -114,10 +114,10 @@ TEST_CASE("a run grows in place when there is room, and the higher peak is remem
 
 TEST_CASE("a run too large for one card moves to a larger, and one too large for all fails once") {
   Machine machine({8, 24});
-  machine.stranger_takes(1, 23);
+  machine.outside_program_takes(1, 23);
   const std::string id = machine.submit(gpu_user("takes = '12GiB'"));
   eventually("it waits", [&] { return machine.show(id)["attempts"] == 1 && machine.show(id)["state"] == "queued"; });
-  machine.stranger_takes(1, 0);
+  machine.outside_program_takes(1, 0);
   CHECK(machine.wait(id)["devices"] == R"(["cuda:1"])");
   const Json hopeless = machine.run(gpu_user("takes = '30GiB'") + "[resources]\nretries = 5", {}, 1);
   CHECK(hopeless["attempts"] == 1);
@@ -128,9 +128,9 @@ TEST_CASE("an outside program that moves in during the measurement only delays a
   Machine machine({8});
   const std::string id = machine.submit(gpu_user("takes = '3GiB'\nafter = '2s'"));
   eventually("it has its context", [&] { return machine.cards().used(0) > 0; });
-  machine.stranger_takes(0, 6);
+  machine.outside_program_takes(0, 6);
   eventually("it waits", [&] { return machine.show(id)["reason"] == "waiting_for_memory"; });
-  machine.stranger_takes(0, 0);
+  machine.outside_program_takes(0, 0);
   CHECK(machine.wait(id)["state"] == "completed");
 }
 
@@ -142,7 +142,7 @@ TEST_CASE("a run that only just fits is not refused for a context that was assum
 
 TEST_CASE("a run does not wait for a display to leave") {
   Machine machine({8});
-  machine.stranger_takes(0, 0.5);
+  machine.outside_program_takes(0, 0.5);
   CHECK(contains(machine.run(gpu_user("takes = '7.8GiB'"), {}, 1)["message"].text(), "cuda:0 has 7.50 GiB"));
 }
 
@@ -247,10 +247,10 @@ TEST_CASE("an exclusive run has its card to itself") {
 
 TEST_CASE("with share_with_others = false, a card is left alone while an outside program is on it") {
   Machine machine({24}, "true", "[[devices]]\nname = 'cuda:0'\nshare_with_others = false");
-  machine.stranger_takes(0, 0.3);
+  machine.outside_program_takes(0, 0.3);
   machine.submit_copies(2, gpu_user("takes = '1GiB'\nuntil = 'go'"));
   eventually("it says why", [&] { return contains(machine.show("1")["message"].text(), "in use by another program"); });
-  machine.stranger_takes(0, 0);
+  machine.outside_program_takes(0, 0);
   machine.once_packed(2);
 }
 

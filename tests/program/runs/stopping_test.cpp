@@ -87,7 +87,7 @@ TEST_CASE("a plugin that hangs is killed after the grace period") {
   Sandbox box(impatient);
   const std::string id = box.submit(unruly("fault = 'hang'"));
   eventually("it hangs", [&] { return contains(box.engine({"logs", id}).out, "about to hang"); });
-  const Json run = box.json({"stop", id}).at(0);
+  const Json run = box.json({"stop", id}, 1).at(0);
   CHECK(run["state"] == "stopped");
   CHECK(contains(run["message"].text(), "grace period"));
 }

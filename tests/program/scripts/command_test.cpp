@@ -148,7 +148,7 @@ TEST_CASE("command: a program that knows nothing of the engine is stopped by SIG
 
   const std::string deaf = box.submit(shell("trap '' TERM; echo $$ >pid; echo up; sleep 600") + "exit_timeout = 0.1");
   once_it_prints(box, deaf, "up\n");
-  CHECK(box.json({"stop", deaf}).at(0)["state"] == "stopped");
+  CHECK(box.json({"stop", deaf}, 1).at(0)["state"] == "stopped");
   CHECK(contains(events_of(box.show(deaf), "warning").at(0), "exit_timeout"));
   CHECK(!is_alive(std::stoi(read_file(box.dir() / "pid"))));
 }

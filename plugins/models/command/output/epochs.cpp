@@ -13,6 +13,8 @@ constexpr int64_t longest_gap = 100;
 }  // namespace
 
 void Epochs::add(const Metrics& metrics, EpochLabel label) {
+  if (label && *label <= recorded_) return;
+  if (label) recorded_ = 0;
   const auto repeats_any_of = [&](const auto& earlier) {
     return std::ranges::any_of(metrics | std::views::keys,
                                [&](const std::string& name) { return earlier.contains(name); });

@@ -34,6 +34,8 @@ class Epochs {
   void add(const Metrics& metrics, EpochLabel label);
   /// For a validation that was made before any training.
   void add_baseline(const Metrics& metrics);
+  /// A program whose checkpoint is older prints some of those epochs again. They are recorded once.
+  void resume_after(int64_t epochs) { last_label_ = recorded_ = epochs; }
   /// The program has exited.
   void finish(bool has_succeeded);
 
@@ -51,6 +53,7 @@ class Epochs {
   std::map<std::string, int64_t> counts_;
   std::set<std::string> expected_;  ///< those that came with the monitor last time, and so are waited for
   Metrics pending_;
+  int64_t recorded_ = 0;  ///< by earlier attempts, until this one has passed them
 
   // The epoch under way or, until another begins, the last one.
   std::set<std::string> in_epoch_;

@@ -10,6 +10,8 @@
 namespace command {
 namespace {
 
+constexpr const char* counts_from_zero_array = "command/counts_from_zero";
+
 /// The metric whose reports end epochs. A monitor that is printed once, at the end, would not do.
 std::string epoch_metric(engine_sdk::Host host, const std::vector<std::string>& names) {
   const engine_sdk::Value monitor = host.experiment()["fit"]["monitor"];
@@ -82,7 +84,9 @@ EpochLabel OutputReader::follow_label(const std::string& text, bool has_metrics)
   counts_from_zero_ = counts_from_zero_ || (own == 0 && !latest_label_ && !heading_);
   *own += counts_from_zero_ ? 1 : 0;
   // A heading counts up. "epoch: 200" among the settings is none.
-  if (has_metrics ? heading_.has_value() : *own == heading_.value_or(0) + 1) heading_ = own;
+  const bool counts_up =
+      heading_ ? *own == *heading_ + 1 : *own == 1 || (resumed_after_ > 0 && *own <= resumed_after_ + 2);
+  if (has_metrics ? heading_.has_value() : counts_up) heading_ = own;
   return has_metrics ? own : heading_;
 }
 
@@ -149,6 +153,16 @@ void OutputReader::read_line(const std::string& text) {
   is_baseline ? epochs_.add_baseline(metrics) : epochs_.add(metrics, label);
 }
 
+void OutputReader::save(const engine_sdk::Writer& writer) const {
+  writer.value(counts_from_zero_array, counts_from_zero_);
+}
+
+void OutputReader::resume(const engine_sdk::Reader& reader, int64_t epochs) {
+  reader.value(counts_from_zero_array, counts_from_zero_);
+  resumed_after_ = epochs;
+  epochs_.resume_after(epochs);
+}
+
 void OutputReader::finish(bool has_succeeded) {
   if (has_succeeded || bar_.is_finished) take_bar();
   epochs_.finish(has_succeeded);
@@ -171,7 +185,7 @@ void OutputReader::account_for_patterns() const {
                                       "Lightning a TQDMProgressBar.");
   }
   for (const std::string& name : patterns_.names()) {
-    if (epochs_.count(name) > 0) continue;
+    if (epochs_.count(name) > 0 || resumed_after_ > 0) continue;
     const std::string& near_miss = patterns_.near_miss(name);
     const std::string message = "Nothing that the program printed matched the metric_patterns of " + name + ". " +
                                 (near_miss.empty() ? "`engine logs` shows what it printed." : near_miss);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <engine_sdk/host.hpp>
+#include <engine_sdk/state.hpp>
 
 #include "epochs.hpp"
 
@@ -20,6 +21,10 @@ class OutputReader {
   void read(const std::string& line, bool is_redraw);
   /// The program has exited.
   void finish(bool has_succeeded);
+
+  void save(const engine_sdk::Writer& writer) const;
+  /// For a program that goes on from a checkpoint of its own, when the run has had `epochs`.
+  void resume(const engine_sdk::Reader& reader, int64_t epochs);
 
   /// Whether `report`, which comes after `planned` epochs, is surely of another, and is not just one more step's.
   bool is_surely_an_epoch(const Report& report, int64_t planned) const;
@@ -55,6 +60,7 @@ class OutputReader {
   };
   std::map<std::string, Printed> printed_;
   bool has_warned_ = false;
+  int64_t resumed_after_ = 0;  ///< epochs
 };
 
 }  // namespace command

@@ -10,10 +10,10 @@ namespace {
 // With enough places for a pattern that counts them.
 constexpr std::string_view stand_in = "0.000000";
 
-const std::string digits = R"((?:\d+\.?\d*|\.\d+))";
-const std::string exponent = R"((?:e[-+]?\d+))";
-const std::string not_finite = R"((?:nan|inf(?:inity)?)\b)";
-const std::string any_number = "[-+]?(?:" + not_finite + "|" + digits + exponent + "?)";
+std::string digits() { return R"((?:\d+\.?\d*|\.\d+))"; }
+std::string exponent() { return R"((?:e[-+]?\d+))"; }
+std::string not_finite() { return R"((?:nan|inf(?:inity)?)\b)"; }
+std::string any_number() { return "[-+]?(?:" + not_finite() + "|" + digits() + exponent() + "?)"; }
 
 double value_of(std::string_view number) {
   std::string text(number);
@@ -45,11 +45,11 @@ std::string without_escapes(std::string_view text) {
 PrintedLine PrintedLine::with_plain_numbers(std::string_view text) {
   static const Regex unusual(R"((?i)(?<![\w.])(?:)"
                              R"((?:\w+\.)*(?:\w*tensor|\w*array|b?float\d*|u?int\d*|decimal)\([\[' ]*()" +
-                             any_number +
+                             any_number() +
                              R"()[\]' ]*(?:, *[a-z_]+=[^)]*)?\))"
                              R"(|(?<=[=:( \t])(-?\d{1,3}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,}))(?!,?\d))"
                              "|((?:-|\u2212)" +
-                             digits + exponent + "?|[-+]?" + not_finite + R"(|\+?)" + digits + exponent +
+                             digits() + exponent() + "?|[-+]?" + not_finite() + R"(|\+?)" + digits() + exponent() +
                              R"()(?!\.?\d|[,_]\d|[kmgb]\b)))");
   PrintedLine line{""};
   size_t from = 0;
@@ -63,7 +63,7 @@ PrintedLine PrintedLine::with_plain_numbers(std::string_view text) {
 }
 
 PrintedLine::Number PrintedLine::number_at(Regex::Span group, size_t match_end) const {
-  static const Regex number("(?i)^" + any_number);
+  static const Regex number("(?i)^" + any_number());
   static const Regex goes_on(R"(^(?:[._']\d|x[\da-f]|[kKMGB]\b))");
   static const Regex next_in_list(R"(^,? *-?\d)");
   const std::string_view text = text_;
