@@ -17,6 +17,7 @@ namespace {
 using namespace engine_sdk;
 
 constexpr const char* epoch_is_over_array = "command/epoch_is_over";
+constexpr const char* holds_last_epoch_array = "command/holds_last_epoch";
 /// In each part of a checkpoint that holds nothing of the program's.
 constexpr const char* no_state_array = "command/resumes_itself";
 
@@ -82,6 +83,7 @@ class Command {
         reader_(host),
         process_(prepare_launch(host, invocation_),
                  [this](const std::string& line, bool is_redraw) { reader_.read(line, is_redraw); }) {
+    if (invocation_.resumes_itself) reader_.keep_journal();
     ask_for_time();
   }
 
@@ -118,6 +120,7 @@ class Command {
     }
     if (part != ENGINE_STATE_TRAINING) return;
     reader_.save(writer);
+    writer.value(holds_last_epoch_array, holds_last_epoch_);
     writer.value(epoch_is_over_array, epoch_is_over_);
     epoch_metrics_.save(writer);
   }
@@ -132,7 +135,10 @@ class Command {
     if (part == ENGINE_STATE_TRAINING) {
       reader.value(epoch_is_over_array, epoch_is_over_);
       epoch_metrics_.load(reader);
-      if (!has_state) reader_.resume(reader, host_.run().epoch + (epoch_is_over_ ? 1 : 0));
+      if (!has_state) {
+        reader_.load(reader);
+        reader.value(holds_last_epoch_array, holds_last_epoch_);
+      }
       std::erase_if(arrays, [](const engine_array* array) { return std::string(array->name).starts_with("command/"); });
     }
     if (has_state) push_state(process_, part, arrays);

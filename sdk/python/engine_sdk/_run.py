@@ -33,6 +33,7 @@ class Run:
         self._session = Session(address, folder, self._set)
         self._listeners: dict[str, list[Callable[[float], object]]] = {}
         self._changed: dict[str, float] = {}
+        self._after_skipping: Callable[[], object] = lambda: None
         self._uses_epochs = False
         self._epoch_is_open = False
         self._batches_met = 0
@@ -120,6 +121,8 @@ class Run:
             if training:
                 self._batches_met += 1
                 if self._batches_met <= session.batches_done:
+                    if self._batches_met == session.batches_done:
+                        self._after_skipping()
                     continue
             was_in_batch, self._is_in_batch = self._is_in_batch, self._is_in_batch or is_one_pass
             try:

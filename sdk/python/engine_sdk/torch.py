@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -70,8 +71,10 @@ class _TorchCheckpointer:
         self._update_model(state["model"])
         for index, other in enumerate(self.others):
             other.load_state_dict(state["others"][index])
-        torch.set_rng_state(state["random"])
-        torch.cuda.set_rng_state_all(state["cuda_random"][: torch.cuda.device_count()])
+        restore_random = functools.partial(_set_random_state, state["random"], state["cuda_random"])
+        restore_random()
+        # A DataLoader draws from it as it starts, and its transforms for the batches that are skipped.
+        current_run()._after_skipping = restore_random
 
     def _model_state(self, *, tensors: bool) -> dict[str, Any]:
         return {name: value for name, value in self.model.state_dict().items() if torch.is_tensor(value) == tensors}
@@ -80,6 +83,11 @@ class _TorchCheckpointer:
         state = self.model.state_dict()
         state.update(changes)
         self.model.load_state_dict(state)
+
+
+def _set_random_state(cpu: Any, cuda: list[Any]) -> None:
+    torch.set_rng_state(cpu)
+    torch.cuda.set_rng_state_all(cuda[: torch.cuda.device_count()])
 
 
 def _like(tensor: Any, arrays: Mapping[str, Array], name: str) -> Any:

@@ -1,4 +1,6 @@
 // A script's work survives a stop, a pause, a crowded device and a shutdown.
+#include <csignal>
+
 #include "support/python.hpp"
 
 namespace engine::test {
@@ -143,6 +145,57 @@ for epoch in range(first, 8):
   CHECK(curve.pluck("epoch") == "[1,2,3,4,5,6,7,8]");
   CHECK(curve.at(5)["val_loss"] == 6);
   CHECK(curve.at(7)["val_loss"] == 8);
+}
+
+TEST_CASE("with resume_args, no epoch is lost that ends after SIGTERM, or just before a SIGKILL") {
+  Sandbox box;
+  const std::string id = box.submit(script(box, R"(
+import os, signal, sys, time
+told = []
+signal.signal(signal.SIGTERM, lambda *_: told.append(True))
+first = int(open("checkpoint").read()) if "--resume" in sys.argv else 0
+for epoch in range(first, 6):
+    while epoch == 3 and not told and not first: print("working"); time.sleep(0.1)
+    print(f"epoch {epoch} val_loss={[9, 8, 7, 1, 5, 6][epoch]}")
+    open("checkpoint", "w").write(str(epoch + 1))
+    if told: sys.exit(0)
+)") + pattern + "resume_args = ['--resume']\n");
+  once_it_can_resume(box, id, 3);
+  once_it_prints(box, id, "working");
+  if (GENERATE(true, false)) {
+    box.json({"pause", id});
+  } else {
+    ::kill(static_cast<pid_t>(box.show(id)["pid"].integer()), SIGKILL);
+    box.wait(id, 1);
+  }
+  box.json({"resume", id});
+  CHECK(box.wait(id)["best"]["epoch"] == 4);
+  CHECK(box.json({"metrics", id}).pluck("epoch") == "[1,2,3,4,5,6]");
+}
+
+TEST_CASE("a pause within an epoch changes nothing, with a DataLoader and dropout") {
+  Sandbox box;
+  const std::string experiment = script(box, R"(
+import os, time, torch, engine_sdk, engine_sdk.torch
+torch.manual_seed(0)
+run = engine_sdk.current_run()
+model = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.Dropout(0.5), torch.nn.Linear(8, 1))
+optimizer = torch.optim.SGD(model.parameters(), 0.01)
+loader = torch.utils.data.DataLoader(torch.randn(800, 4), 4)
+engine_sdk.torch.keep_state(model, optimizer)
+for epoch in run.epochs(2):
+    for batch in run.batches(loader):
+        optimizer.zero_grad(); model(batch).square().mean().backward(); optimizer.step()
+        if not os.path.exists("go"): time.sleep(0.1)
+    run.report(loss=model[0].weight.sum())
+)",
+                                        frameworks_python(box));
+  const std::string id = box.submit(experiment);
+  box.once_at_step(id, 2);
+  box.json({"pause", id});
+  box.write("go", "");
+  box.json({"resume", id});
+  CHECK(box.wait(id)["metrics"] == box.run(experiment)["metrics"]);
 }
 
 TEST_CASE("scripts that cannot resume are packed cautiously, so each trains once") {

@@ -10,7 +10,7 @@
 namespace command {
 namespace {
 
-constexpr const char* counts_from_zero_array = "command/counts_from_zero";
+constexpr const char* reports_taken_array = "command/reports_taken";
 
 /// The metric whose reports end epochs. A monitor that is printed once, at the end, would not do.
 std::string epoch_metric(engine_sdk::Host host, const std::vector<std::string>& names) {
@@ -63,6 +63,12 @@ OutputReader::OutputReader(engine_sdk::Host host)
 
 void OutputReader::read(const std::string& line, bool is_redraw) {
   if (is_idle()) return;
+  const size_t known = reports().size();
+  read_text(line, is_redraw);
+  write_journal(known);
+}
+
+void OutputReader::read_text(const std::string& line, bool is_redraw) {
   const std::string text = without_escapes(line);
   if (const auto bar = find_bar(text)) {
     const std::string rest = text.substr(bar->end);
@@ -153,19 +159,35 @@ void OutputReader::read_line(const std::string& text) {
   is_baseline ? epochs_.add_baseline(metrics) : epochs_.add(metrics, label);
 }
 
-void OutputReader::save(const engine_sdk::Writer& writer) const {
-  writer.value(counts_from_zero_array, counts_from_zero_);
+void OutputReader::keep_journal() {
+  Journal& journal = journal_.emplace(host_.in_run_dir(".reports"));
+  reports() = std::move(journal.earlier);
+  counts_from_zero_ = journal.counts_from_zero;
+  for (const Report& report : reports()) {
+    if (report.place == Report::Place::ends_epoch) resumed_after_ = report.label.value_or(resumed_after_ + 1);
+  }
+  epochs_.resume_after(resumed_after_);
 }
 
-void OutputReader::resume(const engine_sdk::Reader& reader, int64_t epochs) {
-  reader.value(counts_from_zero_array, counts_from_zero_);
-  resumed_after_ = epochs;
-  epochs_.resume_after(epochs);
+void OutputReader::write_journal(size_t from) {
+  for (; journal_ && from < reports().size(); ++from) journal_->add(reports()[from], counts_from_zero_);
+}
+
+void OutputReader::save(const engine_sdk::Writer& writer) const {
+  if (journal_) writer.value(reports_taken_array, static_cast<int64_t>(journal_->size() - epochs_.reports.size()));
+}
+
+void OutputReader::load(const engine_sdk::Reader& reader) {
+  int64_t taken = 0;
+  reader.value(reports_taken_array, taken);
+  reports().erase(reports().begin(), reports().begin() + std::min<int64_t>(taken, std::ssize(reports())));
 }
 
 void OutputReader::finish(bool has_succeeded) {
+  const size_t known = reports().size();
   if (has_succeeded || bar_.is_finished) take_bar();
   epochs_.finish(has_succeeded);
+  write_journal(known);
 }
 
 bool OutputReader::is_surely_an_epoch(const Report& report, int64_t planned) const {

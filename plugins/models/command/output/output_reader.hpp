@@ -4,7 +4,7 @@
 #include <engine_sdk/host.hpp>
 #include <engine_sdk/state.hpp>
 
-#include "epochs.hpp"
+#include "journal.hpp"
 
 namespace command {
 
@@ -22,9 +22,11 @@ class OutputReader {
   /// The program has exited.
   void finish(bool has_succeeded);
 
+  /// For a program that keeps its own checkpoint. The reports of earlier attempts come first, but for those that a
+  /// checkpoint of the engine's says it has taken.
+  void keep_journal();
   void save(const engine_sdk::Writer& writer) const;
-  /// For a program that goes on from a checkpoint of its own, when the run has had `epochs`.
-  void resume(const engine_sdk::Reader& reader, int64_t epochs);
+  void load(const engine_sdk::Reader& reader);
 
   /// Whether `report`, which comes after `planned` epochs, is surely of another, and is not just one more step's.
   bool is_surely_an_epoch(const Report& report, int64_t planned) const;
@@ -38,6 +40,8 @@ class OutputReader {
     bool is_finished = false;
   };
 
+  void read_text(const std::string& line, bool is_redraw);
+  void write_journal(size_t from);
   void read_bar(const std::string& text, bool is_finished);
   void read_line(const std::string& text);
   EpochLabel follow_label(const std::string& text, bool has_metrics);
@@ -60,6 +64,7 @@ class OutputReader {
   };
   std::map<std::string, Printed> printed_;
   bool has_warned_ = false;
+  std::optional<Journal> journal_;
   int64_t resumed_after_ = 0;  ///< epochs
 };
 
