@@ -249,7 +249,7 @@ AttemptOutcome Reservation::after_running_out(const std::optional<wire::Shortage
   const bool on_host = on_gpu() && (shortage ? shortage->on_host : evicted_for_host_);
   const auto part = on_host ? &Footprint::host : &Footprint::device;
   const scheduler::Snapshot now = means_.ledger.snapshot();
-  Bytes had = record.reserved.*part;
+  Bytes had = reserved_at_eviction_.value_or(record.reserved).*part;
   // Nothing holds a script to its reservation, so one that ran out alone has had the whole device.
   const bool was_alone = is_alone() && (!shared_at_ || means_.loop.now() - *shared_at_ > time_to_exit);
   if (shortage && !on_host && was_alone && !run_->spec.abilities.counts_memory)

@@ -31,7 +31,10 @@ class Reservation final : public ResourceLease {
   void on(const wire::Progress& progress) override;
   void on(const wire::Measured& measured) override;
   void on(const wire::Grow& grow) override;
-  void note_eviction(Footprint excess) override { evicted_for_host_ = excess.device.is_zero(); }
+  void note_eviction(Footprint excess) override {
+    evicted_for_host_ = excess.device.is_zero();
+    reserved_at_eviction_ = memory().reserved;
+  }
   void close(bool healthy) override;
   Task<> look_again() override { return means_.monitor.sample_all(); }
   AttemptOutcome after_running_out(const std::optional<wire::Shortage>& shortage) override;
@@ -81,7 +84,8 @@ class Reservation final : public ResourceLease {
   bool evicted_for_host_ = false;
   int unannounced_growths_ = 0;
   int neighbours_told_ = 0;
-  std::optional<Clock::time_point> shared_at_;  ///< when it last had a neighbour
+  std::optional<Clock::time_point> shared_at_;     ///< when it last had a neighbour
+  std::optional<Footprint> reserved_at_eviction_;  ///< it may be given more while it leaves
   Footprint last_seen_;
   Bytes most_external_;  ///< that other programs have held on its card
 };
