@@ -1,4 +1,5 @@
 // A script's work survives a stop, a pause, a crowded device and a shutdown.
+#include <catch2/generators/catch_generators.hpp>
 #include <csignal>
 
 #include "support/python.hpp"

@@ -127,7 +127,7 @@ TEST_CASE("values: a swept key that cannot reach a plain script is refused") {
       CHECK(outcome.status == 2);
       CHECK(contains(outcome.err, fmt("the script is never given {}", key)));
     }
-    box.json({"check", box.write("a.toml", experiment + fmt("args.x = '{{{}}}'\n", key) + parameters)});
+    box.json({"check", box.write("a.toml", fmt("{}args.x = '{{{}}}'\n{}", experiment, key, parameters))});
   }
 }
 
