@@ -170,7 +170,9 @@ void OutputReader::keep_journal() {
 }
 
 void OutputReader::write_journal(size_t from) {
-  for (; journal_ && from < reports().size(); ++from) journal_->add(reports()[from], counts_from_zero_);
+  if (!journal_) return;
+  Journal& journal = *journal_;
+  for (; from < reports().size(); ++from) journal.add(reports()[from], counts_from_zero_);
 }
 
 void OutputReader::save(const engine_sdk::Writer& writer) const {
