@@ -115,9 +115,12 @@ Task<> Server::answer(ConnectionPtr connection, std::string line) {
   json::object reply{{"id", nullptr}};
   Request request{backend_, connection};
   ++unanswered_;
+  bool waits = false;
   try {
     request.body = parse_json(line).as_object();
     reply["id"] = member(request.body, "id");
+    waits = member(request.body, "op") == "wait";
+    waiting_ += waits ? 1 : 0;
     for (auto item = request.body.begin(); item != request.body.end();)
       item = item->value().is_null() ? request.body.erase(item) : item + 1;
     json::value result = co_await handle(request);
@@ -133,6 +136,7 @@ Task<> Server::answer(ConnectionPtr connection, std::string line) {
   connection->send(reply);
   co_await connection->channel.until_sent();
   --unanswered_;
+  waiting_ -= waits ? 1 : 0;
   --connection->unanswered;
   connection->answered.notify();
   if (request.then_close) co_await close_when_answered();

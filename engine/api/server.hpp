@@ -15,8 +15,12 @@ class Server {
   /// Stops listening and ends the loop, once those who are waiting have their answers.
   Task<> close_when_answered();
 
- private:
+  /// The same, at once.
   void close();
+  /// With a request that its client could not simply make again.
+  bool is_busy() const { return unanswered_ > waiting_; }
+
+ private:
   bool is_unwanted() const;
   /// Leaves soon, if there is nothing to do and nobody is connected.
   void consider_leaving();
@@ -36,6 +40,7 @@ class Server {
   asio::posix::stream_descriptor listener_;
   Alarm idle_;
   int unanswered_ = 0;
+  int waiting_ = 0;  ///< those of them that are `wait`
 };
 
 }  // namespace engine

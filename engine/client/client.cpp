@@ -5,6 +5,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include <thread>
+
 #include "client/slurm_relay.hpp"
 #include "os/socket.hpp"
 #include "protocol/control.hpp"
@@ -16,11 +18,15 @@ namespace engine::client {
 namespace {
 
 constexpr Seconds a_long_time{3600};
+constexpr Seconds time_to_restart{10};
+constexpr std::array repeatable_operations{"wait",    "subscribe", "stop", "pause",  "check",  "ls",       "show",
+                                           "metrics", "best",      "find", "sweeps", "curves", "holdings", "plugins"};
 
 class Hangup : public std::runtime_error {
  public:
   Hangup()
-      : std::runtime_error("the supervisor ended. Its runs save and pause; `engine resume --all` continues them.") {}
+      : std::runtime_error(
+            "the supervisor ended before it answered. `engine ls` starts another, and shows how things stand.") {}
 };
 
 /// The supervisor outlives this command and serves other projects, so it gets nothing that belongs to this one.
@@ -73,6 +79,7 @@ std::optional<Client> Client::if_running() {
 bool Client::connect(const Home& home) {
   buffer_.clear();
   searched_ = 0;
+  home_ = home.directory();
   const auto claimant = claimant_elsewhere(home);
   socket_ = claimant ? connect_through_slurm(home, *claimant, buffer_) : connect_to(home.socket());
   if (!socket_) return false;
@@ -98,12 +105,30 @@ int64_t Client::send(const std::string& operation, json::object body) {
   body["id"] = ++last_request_;
   body["op"] = operation;
   const std::string line = dump_json(body) + "\n";
-  for (std::string_view rest = line; !rest.empty();) {
-    const ssize_t sent = ::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EINTR) throw Hangup();
-    rest.remove_prefix(static_cast<size_t>(std::max<ssize_t>(sent, 0)));
-  }
+  if (std::ranges::count(repeatable_operations, operation) > 0) repeatable_[last_request_] = line;
+  if (operation == "subscribe") subscription_ = last_request_;
+  write(line);
   return last_request_;
+}
+
+void Client::write(std::string_view bytes) const {
+  // A hangup shows when the answer is waited for.
+  while (!bytes.empty()) {
+    const ssize_t sent = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (sent < 0 && errno != EINTR) return;
+    bytes.remove_prefix(static_cast<size_t>(std::max<ssize_t>(sent, 0)));
+  }
+}
+
+/// It starts none itself, or a supervisor that always crashes would be started for ever.
+bool Client::reconnect() {
+  const auto deadline = Clock::now() + time_to_restart;
+  while (!fs::exists(home_) || !connect(Home(current_environment()))) {
+    if (!fs::exists(home_) || Clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  for (const auto& [request, line] : repeatable_) write(line);
+  return true;
 }
 
 std::optional<json::value> Client::next_message(Seconds patience) {
@@ -124,13 +149,20 @@ std::optional<json::value> Client::result(int64_t request, Seconds patience) {
   const auto began = Clock::now();
   while (!replies_.contains(request)) {
     const Seconds left = patience - (Clock::now() - began);
-    auto message = left > Seconds(0) ? next_message(left) : std::nullopt;
+    std::optional<json::value> message;
+    try {
+      if (left > Seconds(0)) message = next_message(left);
+    } catch (const Hangup&) {
+      if (!repeatable_.contains(request) || !reconnect()) throw;
+    }
     if (!message) return std::nullopt;
     if (message->as_object().contains("event")) {
       if (on_event) on_event(*message);
     } else {
       const json::value& id = member(*message, "id");
-      replies_[id.is_int64() ? id.get_int64() : request] = std::move(*message);
+      const int64_t answered = id.is_int64() ? id.get_int64() : request;
+      if (answered != subscription_) repeatable_.erase(answered);
+      replies_[answered] = std::move(*message);
     }
   }
   json::value reply = std::move(replies_.extract(request).mapped());

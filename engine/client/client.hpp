@@ -24,6 +24,7 @@ class Client {
   /// Sends a request and waits for its result. The supervisor's refusal is thrown.
   json::value call(const std::string& operation, json::object body = {});
 
+  /// If the supervisor crashes or is upgraded meanwhile, a request that can safely be made twice is made to the next.
   /// The same in two halves. `result` gives nothing if `patience` runs out or a signal arrives first.
   int64_t send(const std::string& operation, json::object body);
   std::optional<json::value> result(int64_t request, Seconds patience);
@@ -38,14 +39,19 @@ class Client {
  private:
   explicit Client(std::nullptr_t) {}
   bool connect(const Home& home);
+  bool reconnect();
+  void write(std::string_view bytes) const;
   std::optional<json::value> next_message(Seconds patience);
 
+  fs::path home_;
   Fd socket_;
   std::string buffer_;
   size_t searched_ = 0;
   int64_t protocol_ = 0;
   int64_t last_request_ = 0;
   std::map<int64_t, json::value> replies_;
+  std::map<int64_t, std::string> repeatable_;  ///< the lines of those that are unanswered, and of a subscription
+  int64_t subscription_ = 0;
 };
 
 /// This process's directory, environment and umask, for the requests that start work.

@@ -26,11 +26,11 @@ std::string full_stamp(std::string stamp, const Manifest& manifest) {
   return sha256(fmt("{} {}", decoder_version, stamp));
 }
 
-/// Nothing if the entry is missing, out of date or damaged.
-std::optional<Manifest> current_manifest(const fs::path& directory, const std::string& stamp) {
+/// Nothing if the entry is missing, damaged or, where there is a `stamp`, out of date.
+std::optional<Manifest> current_manifest(const fs::path& directory, const std::optional<std::string>& stamp) {
   try {
     auto manifest = decoded<Manifest>(parse_json(read_file(directory / "manifest.json")));
-    if (manifest.stamp != full_stamp(stamp, manifest)) return std::nullopt;
+    if (stamp && manifest.stamp != full_stamp(*stamp, manifest)) return std::nullopt;
     for (size_t index = 0; index < manifest.arrays.size(); ++index) {
       const DecodedArray& array = manifest.arrays[index];
       if (fs::file_size(array_file(directory, index)) != array.field.row_bytes() * array.rows) return std::nullopt;
@@ -58,8 +58,16 @@ CacheEntry mapped(const fs::path& directory, Manifest manifest) {
   return entry;
 }
 
-CacheEntry find_or_make(const fs::path& directory, const std::string& stamp, const std::string& title,
-                        const Notify& notify, const std::function<void(Decoding&)>& fill) {
+/// The manifest goes last, since it says that the rest is there.
+void pin(const fs::path& directory, const Manifest& manifest, const fs::path& pinned) {
+  make_directories(pinned);
+  for (size_t index = 0; index < manifest.arrays.size(); ++index)
+    link_atomically(array_file(directory, index), array_file(pinned, index));
+  link_atomically(directory / "manifest.json", pinned / "manifest.json");
+}
+
+CacheEntry find_or_make(const fs::path& directory, const fs::path& pinned, const std::string& stamp,
+                        const std::string& title, const Notify& notify, const std::function<void(Decoding&)>& fill) {
   make_directories(directory);
   // The source may be private, whatever the umask. A cache that is somebody else's stays as it is.
   std::error_code ignored;
@@ -81,7 +89,11 @@ CacheEntry find_or_make(const fs::path& directory, const std::string& stamp, con
     if (!fs::exists(directory / "manifest.json")) notify(title + ", with another process");
     lock(guard);
   }
-  if (auto current = current_manifest(directory, stamp)) return mapped(directory, std::move(*current));
+  const auto open = [&](Manifest manifest) {
+    if (!pinned.empty()) pin(directory, manifest, pinned);
+    return mapped(directory, std::move(manifest));
+  };
+  if (auto current = current_manifest(directory, stamp)) return open(std::move(*current));
   remove_unused(directory.parent_path());
   for (const auto& old : fs::directory_iterator(directory)) {
     if (old.path().filename() != "lock") fs::remove(old.path());
@@ -89,7 +101,7 @@ CacheEntry find_or_make(const fs::path& directory, const std::string& stamp, con
   Decoding decoding(directory, title, notify);
   fill(decoding);
   decoding.commit(stamp);
-  return mapped(directory, std::move(decoding.manifest));
+  return open(std::move(decoding.manifest));
 }
 
 }  // namespace
@@ -159,18 +171,27 @@ void Decoding::commit(const std::string& stamp) {
 }
 
 fs::path cache_directory() {
-  const Environment environment = current_environment();
-  if (const fs::path cache = variable(environment, "XDG_CACHE_HOME"); cache.is_absolute()) return cache / "engine";
-  const fs::path home = variable(environment, "HOME");
-  if (home.empty()) throw std::runtime_error("there is nowhere to cache data: set HOME or XDG_CACHE_HOME.");
-  return home / ".cache" / "engine";
+  const auto cache = cache_directory_in(current_environment());
+  if (!cache) throw std::runtime_error("there is nowhere to cache data: set HOME or XDG_CACHE_HOME.");
+  return *cache;
 }
 
-CacheEntry cached(const json::value& key, const std::string& stamp, const std::string& title, const Notify& notify,
-                  const std::function<void(Decoding&)>& fill) {
+bool open_pins(const fs::path& pins) {
+  std::error_code unwritable;
+  fs::create_directories(pins, unwritable);
+  fs::permissions(pins, fs::perms::owner_all, unwritable);
+  const Fd last_used(::open((pins / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  return last_used && ::futimens(last_used.get(), nullptr) == 0;
+}
+
+CacheEntry cached(const json::value& key, const fs::path& pins, const std::string& stamp, const std::string& title,
+                  const Notify& notify, const std::function<void(Decoding&)>& fill) {
   const fs::path directory = cache_directory() / "decoded" / sha256(dump_json(key)).substr(0, 16);
+  const fs::path pinned = pins.empty() ? pins : pins / directory.filename();
   try {
-    return find_or_make(directory, stamp, title, notify, fill);
+    if (auto kept = pins.empty() ? std::nullopt : current_manifest(pinned, std::nullopt))
+      return mapped(pinned, std::move(*kept));
+    return find_or_make(directory, pinned, stamp, title, notify, fill);
   } catch (const std::system_error& error) {
     if (std::string_view(error.what()).find(cache_directory().native()) == std::string_view::npos) throw;
     throw std::runtime_error(

@@ -88,8 +88,12 @@ struct CacheEntry {
 
 fs::path cache_directory();
 
-/// The entry for `key`, which `fill` makes if it is missing, damaged, or was made under another `stamp`.
-CacheEntry cached(const json::value& key, const std::string& stamp, const std::string& title, const Notify& notify,
-                  const std::function<void(Decoding&)>& fill);
+/// Makes the folder of a sweep's pins, or marks it as still in use. False if the cache cannot be written.
+bool open_pins(const fs::path& pins);
+
+/// The entry for `key`, which `fill` makes if it is missing, damaged, or was made under another `stamp`. With `pins`,
+/// it gets hard links in there, and is found there from then on whatever becomes of its source.
+CacheEntry cached(const json::value& key, const fs::path& pins, const std::string& stamp, const std::string& title,
+                  const Notify& notify, const std::function<void(Decoding&)>& fill);
 
 }  // namespace engine

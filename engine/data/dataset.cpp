@@ -4,6 +4,7 @@
 
 #include "data/error.hpp"
 #include "data/names.hpp"
+#include "data/pinned_source.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
 #include "text/sha256.hpp"
@@ -34,8 +35,10 @@ std::set<int64_t> classes_in(const engine_array& targets) {
 
 }  // namespace
 
-Dataset::Dataset(const json::value& experiment, Notify notify)
-    : settings_(data_settings(experiment)), notify_(std::move(notify)) {}
+Dataset::Dataset(const json::value& experiment, const fs::path& pins, Notify notify)
+    : settings_(data_settings(experiment)),
+      pins_(pins.empty() || open_pins(pins) ? pins : ""),
+      notify_(std::move(notify)) {}
 
 void Dataset::open_to_train(const std::optional<StoredPreprocessing>& kept,
                             const std::optional<StoredPreprocessing>& origin) {
@@ -104,8 +107,12 @@ void Dataset::open_to_predict(const std::optional<StoredPreprocessing>& kept, co
 }
 
 Dataset::Opened Dataset::open(const std::string& path, const std::string& key_path) const {
-  return {path, key_path,
-          blaming(key_path, [&] { return open_source(path, settings_.reading, key_path == "data.source", notify_); })};
+  const bool is_main = key_path == "data.source";
+  const auto open_it = [=, this] {
+    return blaming(key_path, [&] { return open_source(path, settings_.reading, is_main, notify_); });
+  };
+  if (pins_.empty()) return {path, key_path, open_it()};
+  return {path, key_path, open_pinned_source(pins_, path, json::array{encode(settings_.reading), is_main}, open_it)};
 }
 
 Dataset::Opened Dataset::open_main() {
@@ -118,7 +125,7 @@ void Dataset::learn(const Opened& main) {
   const json::array key{"recipe", main.path, encode(settings_.reading),
                         main.source->learns_from_rows() ? encode(settings_.partition) : json::value()};
   const CacheEntry entry = blaming(main.key_path, [&] {
-    return cached(key, main.source->stamp(), "Reading " + main.path, notify_, [&](Decoding& decoding) {
+    return cached(key, pins_, main.source->stamp(), "Reading " + main.path, notify_, [&](Decoding& decoding) {
       decoding.manifest.recipe = main.source->learn(settings_.partition, decoding);
     });
   });
@@ -153,7 +160,7 @@ const CacheEntry& Dataset::decode(const Opened& opened, Part part, bool to_predi
                         opened.key_path == "data.source",
                         encode(learnt_.recipe)};
   const CacheEntry& entry = entries_.emplace_back(blaming(opened.key_path, [&] {
-    return cached(key, opened.source->stamp(), "Decoding " + opened.path, notify_,
+    return cached(key, pins_, opened.source->stamp(), "Decoding " + opened.path, notify_,
                   [&](Decoding& decoding) { opened.source->decode(part, learnt_.recipe, to_predict, decoding); });
   }));
   hashes_[opened.path] = text_of(member(hashes_, opened.path)).empty()
@@ -168,7 +175,7 @@ const CacheEntry& Dataset::arranged(const Opened& main) {
   const Partition& partition = settings_.partition;
   if (!partition.shuffle.value_or(false)) return whole;
   const json::array key{"shuffled", whole.manifest.sha256, encode(whole.manifest.arrays), partition.split_seed};
-  return entries_.emplace_back(cached(key, "", "Shuffling " + main.path, notify_, [&](Decoding& decoding) {
+  return entries_.emplace_back(cached(key, {}, "", "Shuffling " + main.path, notify_, [&](Decoding& decoding) {
     const auto order = partition.order(whole.rows());
     for (size_t index = 0; index < whole.files.size(); ++index) {
       const Field& field = whole.manifest.arrays[index].field;

@@ -13,7 +13,8 @@ namespace engine {
 /// It throws a DataError for what cannot be read as data.
 class Dataset {
  public:
-  Dataset(const json::value& experiment, Notify notify);
+  /// `pins` is the folder that keeps a sweep's data as it was submitted, or "".
+  Dataset(const json::value& experiment, const fs::path& pins, Notify notify);
   Dataset(const Dataset&) = delete;
   Dataset& operator=(const Dataset&) = delete;
   ~Dataset() = default;
@@ -67,6 +68,7 @@ class Dataset {
   void warn_of_unseen_classes(const char* split);
 
   DataSettings settings_;
+  fs::path pins_;
   Notify notify_;
   StoredPreprocessing learnt_;
   std::deque<CacheEntry> entries_;

@@ -1,7 +1,5 @@
 #include "devices/monitor.hpp"
 
-#include <csignal>
-
 #include "os/process.hpp"
 
 namespace engine {
@@ -19,7 +17,5 @@ std::vector<int> SystemMonitor::process_tree(int pid) const {
   tree.push_back(pid);
   return tree;
 }
-
-void SystemMonitor::kill(int pid) { ::kill(pid, SIGKILL); }
 
 }  // namespace engine

@@ -19,8 +19,6 @@ class MachineMonitor {
   /// A process and its descendants, and the memory that they alone hold.
   virtual std::vector<int> process_tree(int pid) const = 0;
   virtual Bytes private_memory(int pid) const = 0;
-  /// For a worker that is not this supervisor's child.
-  virtual void kill(int pid) = 0;
 };
 
 /// Through NVML and /proc.
@@ -33,7 +31,6 @@ class SystemMonitor final : public MachineMonitor {
   std::string birth_of(int pid) const override;
   std::vector<int> process_tree(int pid) const override;
   Bytes private_memory(int pid) const override { return Bytes(private_memory_of_tree(pid)); }
-  void kill(int pid) override;
 
  private:
   const Nvml& nvml_;

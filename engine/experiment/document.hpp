@@ -26,6 +26,9 @@ struct Document {
 
   json::value git;  ///< the commit of the repository that holds the file, and whether it is dirty
 
+  /// Of a sweep's trial: a file that has gone since the submission does not make its point invalid.
+  bool has_checked_paths = false;
+
   /// That of `path`, or of the nearest table around it that has one.
   Origin origin_of(std::string path) const;
   /// "mlp.toml:12: model.layers.1.units: `message`".

@@ -243,7 +243,8 @@ json::value KeyChecker::check_path(const std::string& text, const Key& key, cons
   // A path may also be one of a few known names, as a data set's is.
   if (std::ranges::count(key.choices, text) > 0) return json::string(text);
   const std::string absolute = absolute_path(text, document_.origin_of(path).directory);
-  if (std::error_code error; key.must_exist && (text.empty() || !std::filesystem::exists(absolute, error))) {
+  if (std::error_code error;
+      key.must_exist && !document_.has_checked_paths && (text.empty() || !std::filesystem::exists(absolute, error))) {
     const bool meant_as_name = !key.choices.empty() && text.find('/') == std::string::npos;
     complain(path, meant_as_name ? fmt("'{}' is not a known name, and there is no {}.{}", text, absolute,
                                        suggest(text, key.choices))

@@ -32,6 +32,7 @@ Key config_key() {
               {"measure_deadline", duration, "", "'1m'"},
               {"load_timeout", duration, "", "'2m'"},
               {"idle_exit", duration, "", "'10s'"},
+              {"max_restarts", integer, "", "3", "[0, 10000]"},
               launcher_key(),
               slurm,
           }};
@@ -69,6 +70,7 @@ Config read_config(const fs::path& file) {
                 .measure_deadline = duration("measure_deadline"),
                 .load_timeout = duration("load_timeout"),
                 .idle_exit = duration("idle_exit"),
+                .max_restarts = member(tree, "max_restarts").to_number<int>(),
                 .launcher = text_of(member(tree, "launcher")),
                 .slurm = slurm_config(member(tree, "slurm"))};
   std::set<std::string> names;

@@ -32,6 +32,7 @@ struct Config {
   Seconds measure_deadline{};
   Seconds load_timeout{};
   Seconds idle_exit{};
+  int max_restarts = 0;
   std::string launcher;
   SlurmConfig slurm;
 };

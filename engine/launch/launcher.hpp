@@ -25,6 +25,8 @@ struct Exit {
   std::optional<int> status;  ///< from wait, if it ever ran
   std::string problem;        ///< otherwise why not, as a clause
   Intervention intervention = Intervention::none;
+  bool is_unseen = false;    ///< it was adopted, so only its own last message can say how it ended
+  bool never_began = false;  ///< its supervisor died before giving it its job
 };
 
 /// Called on the loop, never from inside a call to the launcher or the worker. `exited` comes last, and always.
@@ -37,6 +39,8 @@ struct WorkerEvents {
 class Worker {
  public:
   virtual ~Worker() = default;
+  /// Until this is called, its job and all that is sent to it are held back.
+  virtual void open() = 0;
   virtual void send(const wire::ToWorker& message) = 0;
   virtual void kill() = 0;
 };
@@ -47,11 +51,21 @@ struct Preload {
   std::string library_path;
 };
 
+/// What an attempt's journal goes by.
+inline std::string journal_name(RunId run, int attempt) { return label(run) + "." + std::to_string(attempt); }
+
 /// Starts workers somewhere.
 class Launcher {
  public:
   virtual ~Launcher() = default;
   virtual std::shared_ptr<Worker> launch(const Preload& preload, const wire::Job& job, WorkerEvents events) = 0;
+  /// Takes over a running run's worker from an earlier supervisor, or what it has left if it is gone. It needs no
+  /// `open`.
+  virtual std::shared_ptr<Worker> adopt(const RunRecord& run, WorkerEvents events) = 0;
+
+  virtual std::vector<std::string> journals() const = 0;
+  /// A worker that is still waiting to be adopted then saves and leaves.
+  virtual void remove_journal(const std::string& name) = 0;
 };
 
 }  // namespace engine

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include "launch/adopted_worker.hpp"
 #include "os/files.hpp"
 #include "os/socket.hpp"
 
@@ -30,21 +31,49 @@ Environment loading_environment(const Preload& preload, const Environment& whole
 
 }  // namespace
 
-LocalLauncher::LocalLauncher(Loop& loop, Children& children, fs::path scratch)
-    : loop_(loop), children_(children), scratch_(std::move(scratch)) {}
+LocalLauncher::LocalLauncher(Loop& loop, Children& children, fs::path folder)
+    : loop_(loop), children_(children), folder_(std::move(folder)) {
+  std::error_code disk_is_full;
+  fs::create_directory(folder_, disk_is_full);
+}
 
 std::shared_ptr<Worker> LocalLauncher::launch(const Preload& preload, const wire::Job& job, WorkerEvents events) {
   const auto host = host_for(preload, job.environment);
   auto [ours, theirs] = socket_pair(SOCK_STREAM);
-  const auto worker = std::make_shared<LocalWorker>(loop_, std::move(ours), job, std::move(events));
+  wire::Job whole = job;
+  if (job.kind == wire::JobKind::fit) {
+    whole.journal = journal_of(journal_name(job.run, job.attempt));
+    whole.socket = socket_of(journal_name(job.run, job.attempt));
+  }
+  const auto worker = std::make_shared<LocalWorker>(loop_, std::move(ours), whole, std::move(events));
   host->fork(worker, std::move(theirs));
   return worker;
+}
+
+std::shared_ptr<Worker> LocalLauncher::adopt(const RunRecord& run, WorkerEvents events) {
+  const std::string name = journal_name(run.id, run.attempts);
+  return adopt_worker(loop_, {run.process.value_or(ProcessRecord{}), socket_of(name), journal_of(name), run.heard},
+                      std::move(events));
+}
+
+std::vector<std::string> LocalLauncher::journals() const {
+  std::vector<std::string> names;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(folder_, ignored)) {
+    if (entry.path().extension() == ".journal") names.push_back(entry.path().stem());
+  }
+  return names;
+}
+
+void LocalLauncher::remove_journal(const std::string& name) {
+  ::unlink(socket_of(name).c_str());
+  ::unlink(journal_of(name).c_str());
 }
 
 std::shared_ptr<PluginHost> LocalLauncher::host_for(const Preload& preload, const Environment& environment) {
   const std::pair key(preload.plugin_file, loading_environment(preload, environment));
   if (auto host = by_key_[key].lock(); host && host->takes_work()) return host;
-  auto host = PluginHost::start(loop_, key.first, key.second, nameless_file(scratch_));
+  auto host = PluginHost::start(loop_, key.first, key.second, nameless_file(folder_.parent_path()));
   by_key_[key] = host;
   children_.watch(
       host->pid(), [this, host](int status) { on_host_exited(*host, status); },

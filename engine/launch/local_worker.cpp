@@ -10,12 +10,18 @@ LocalWorker::LocalWorker(Loop& loop, Fd stream, const wire::Job& job, WorkerEven
       events_(std::move(events)),
       held_back_(wire::to_frame(wire::ToWorker(job))) {}
 
+void LocalWorker::open() {
+  is_open_ = true;
+  flush();
+}
+
 void LocalWorker::send(const wire::ToWorker& message) {
-  if (pid_ == 0) {
-    held_back_ += wire::to_frame(message);
-  } else {
-    stream_.send(wire::to_frame(message));
-  }
+  held_back_ += wire::to_frame(message);
+  flush();
+}
+
+void LocalWorker::flush() {
+  if (is_open_ && pid_ != 0) stream_.send(std::exchange(held_back_, {}));
 }
 
 void LocalWorker::kill() {
@@ -26,7 +32,7 @@ void LocalWorker::kill() {
 
 void LocalWorker::on_forked(int pid) {
   pid_ = pid;
-  stream_.send(std::exchange(held_back_, {}));
+  flush();
   loop_.spawn(listen(shared_from_this()));
   if (events_.started) events_.started(pid);
 }

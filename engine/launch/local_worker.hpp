@@ -10,6 +10,7 @@ class LocalWorker final : public Worker, public std::enable_shared_from_this<Loc
  public:
   LocalWorker(Loop& loop, Fd stream, const wire::Job& job, WorkerEvents events);
 
+  void open() override;
   void send(const wire::ToWorker& message) override;
   void kill() override;
 
@@ -24,11 +25,13 @@ class LocalWorker final : public Worker, public std::enable_shared_from_this<Loc
  private:
   static Task<> listen(std::shared_ptr<LocalWorker> self);
   void deliver_messages();
+  void flush();
 
   Loop& loop_;
   Channel stream_;
   WorkerEvents events_;
-  std::string held_back_;  ///< until it is forked, so that one given up on before then never gets its job
+  std::string held_back_;  ///< also until it is forked, so that one given up on before then never gets its job
+  bool is_open_ = false;
   std::string inbox_;
   std::string garbled_;
   int pid_ = 0;

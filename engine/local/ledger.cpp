@@ -24,7 +24,7 @@ scheduler::Snapshot DeviceLedger::snapshot() const {
   }
   for (const auto& [id, run] : runs_.active()) {
     const RunRecord& record = run->record;
-    if (!reservations.contains(id) && !run->has_orphaned_worker()) continue;
+    if (!reservations.contains(id)) continue;
     scheduler::Holding holding{.rank = {run->resources.priority, record.submission, record.memory.reserved.device, id},
                                .reserved = record.memory.reserved,
                                .threads = run->resources.threads,
@@ -34,7 +34,7 @@ scheduler::Snapshot DeviceLedger::snapshot() const {
     for (const auto& name : record.devices) {
       if (const auto index = inventory.index_of(name)) holding.devices.push_back(*index);
     }
-    if (reservations.contains(id)) reservations.at(id)->describe_in(holding);
+    reservations.at(id)->describe_in(holding);
     snapshot.holdings.push_back(std::move(holding));
   }
   return snapshot;

@@ -79,10 +79,10 @@ Task<MemoryMonitor::Readings> MemoryMonitor::take_readings(std::vector<RunPtr> r
   const Inventory& inventory = ledger_.inventory;
   for (const RunPtr& run : runs) {
     const RunRecord& record = run->record;
-    if (!record.process) continue;
+    if (!record.process || !run->attempt) continue;
     Subject& subject = readings.subjects.emplace_back(run, run->attempt, *record.process);
     subject.reserved = record.memory.reserved.device;
-    if (run->attempt) subject.own_account = ledger_.reservations.at(record.id)->held_on_card();
+    subject.own_account = ledger_.reservations.at(record.id)->held_on_card();
     for (const auto& name : record.devices) {
       const auto index = inventory.index_of(name);
       if (const auto card = index ? inventory.devices[*index].card : std::nullopt) subject.cards.push_back(card->index);
@@ -110,16 +110,6 @@ Task<> MemoryMonitor::sample_all() {
   const Readings readings = co_await take_readings(std::move(runs));
   account_for_external_usage(readings);
   enforce(readings);
-  for (const Subject& subject : readings.subjects) {
-    if (!subject.run->has_orphaned_worker()) continue;
-    RunRecord& record = subject.run->record;
-    // Its last growth may never have been stored.
-    const Bytes seen = subject.cards.empty() ? subject.sample.process : subject.sample.gpu.value_or(Bytes());
-    record.memory.reserved.device = std::max(record.memory.reserved.device, seen);
-    if (!subject.is_gone) continue;
-    record.process.reset();
-    runs_.save(subject.run);
-  }
 }
 
 void MemoryMonitor::account_for_external_usage(const Readings& readings) {
@@ -129,6 +119,7 @@ void MemoryMonitor::account_for_external_usage(const Readings& readings) {
   ledger_.least_external_on_host = std::min(ledger_.least_external_on_host, ledger_.external_on_host);
 
   for (const auto& [card, reading] : readings.cards) {
+    const bool is_first_reading = !ledger_.external_on_cards.contains(card);
     ExternalUsage& external = ledger_.external_on_cards[card];
     external.card_is_silent = !reading;
     if (!reading) continue;
@@ -142,7 +133,8 @@ void MemoryMonitor::account_for_external_usage(const Readings& readings) {
         unexplained = unexplained - subject.by_card.at(card);
       } else if (subject.own_account && !subject.is_gone) {
         unexplained = unexplained - *subject.own_account;
-      } else if (subject.attempt || !subject.is_gone) {
+      } else if (!is_first_reading || (subject.run->record.memory.measurement.is_done && !subject.is_gone)) {
+        // With no earlier figure to go by, an adopted run that may hold nothing must not hide another program.
         perhaps_ours += subject.reserved;
       }
     }
@@ -157,7 +149,7 @@ void MemoryMonitor::enforce(const Readings& readings) {
   std::vector<scheduler::Occupant> occupants;
   for (const Subject& subject : readings.subjects) {
     const Run& run = *subject.run;
-    if (!subject.attempt || run.attempt != subject.attempt || subject.is_gone) continue;
+    if (run.attempt != subject.attempt || subject.is_gone || subject.attempt->is_adopting()) continue;
     Reservation& reservation = *ledger_.reservations.at(run.record.id);
     const Footprint excess = reservation.observe(subject.sample);
     occupants.push_back({.run = run.record.id,

@@ -61,9 +61,7 @@ std::optional<scheduler::Request> LocalPlacement::request_for(const RunPtr& run,
 }
 
 void LocalPlacement::plan(std::vector<RunPtr> queued) {
-  const auto is_orphaned = [](const auto& entry) { return entry.second->has_orphaned_worker(); };
-  means_.monitor.keep_watching(!queued.empty() || !ledger_.reservations.empty() ||
-                               std::ranges::any_of(runs_.active(), is_orphaned));
+  means_.monitor.keep_watching(!queued.empty() || !ledger_.reservations.empty());
   if (queued.empty() || !means_.monitor.is_current()) return;
 
   scheduler::Snapshot now = ledger_.snapshot();
@@ -94,26 +92,53 @@ void LocalPlacement::plan(std::vector<RunPtr> queued) {
 void LocalPlacement::start(const RunPtr& run, const scheduler::Placement& placement) {
   if (!descriptors_.admits(*run, runs_)) return;
   auto reservation = std::make_unique<Reservation>(means_, run, placement);
-  ledger_.reservations[run->record.id] = reservation.get();
-  ++descriptors_.workers;
+  hold(*run, *reservation);
   Attempt::start(runs_, run, std::move(reservation));
+}
+
+void LocalPlacement::hold(const Run& run, Reservation& reservation) {
+  ledger_.reservations[run.record.id] = &reservation;
+  ++descriptors_.workers;
 }
 
 void LocalPlacement::on_moved(Run& run) {
   options_.erase(run.record.id);
-  if (run.record.state != State::running && ledger_.reservations.erase(run.record.id) > 0) --descriptors_.workers;
+  if (run.record.state == State::running || ledger_.reservations.erase(run.record.id) == 0) return;
+  --descriptors_.workers;
+  tidy_soon();
 }
 
-bool LocalPlacement::is_alive(const ProcessRecord& process) const {
-  return !process.birth.empty() && means_.machine.birth_of(process.pid) == process.birth;
+void LocalPlacement::recover(const RunPtr& run) {
+  if (run->record.state != State::running || run->record.job.is_live) {
+    run->record.process.reset();
+    return;
+  }
+  std::vector<size_t> devices;
+  for (const std::string& name : run->record.devices) {
+    auto& known = ledger_.inventory.devices;
+    devices.push_back(ledger_.inventory.index_of(name).value_or(known.size()));
+    if (devices.back() == known.size())
+      known.push_back({.name = name, .budget = run->record.memory.reserved.device, .retired = true});
+  }
+  auto reservation = std::make_unique<Reservation>(means_, run, devices);
+  hold(*run, *reservation);
+  Attempt::adopt(runs_, run, std::move(reservation));
 }
 
-void LocalPlacement::recover(Run& run) {
-  if (run.record.process && !is_alive(*run.record.process)) run.record.process.reset();
+void LocalPlacement::tidy_soon() {
+  if (!tidying_.is_set()) tidying_.set(Seconds(1), [this] { means_.loop.spawn(remove_old_journals()); });
 }
 
-void LocalPlacement::kill_orphaned_worker(const Run& run) {
-  if (const auto& process = run.record.process; process && is_alive(*process)) means_.machine.kill(process->pid);
+Task<> LocalPlacement::remove_old_journals() {
+  std::vector<std::string> names = means_.launcher.journals();
+  const auto spare_those_in_use = [&] {
+    for (const auto& [id, reservation] : ledger_.reservations)
+      std::erase(names, journal_name(id, runs_.active().at(id)->record.attempts));
+  };
+  spare_those_in_use();
+  if (names.empty() || !co_await storage_.try_to_commit()) co_return;
+  spare_those_in_use();
+  for (const std::string& name : names) means_.launcher.remove_journal(name);
 }
 
 Task<> LocalPlacement::load_disabled() {

@@ -10,15 +10,22 @@ namespace engine {
 class LocalPlacement final : public Placement, public RunListener {
  public:
   LocalPlacement(const Reservation::Means& means, Storage& storage, DescriptorBudget& descriptors)
-      : means_(means), runs_(means.runs), ledger_(means.ledger), storage_(storage), descriptors_(descriptors) {}
+      : means_(means),
+        runs_(means.runs),
+        ledger_(means.ledger),
+        storage_(storage),
+        descriptors_(descriptors),
+        tidying_(means.loop) {}
 
   Task<std::vector<DeviceChoice>> check(const Document& document, const RunSpec& spec,
                                         const Environment& environment) override;
   void require_devices(const RunSpec& spec) const override;
   void plan(std::vector<RunPtr> queued) override;
-  void recover(Run& run) override;
-  void kill_orphaned_worker(const Run& run) override;
+  void recover(const RunPtr& run) override;
   void on_moved(Run& run) override;
+
+  /// Removes the journals of attempts that are over, in a while.
+  void tidy_soon();
 
   Task<> load_disabled();
   /// Throws a UsageError if there is no such device.
@@ -29,13 +36,15 @@ class LocalPlacement final : public Placement, public RunListener {
  private:
   std::optional<scheduler::Request> request_for(const RunPtr& run, const scheduler::Snapshot& snapshot);
   void start(const RunPtr& run, const scheduler::Placement& placement);
-  bool is_alive(const ProcessRecord& process) const;
+  void hold(const Run& run, Reservation& reservation);
+  Task<> remove_old_journals();
 
   Reservation::Means means_;
   Runs& runs_;
   DeviceLedger& ledger_;
   Storage& storage_;
   DescriptorBudget& descriptors_;
+  Alarm tidying_;
   std::map<RunId, std::vector<size_t>> options_;  ///< of queued runs, since they are asked for at every plan
   std::optional<scheduler::BackfillReservation> backfill_;
 };

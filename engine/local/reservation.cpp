@@ -17,24 +17,31 @@ constexpr Seconds time_to_exit{60};
 }  // namespace
 
 Reservation::Reservation(const Means& means, RunPtr run, const scheduler::Placement& placement)
+    : Reservation(means, std::move(run), placement.devices) {
+  const auto known = means.footprints.measured(run_->spec.footprint_key, device_.model);
+  measurement_ = {.is_awaited = placement.measuring};
+  if (on_gpu())
+    measurement_.context = scheduler::context_in(placement.reserved.device, known ? known->context : Bytes());
+  memory().reserved = placement.reserved;
+  memory().enforcement = run_->spec.abilities.counts_memory ? "allocator" : "sampling";
+}
+
+Reservation::Reservation(const Means& means, RunPtr run, const std::vector<size_t>& devices)
     : means_(means),
       run_(std::move(run)),
-      device_(means.ledger.inventory.devices[placement.devices.front()]),
+      device_(means.ledger.inventory.devices[devices.front()]),
       deadline_(means.loop),
-      measuring_(placement.measuring),
+      measurement_(memory().measurement),
       is_choosing_(is_choosing_micro_batch(*run_)) {
-  for (const size_t index : placement.devices) devices_.push_back(means.ledger.inventory.devices[index]);
+  for (const size_t index : devices) devices_.push_back(means.ledger.inventory.devices[index]);
   const auto known = means.footprints.measured(run_->spec.footprint_key, device_.model);
   if (known && !known->peak.device.is_zero()) remembered_ = known->peak;
-  if (on_gpu()) context_ = scheduler::context_in(placement.reserved.device, known ? known->context : Bytes());
   // A neighbour may come and go between two samples.
   if (!is_alone()) shared_at_ = means.loop.now();
   for (const auto& [id, other] : means.ledger.reservations) {
     if (other->device_.name == device_.name) other->shared_at_ = means.loop.now();
   }
   most_external_ = means.ledger.external_on(device_).bytes;
-  memory().reserved = placement.reserved;
-  memory().enforcement = run_->spec.abilities.counts_memory ? "allocator" : "sampling";
 }
 
 std::vector<std::string> Reservation::devices() const {
@@ -46,7 +53,7 @@ std::vector<std::string> Reservation::devices() const {
 
 std::string Reservation::description() const {
   return fmt("on {}, with {}{}", join(devices(), ", "), human(memory().reserved.device),
-             measuring_ ? " in which to be measured" : "");
+             measurement_.is_awaited ? " in which to be measured" : "");
 }
 
 std::shared_ptr<Worker> Reservation::launch(wire::Job job, WorkerEvents events) {
@@ -67,6 +74,19 @@ std::shared_ptr<Worker> Reservation::launch(wire::Job job, WorkerEvents events) 
   return means_.launcher.launch(means_.plugins.preload_of(model_build(run_->spec)), job, std::move(events));
 }
 
+std::shared_ptr<Worker> Reservation::adopt(WorkerEvents events) {
+  if (measurement_.is_done) peak_ = memory().peak;
+  // Who was beside it, or on its card, is no longer known.
+  shared_at_ = means_.loop.now();
+  if (measurement_.is_awaited) limit_measuring();
+  return means_.launcher.adopt(run_->record, std::move(events));
+}
+
+void Reservation::on(const wire::Rejoined& rejoined) {
+  // Its last change of size may never have been stored.
+  resize({rejoined.limit + measurement_.context, memory().reserved.host});
+}
+
 void Reservation::send(const wire::ToWorker& message) const {
   if (run_->attempt) run_->attempt->send(message);
 }
@@ -84,19 +104,20 @@ void Reservation::resize(Footprint reserved) {
 
 void Reservation::describe_in(scheduler::Holding& holding) const {
   // With no reading yet, there is no telling how little it needs.
-  if (measuring_)
+  if (measurement_.is_awaited)
     holding.measuring =
         on_gpu() && peak_.device.is_zero() ? memory().reserved : scheduler::with_margin(peak_ * 2, on_gpu());
-  holding.exclusive = holding.exclusive || unreadable_;
+  holding.exclusive = holding.exclusive || measurement_.is_unreadable;
 }
 
 std::optional<Bytes> Reservation::held_on_card() const {
-  return measured_ && run_->spec.abilities.counts_memory ? std::optional(held_ + context_) : std::nullopt;
+  return measurement_.is_done && run_->spec.abilities.counts_memory ? std::optional(held_ + measurement_.context)
+                                                                    : std::nullopt;
 }
 
 void Reservation::on_started(int pid) {
   run_->record.process = ProcessRecord{pid, means_.machine.birth_of(pid)};
-  if (measuring_) limit_measuring();
+  if (measurement_.is_awaited) limit_measuring();
 }
 
 void Reservation::limit_measuring() {
@@ -121,7 +142,7 @@ void Reservation::on(const wire::Progress& progress) {
   held_ = progress.held;
   const int others = static_cast<int>(means_.ledger.reservations.size()) - 1;
   if (std::exchange(neighbours_told_, others) != others) send(wire::Neighbours{others});
-  if (!progress.peak.is_zero()) note_peak({progress.peak + context_, {}});
+  if (!progress.peak.is_zero()) note_peak({progress.peak + measurement_.context, {}});
 }
 
 bool Reservation::cover(Footprint need) {
@@ -137,12 +158,12 @@ bool Reservation::cover(Footprint need) {
 
 void Reservation::on(const wire::Grow& grow) {
   const auto answer = [this, grow](const Sample& sample) {
-    context_ = std::min(context_, sample.gpu.value_or(context_));
-    cover({grow.bytes + context_, {}});
+    measurement_.context = std::min(measurement_.context, sample.gpu.value_or(measurement_.context));
+    cover({grow.bytes + measurement_.context, {}});
     send(wire::Limit{limit(), true});
   };
   // The context that it assumed may be too large, so it looks before it refuses.
-  if (on_gpu() && !measured_ && !cover({grow.bytes + context_, {}})) {
+  if (on_gpu() && !measurement_.is_done && !cover({grow.bytes + measurement_.context, {}})) {
     means_.loop.spawn(with_fresh_sample(run_->attempt, answer));
   } else {
     answer({});
@@ -152,7 +173,7 @@ void Reservation::on(const wire::Grow& grow) {
 void Reservation::on(const wire::Measured& measured) {
   const auto settle = [this, measured](const Sample& sample) {
     on_measured(measured, sample);
-    if (on_gpu() || is_choosing_) send(wire::Limit{limit(), true});
+    if ((on_gpu() || is_choosing_) && !measured.is_repeated) send(wire::Limit{limit(), true});
   };
   if (on_gpu()) {
     means_.loop.spawn(with_fresh_sample(run_->attempt, settle));
@@ -162,11 +183,11 @@ void Reservation::on(const wire::Measured& measured) {
 }
 
 void Reservation::settle_at(Footprint peak) {
-  measuring_ = false;
+  measurement_.is_awaited = false;
   deadline_.cancel();
   const Footprint expected = larger_of(peak, means_.footprints.to_be_safe(*run_, device_.model));
   Footprint wanted = larger_of(scheduler::with_margin(expected, on_gpu()), memory().wanted);
-  if (run_->resources.memory || unreadable_) wanted.device = memory().reserved.device;
+  if (run_->resources.memory || measurement_.is_unreadable) wanted.device = memory().reserved.device;
   if (run_->resources.host_memory) wanted.host = memory().reserved.host;
   if (!on_gpu()) wanted.host = {};
   resize(smaller_of(wanted, memory().reserved));
@@ -186,24 +207,25 @@ void Reservation::on_measured(const wire::Measured& measured, const Sample& samp
   held_ = measured.held;
   if (on_gpu()) {
     const bool counted = run_->spec.abilities.counts_memory;
-    unreadable_ = !counted && !sample.gpu;
+    measurement_.is_unreadable = !counted && !sample.gpu;
     if (const Bytes seen = sample.gpu.value_or(Bytes()); counted && seen > measured.held)
-      context_ = seen - measured.held;
-    footprint = {counted ? measured.peak + context_ : sample.gpu.value_or(Bytes()), measured.process_peak};
+      measurement_.context = seen - measured.held;
+    footprint = {counted ? measured.peak + measurement_.context : sample.gpu.value_or(Bytes()), measured.process_peak};
     // Peaks so far were reckoned with a context that was only assumed.
     if (counted) peak_.device = {};
     if (counted && run_->record.attempts == 1) memory().peak.device = {};
   }
   note_peak(footprint);
   if (is_choosing_ && !insist_on_headroom()) return;
-  measured_ = true;
+  measurement_.is_done = true;
   memory().measured = peak_;
-  means_.footprints.remember(*run_, device_.model, {peak_, context_});
+  means_.footprints.remember(*run_, device_.model, {peak_, measurement_.context});
   settle_at(means_.footprints.measured(run_->spec.footprint_key, device_.model).value_or(KnownFootprint{peak_}).peak);
   means_.runs.note(*run_, "measured",
-                   unreadable_ ? fmt("The driver does not say what it holds, so it has {} to itself.", device_.name)
-                               : fmt("It takes {}, and keeps {} on {}.", human(peak_.device),
-                                     human(memory().reserved.device), device_.name));
+                   measurement_.is_unreadable
+                       ? fmt("The driver does not say what it holds, so it has {} to itself.", device_.name)
+                       : fmt("It takes {}, and keeps {} on {}.", human(peak_.device), human(memory().reserved.device),
+                             device_.name));
 }
 
 bool Reservation::is_alone() const {
@@ -231,7 +253,7 @@ Footprint Reservation::observe(const Sample& sample) {
   if (!is_alone()) shared_at_ = means_.loop.now();
   most_external_ = std::max(most_external_, means_.ledger.external_on(device_).bytes);
   if (larger_of(memory().reserved, seen) == memory().reserved) return {};
-  if (measured_) ++unannounced_growths_;
+  if (measurement_.is_done) ++unannounced_growths_;
   if (cover(seen)) return {};
   return {seen.device - memory().reserved.device, seen.host - memory().reserved.host};
 }
@@ -239,9 +261,10 @@ Footprint Reservation::observe(const Sample& sample) {
 void Reservation::close(bool healthy) {
   deadline_.cancel();
   if (healthy && !memory().measured && run_->record.step > 0) memory().measured = remembered_;
-  if (healthy && measured_ && run_->record.warning.empty() && unannounced_growths_ < growths_of_a_leak)
-    means_.footprints.remember(*run_, device_.model,
-                               {.peak = peak_, .context = context_, .is_whole = run_->attempt->has_finished()});
+  if (healthy && measurement_.is_done && run_->record.warning.empty() && unannounced_growths_ < growths_of_a_leak)
+    means_.footprints.remember(
+        *run_, device_.model,
+        {.peak = peak_, .context = measurement_.context, .is_whole = run_->attempt->has_finished()});
 }
 
 AttemptOutcome Reservation::after_running_out(const std::optional<wire::Shortage>& shortage) {
@@ -261,7 +284,7 @@ AttemptOutcome Reservation::after_running_out(const std::optional<wire::Shortage
   }
   Bytes needed = larger_of(peak_, with_headroom_).*part;
   if (shortage && !shortage->needed.is_zero())
-    needed = std::max(needed, shortage->needed + (on_host ? Bytes() : context_));
+    needed = std::max(needed, shortage->needed + (on_host ? Bytes() : measurement_.context));
   const std::string what = needed > had
                                ? fmt("It needed {}{}", human(needed), on_host ? " of host memory" : "")
                                : fmt("It ran out of {}memory with {} reserved", on_host ? "host " : "", human(had));

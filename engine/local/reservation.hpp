@@ -23,11 +23,15 @@ class Reservation final : public ResourceLease {
     PluginCopies plugins;
   };
   Reservation(const Means& means, RunPtr run, const scheduler::Placement& placement);
+  /// The one that the run's record tells of.
+  Reservation(const Means& means, RunPtr run, const std::vector<size_t>& devices);
 
   std::vector<std::string> devices() const override;
   std::string description() const override;
   std::shared_ptr<Worker> launch(wire::Job job, WorkerEvents events) override;
+  std::shared_ptr<Worker> adopt(WorkerEvents events) override;
   void on_started(int pid) override;
+  void on(const wire::Rejoined& rejoined) override;
   void on(const wire::Progress& progress) override;
   void on(const wire::Measured& measured) override;
   void on(const wire::Grow& grow) override;
@@ -53,7 +57,7 @@ class Reservation final : public ResourceLease {
  private:
   bool is_alone() const;
   /// What the worker may hold on each device.
-  Bytes limit() const { return memory().reserved.device - context_; }
+  Bytes limit() const { return memory().reserved.device - measurement_.context; }
   bool on_gpu() const { return device_.is_gpu(); }
   void send(const wire::ToWorker& message) const;
   Task<> with_fresh_sample(std::shared_ptr<Attempt> attempt, std::function<void(const Sample&)> then);
@@ -72,11 +76,9 @@ class Reservation final : public ResourceLease {
   std::vector<Device> devices_;
   Device device_;  ///< the first
   Alarm deadline_;
-  bool measuring_;
+  Measurement& measurement_;
   bool is_choosing_;  ///< its micro-batch
-  bool measured_ = false;
-  bool unreadable_ = false;
-  Bytes context_;
+
   Bytes held_;
   std::optional<Footprint> remembered_;
   Footprint peak_;  ///< in this attempt

@@ -45,8 +45,9 @@ void Channel::send(std::string_view bytes) {
 void Channel::flush(const std::shared_ptr<State>& state) {
   std::string& outbox = state->outbox;
   while (state->socket.is_open() && state->sent < outbox.size()) {
-    const ssize_t count =
-        ::send(state->socket.native_handle(), outbox.data() + state->sent, outbox.size() - state->sent, MSG_NOSIGNAL);
+    const std::string_view rest = std::string_view(outbox).substr(state->sent);
+    ssize_t count = ::send(state->socket.native_handle(), rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (count < 0 && errno == ENOTSOCK) count = ::write(state->socket.native_handle(), rest.data(), rest.size());
     if (count >= 0) {
       state->sent += static_cast<size_t>(count);
     } else if (errno == EAGAIN) {

@@ -8,7 +8,7 @@
 
 namespace engine {
 
-/// A stream socket on the loop. Sending never waits for the other end.
+/// A stream socket, or a named pipe, on the loop. Sending never waits for the other end.
 class Channel {
  public:
   Channel(Loop& loop, Fd socket);

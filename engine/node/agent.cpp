@@ -53,9 +53,7 @@ class NodeAgent {
   NodeAgent() {
     adopt_orphans();
     ::fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK);
-    to_supervisor_ = wire::node_greeting;
-    report(wire::Arrived{variable(environment_, "SLURM_JOB_ID"), variable(environment_, "SLURMD_NODENAME"),
-                         cards_.names(), cards_.smallest()});
+    greet("");
   }
 
   int run() {
@@ -70,10 +68,19 @@ class NodeAgent {
   }
 
  private:
+  void greet(const std::string& mark) {
+    to_supervisor_.append(wire::node_greeting).append(mark);
+    report(wire::Arrived{variable(environment_, "SLURM_JOB_ID"), variable(environment_, "SLURMD_NODENAME"),
+                         cards_.names(), cards_.smallest(), has_begun_});
+    if (was_terminated_) report(wire::Terminating{});
+    if (worker_ != 0) pulse();
+    if (left_) report(*left_);
+  }
+
   bool is_done() const {
     if (worker_ != 0) return false;
     return is_alone_ || time_since_boot() > renewed_at_ + wire::lifetime_unheard(lease_) ||
-           (has_left_ && to_supervisor_.empty());
+           (left_ && to_supervisor_.empty());
   }
 
   void wait_and_read() {
@@ -94,6 +101,7 @@ class NodeAgent {
       if (auto* begin = std::get_if<wire::Begin>(&message)) start_worker(*begin);
       if (const auto* renew = std::get_if<wire::Renew>(&message); renew != nullptr && !lease_ran_out_)
         renewed_at_ = renew->sent_at;
+      if (const auto* reconnect = std::get_if<wire::Reconnect>(&message)) greet(reconnect->mark);
       if (std::holds_alternative<wire::Kill>(message)) kill_worker();
       if (const auto* passed = std::get_if<wire::ForWorker>(&message)) to_worker_ += wire::to_frame(passed->message);
     }
@@ -101,7 +109,8 @@ class NodeAgent {
 
   void start_worker(wire::Begin& begin) {
     lease_ = begin.lease;
-    if (has_left_ || is_alone_) return;
+    if (left_ || is_alone_) return;
+    has_begun_ = true;
     Environment& environment = begin.job.environment;
     environment.emplace("CUDA_VISIBLE_DEVICES", cards_.for_cuda());
     environment.insert(environment_.begin(), environment_.end());
@@ -140,6 +149,7 @@ class NodeAgent {
   void hear_signals() {
     for (signalfd_siginfo signal{}; ::read(signals_.get(), &signal, sizeof signal) == sizeof signal;) {
       if (signal.ssi_signo != SIGTERM) continue;
+      was_terminated_ = true;
       report(wire::Terminating{});
       if (worker_ == 0) leave(SIGTERM);
     }
@@ -180,7 +190,7 @@ class NodeAgent {
   }
 
   void leave(int status) {
-    if (!std::exchange(has_left_, true)) report(wire::Left{status, lease_ran_out_});
+    if (!left_) report(left_.emplace(status, lease_ran_out_));
   }
 
   void lose_supervisor() {
@@ -197,7 +207,7 @@ class NodeAgent {
     for (const pid_t descendant : descendants_of(::getpid())) ::kill(descendant, SIGKILL);
   }
 
-  /// srun ends a job when its task has ended, and srun may have gone with the supervisor.
+  /// srun ends a job when its task has ended, but srun may have been killed.
   void release_job() const {
     const fs::path scancel = find_program("scancel", environment_);
     const std::string job = variable(environment_, "SLURM_JOB_ID");
@@ -224,7 +234,9 @@ class NodeAgent {
 
   bool is_alone_ = false;
   bool lease_ran_out_ = false;
-  bool has_left_ = false;
+  bool has_begun_ = false;
+  bool was_terminated_ = false;
+  std::optional<wire::Left> left_;
   bool ended_well_ = false;
 };
 

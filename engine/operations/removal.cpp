@@ -1,5 +1,6 @@
 #include "operations/removal.hpp"
 
+#include "submission/frozen_files.hpp"
 #include "submission/kept_weights.hpp"
 #include "text/format.hpp"
 
@@ -22,15 +23,17 @@ Task<> Removal::remove(std::vector<SweepPtr> sweeps, std::vector<RunId> ids) {
   for (const RunPtr& run : runs) {
     if (!run->is_settled()) throw in_use(label(run->record.id));
   }
-  std::set<fs::path> kept_weights;
-  for (const SweepPtr& sweep : sweeps) add_kept_folders(sweep->config->document().tree, kept_weights);
-  for (const RunPtr& run : runs) add_kept_folders(run->spec.experiment, kept_weights);
+  std::set<fs::path> kept;
+  for (const SweepPtr& sweep : sweeps) add_kept_folders(sweep->config->document().tree, kept);
+  for (const RunPtr& run : runs) add_kept_folders(run->spec.experiment, kept);
+  for (const SweepPtr& sweep : sweeps) add_frozen_files(sweep->spec.submitter, kept);
+  for (const RunPtr& run : runs) add_frozen_files(run->spec.submitter, kept);
   for (const SweepPtr& sweep : sweeps) sweeps_.remove(sweep->record.id);
   for (const RunPtr& run : runs) runs_.remove(run);
   plugins_.mark_untidy();
   co_await storage_.until_committed();
   for (const RunPtr& run : runs) co_await runs_.remove_folder(run->record);
-  co_await release_kept_weights(loop_, storage_, kept_weights);
+  co_await release_kept(loop_, storage_, kept);
 }
 
 }  // namespace engine

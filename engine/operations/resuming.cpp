@@ -53,14 +53,14 @@ class Environments {
 };
 
 /// Throws if the run cannot go on. Nothing if it needs no resuming. One that cannot save starts afresh if it was paused
-/// or `comes_with_sweep`, which would otherwise lose its point.
+/// or `may_restart`: it has new code or data, or comes with a sweep that would otherwise lose its point.
 std::optional<Transition> transition_for(const Dispatcher& dispatcher, const Run& run, const json::object& experiment,
-                                         const control::Caller& caller, bool comes_with_sweep) {
+                                         const control::Caller& caller, bool may_restart) {
   const RunRecord& record = run.record;
   const std::string id = label(record.id);
   if (run.removed) throw std::runtime_error(fmt("run {} has been removed.", id));
   if (is_active(record.state)) return std::nullopt;
-  if (!run.spec.abilities.saves && record.step > 0 && record.state != State::paused && !comes_with_sweep) {
+  if (!run.spec.abilities.saves && record.step > 0 && record.state != State::paused && !may_restart) {
     throw std::runtime_error(
         fmt("the model of run {} cannot save its state, so there is nothing to resume. Run {}/experiment.toml again.",
             id, record.dir));
@@ -111,8 +111,8 @@ Task<Targets> Resuming::everything_paused() {
   co_return paused;
 }
 
-/// Those that left with the sweep.
-Task<std::vector<RunPtr>> Resuming::trials_to_resume(SweepPtr sweep) {
+/// Those that left with the sweep and, after a fix, those that it may mend.
+Task<std::vector<RunPtr>> Resuming::trials_to_resume(SweepPtr sweep, bool has_new_code) {
   const auto is_leaving = [&](RunId id) {
     const auto& attempt = runs_.active().at(id)->attempt;
     return attempt && attempt->is_leaving();
@@ -123,8 +123,10 @@ Task<std::vector<RunPtr>> Resuming::trials_to_resume(SweepPtr sweep) {
   std::vector<RunPtr> runs;
   const auto trials = co_await sweeps_.trials_of(record.id);
   for (const RunRecord& trial : trials) {
-    const bool left_with_it = trial.state == State::stopped && std::ranges::count(record.suspended, trial.id) > 0;
-    if (trial.state != State::paused && !left_with_it) continue;
+    const bool left_with_it = (trial.state == State::stopped || trial.reason == Reason::input_changed) &&
+                              std::ranges::count(record.suspended, trial.id) > 0;
+    const bool may_be_mended = has_new_code && (trial.reason == Reason::error || trial.reason == Reason::crashed);
+    if (trial.state != State::paused && !left_with_it && !may_be_mended) continue;
     if (const RunPtr run = co_await runs_.load(trial.id)) runs.push_back(run);
   }
 
@@ -140,6 +142,11 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
                            split(name, '=').front()));
   }
   Environments environments(environments_, order);
+  Refreezing refreezing(checker_, order.repository);
+  // With --all, it is for those that have frozen code.
+  const auto is_refrozen = [&](const Submitter& submitter) {
+    return order.refreezes && (!order.passes_over || (submitter.code && !submitter.code->archive.empty()));
+  };
   if (!assignments.empty() && !targets.sweeps.empty() && !targets.runs.empty())
     throw UsageError("--set takes runs or sweeps, but not both at once.");
   const bool amends_runs = !assignments.empty() && targets.sweeps.empty();
@@ -153,12 +160,14 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
       if (!amendment.changes_budget && sweep->record.state == State::completed) continue;
     }
     const auto config = with_ranking_of(*sweep->config, *amendment.config);
-    const std::vector<RunPtr> trials = co_await trials_to_resume(sweep);
+    const std::vector<RunPtr> trials = co_await trials_to_resume(sweep, order.refreezes);
     const bool has_finished = sweep->record.state == State::completed || sweep->record.reason == Reason::no_score;
     // Another command may have resumed it meanwhile.
     if (has_finished && order.passes_over) continue;
     if (has_finished) refuse_if_spent(*sweep, *config, !trials.empty());
     configs[sweep] = config;
+    if (is_refrozen(sweep->spec.submitter))
+      co_await refreezing.prepare(sweep, environments.caller_for(sweep->spec.submitter).environment);
     runs.insert(runs.end(), trials.begin(), trials.end());
   }
 
@@ -170,6 +179,8 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
       throw std::runtime_error(fmt("run {} cannot be run: {}", label(run->record.id), run->record.message));
     // Its pruner has to hear of its epochs.
     if (const auto sweep = run->record.sweep) co_await sweeps_.load(*sweep);
+    if (is_refrozen(run->spec.submitter))
+      co_await refreezing.prepare(run, environments.caller_for(run->spec.submitter).environment);
     if (amends_runs)
       amendments[run] = co_await settings_.amend(run, assignments, environments.caller_for(run->spec.submitter), true);
   }
@@ -183,7 +194,9 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
     const json::object& experiment = amendments.contains(run) ? amendments.at(run).experiment : run->spec.experiment;
     std::optional<Transition> transition;
     try {
-      transition = transition_for(dispatcher_, *run, experiment, caller, std::ranges::count(targets.runs, run) == 0);
+      transition = transition_for(
+          dispatcher_, *run, experiment, caller,
+          order.refreezes || record.reason == Reason::input_changed || std::ranges::count(targets.runs, run) == 0);
     } catch (const std::runtime_error& error) {
       if (!order.passes_over) throw;
       if (std::ranges::count(passed_over, error.what()) == 0) passed_over.emplace_back(error.what());
@@ -192,6 +205,9 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
     if (!transition && !order.variables.empty())
       throw std::runtime_error(fmt("run {} is {}, and its environment cannot change. Pause it first.", label(record.id),
                                    label(record.state)));
+    if (!transition && order.refreezes)
+      throw std::runtime_error(fmt("run {} is {}, and its code cannot change. Pause or stop it first.",
+                                   label(record.id), label(record.state)));
     if (!transition && amends_runs)
       throw std::runtime_error(
           fmt("run {} is {}. Use `engine set`, or pause it first.", label(record.id), label(record.state)));
@@ -206,7 +222,15 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
       moves.emplace_back(run, *transition);
   }
 
+  // Whoever resumes it has been told which linked files had changed.
+  const auto accept_changes = [now = loop_.unix_time()](Submitter& submitter, const AnyReason& reason) {
+    if (submitter.code && reason == Reason::input_changed) submitter.code->linked_at = now;
+  };
+  auto together = storage_.one_commit();
   for (const auto& [run, transition] : moves) {
+    const SweepPtr its_sweep = run->record.sweep ? sweeps_.find(*run->record.sweep) : nullptr;
+    accept_changes(run->spec.submitter, configs.contains(its_sweep) ? its_sweep->record.reason : run->record.reason);
+    if (is_refrozen(run->spec.submitter)) runs_.note(*run, "refrozen", refreezing.apply(*run));
     if (amendments.contains(run)) {
       settings_.apply(run, amendments.at(run));
       runs_.note(*run, "set", join(assignments, " "));
@@ -223,11 +247,14 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
     if (!configs.contains(sweep)) continue;
     sweep->environment =
         environments.take_up(sweep->spec.submitter, sweep->record.submission, "sweep " + label(sweep->record.id));
-    sweeps_.reconfigure(sweep, sweep->config);
+    accept_changes(sweep->spec.submitter, sweep->record.reason);
     sweep->record.suspended.clear();
     if (!assignments.empty() || sweep->record.state == State::completed) sweeps_.rebudget(sweep, configs.at(sweep));
-    sweeps_.move(sweep, State::running, {}, "");
+    const std::string message = is_refrozen(sweep->spec.submitter) ? refreezing.apply(*sweep) : "";
+    sweeps_.reconfigure(sweep, sweep->config);
+    sweeps_.move(sweep, State::running, {}, message);
   }
+  together.unlock();
   for (const auto& [run, amendment] : amendments) co_await runs_.write_experiment(*run);
   co_return Resumed{passed_over, environments.warnings};
 }

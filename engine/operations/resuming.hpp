@@ -1,5 +1,6 @@
 #pragma once
 
+#include "operations/refreezing.hpp"
 #include "operations/settings.hpp"
 #include "submission/environment_store.hpp"
 #include "sweeps/amendment.hpp"
@@ -11,6 +12,8 @@ struct ResumeOrder {
   std::vector<std::string> variables;  ///< whose values are to be the caller's from now on
   control::Caller caller;
   bool passes_over = false;  ///< those that cannot go on. Otherwise it resumes all or none
+  bool refreezes = false;
+  Repository repository;
 };
 
 struct Resumed {
@@ -21,12 +24,14 @@ struct Resumed {
 /// Puts runs back in the queue, and sets sweeps going again.
 class Resuming {
  public:
-  Resuming(Storage& storage, Runs& runs, Sweeps& sweeps, Dispatcher& dispatcher, Settings& settings,
-           const EnvironmentStore& environments)
-      : storage_(storage),
+  Resuming(Loop& loop, Storage& storage, Runs& runs, Sweeps& sweeps, Dispatcher& dispatcher, Checker& checker,
+           Settings& settings, const EnvironmentStore& environments)
+      : loop_(loop),
+        storage_(storage),
         runs_(runs),
         sweeps_(sweeps),
         dispatcher_(dispatcher),
+        checker_(checker),
         settings_(settings),
         environments_(environments) {}
 
@@ -34,12 +39,14 @@ class Resuming {
   Task<Resumed> resume(Targets targets, ResumeOrder order);
 
  private:
-  Task<std::vector<RunPtr>> trials_to_resume(SweepPtr sweep);
+  Task<std::vector<RunPtr>> trials_to_resume(SweepPtr sweep, bool has_new_code);
 
+  Loop& loop_;
   Storage& storage_;
   Runs& runs_;
   Sweeps& sweeps_;
   Dispatcher& dispatcher_;
+  Checker& checker_;
   Settings& settings_;
   const EnvironmentStore& environments_;
 };

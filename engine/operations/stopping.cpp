@@ -39,6 +39,7 @@ Task<std::vector<RunPtr>> Stopping::unended_runs(const Targets& targets) {
 
 Task<> Stopping::stop(Targets targets, bool kills) {
   const std::vector<RunPtr> runs = co_await unended_runs(targets);
+  const auto together = runs_.one_commit();
   for (const SweepPtr& sweep : targets.sweeps) {
     for (const RunPtr& run : runs) {
       if (run->record.sweep == sweep->record.id && !has_ended(run->record.state))
@@ -52,17 +53,13 @@ Task<> Stopping::stop(Targets targets, bool kills) {
   }
   for (const RunPtr& run : runs) {
     ask_to_stop(runs_, run, {StopCause::Kind::stop, Reason::user, ""});
-    if (!kills) continue;
-    if (run->attempt) {
-      run->attempt->kill("It was killed, and will resume from its last checkpoint.");
-    } else {
-      for (const auto& [launcher, placement] : dispatcher_.placements()) placement->kill_orphaned_worker(*run);
-    }
+    if (kills && run->attempt) run->attempt->kill("It was killed, and will resume from its last checkpoint.");
   }
 }
 
 Task<> Stopping::pause(Targets targets) {
   const std::vector<RunPtr> runs = co_await unended_runs(targets);
+  const auto together = runs_.one_commit();
   const auto refuse_if_ended = [](const auto& record) {
     if (has_ended(record.state))
       throw std::runtime_error(fmt("{} is {}, so there is nothing to pause.", label(record.id), label(record.state)));
@@ -106,6 +103,7 @@ std::vector<RunPtr> Stopping::runs_that_cannot_resume() const {
 }
 
 Targets Stopping::pause_what_can_resume(Reason reason, const std::string& message) {
+  const auto together = runs_.one_commit();
   for (const auto& [id, sweep] : sweeps_.loaded()) {
     if (sweep->record.state == State::running) sweeps_.move(sweep, State::paused, reason, message);
   }

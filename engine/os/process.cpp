@@ -76,7 +76,16 @@ std::string variable(const Environment& environment, const std::string& name) {
   return found == environment.end() ? "" : found->second;
 }
 
-fs::path program_directory() { return fs::read_symlink("/proc/self/exe").parent_path(); }
+fs::path program_directory() {
+  static const fs::path directory = fs::read_symlink("/proc/self/exe").parent_path();
+  return directory;
+}
+
+std::optional<fs::path> cache_directory_in(const Environment& environment) {
+  if (const fs::path cache = variable(environment, "XDG_CACHE_HOME"); cache.is_absolute()) return cache / "engine";
+  const fs::path home = variable(environment, "HOME");
+  return home.empty() ? std::nullopt : std::optional(home / ".cache" / "engine");
+}
 
 fs::path find_program(const std::string& name, const Environment& environment) {
   for (const fs::path folder : split(variable(environment, "PATH"), ':')) {

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,11 @@ void replace_environment(const Environment& environment);
 /// "" if it is not set.
 std::string variable(const Environment& environment, const std::string& name);
 
+/// Where it was when this was first asked, which is where an upgrade puts the new one.
 fs::path program_directory();
+
+/// The engine's folder in that user's cache, if they have one.
+std::optional<fs::path> cache_directory_in(const Environment& environment);
 
 struct SpawnOptions {
   std::vector<std::string> arguments;  ///< the first is the program's path

@@ -77,7 +77,8 @@ json::object to_public(const RunRecord& run) {
           {"submitted_at", run.submitted_at},
           {"started_at", encode(run.started_at)},
           {"ended_at", encode(run.ended_at)},
-          {"dir", run.dir}};
+          {"dir", run.dir},
+          {"workdir", or_null(run.workdir)}};
 }
 
 json::object to_public(const SweepRecord& sweep) {

@@ -24,9 +24,22 @@ bool take(std::string& buffer, Message& message) {
   const size_t size = boost::endian::load_little_u32(reinterpret_cast<const unsigned char*>(buffer.data()));
   if (size > largest) throw std::runtime_error("a message is over 256 MiB");
   if (buffer.size() < header_size + size) return false;
-  decode(parse_json(std::string_view(buffer).substr(header_size, size)), message);
+  const json::value body = parse_json(std::string_view(buffer).substr(header_size, size));
   buffer.erase(0, header_size + size);
+  decode(body, message);
   return true;
+}
+
+/// The same, for the end that may be older than the other.
+template <class Message>
+bool take_known(std::string& buffer, Message& message) {
+  for (;;) {
+    try {
+      return take(buffer, message);
+    } catch (const codec::UnknownAlternative&) {
+      continue;
+    }
+  }
 }
 
 }  // namespace engine::wire::frame

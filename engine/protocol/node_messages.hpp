@@ -38,7 +38,15 @@ struct ForWorker {
 };
 BOOST_DESCRIBE_STRUCT(ForWorker, (), (message))
 
-using ToNode = std::variant<Begin, Renew, Kill, ForWorker>;
+/// From a supervisor that adopts the job, and may have come in at the middle of a frame. The node agent begins again:
+/// its greeting with `mark` after it, Arrived, and whatever it has said of the worker's end.
+struct Reconnect {
+  static constexpr const char* tag = "reconnect";
+  std::string mark;
+};
+BOOST_DESCRIBE_STRUCT(Reconnect, (), (mark))
+
+using ToNode = std::variant<Begin, Renew, Kill, ForWorker, Reconnect>;
 
 struct Arrived {
   static constexpr const char* tag = "arrived";
@@ -46,8 +54,9 @@ struct Arrived {
   std::string node;
   std::vector<std::string> cards;  ///< as CUDA_VISIBLE_DEVICES lists them
   Bytes card_memory;               ///< of the smallest; 0 if the driver does not say
+  bool has_begun = false;
 };
-BOOST_DESCRIBE_STRUCT(Arrived, (), (job, node, cards, card_memory))
+BOOST_DESCRIBE_STRUCT(Arrived, (), (job, node, cards, card_memory, has_begun))
 
 /// Sent regularly, just before the worker's Measured, and just before Left.
 struct Pulse {

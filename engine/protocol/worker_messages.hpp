@@ -12,8 +12,9 @@
 // What the supervisor and a worker say to each other.
 namespace engine::wire {
 
-/// The two programs are installed together, so this only catches an upgrade under a running supervisor.
-inline constexpr int worker_protocol = 2;
+/// Of the Job, and it only catches an upgrade under a running supervisor. A supervisor adopts the workers of older
+/// ones, so the other messages may gain members, and no more: a worker passes over a message that it does not know.
+inline constexpr int worker_protocol = 3;
 
 /// With Job::inference, `fit` evaluates or predicts instead, and `check` checks that.
 enum class JobKind { describe, check, fit };
@@ -38,11 +39,17 @@ struct Job {
   json::object experiment;
   std::optional<Inference> inference;
   Seconds grace{10};
-  bool standalone = false;  ///< no supervisor is listening, and `environment` only adds to the worker's own
+  bool standalone = false;         ///< no supervisor is listening, and `environment` only adds to the worker's own
+  std::optional<FrozenCode> code;  ///< a check goes by its paths, and gives the rest
+  std::string data_pins;
+  bool keeps = false;   ///< of a check: what it freezes is for a submission
+  json::object inputs;  ///< the hashes that its data and files had when it was submitted
 
   RunId run{};
   std::string run_dir;
   std::string token;
+  std::string journal;  ///< "" if no later supervisor can adopt it
+  std::string socket;   ///< where one connects, unless a node agent is in between
   int attempt = 0;
   int extensions = 0;
   std::vector<JobDevice> devices;
@@ -58,7 +65,8 @@ struct Job {
 BOOST_DESCRIBE_STRUCT(Job, (),
                       (protocol, kind, environment, directory, umask, log, plugin_files, experiment, grace, standalone,
                        run, run_dir, token, attempt, extensions, devices, limit, live_keys, changes, capacity,
-                       was_measured, is_probe, is_judged, is_choosing, inference))
+                       was_measured, is_probe, is_judged, is_choosing, inference, code, data_pins, keeps, inputs,
+                       journal, socket))
 
 /// For the callback chain.
 struct Command {
@@ -67,8 +75,9 @@ struct Command {
   std::string name;
   json::object arguments;
   int64_t change = 0;  ///< the serial of the Change that this makes, if any
+  std::optional<StopCause> cause;
 };
-BOOST_DESCRIBE_STRUCT(Command, (), (ticket, name, arguments, change))
+BOOST_DESCRIBE_STRUCT(Command, (), (ticket, name, arguments, change, cause))
 
 /// What the worker may hold on each device: the whole process on a CPU, and all but the context on a GPU.
 struct Limit {
@@ -81,8 +90,9 @@ BOOST_DESCRIBE_STRUCT(Limit, (), (bytes, is_answer))
 /// Answers Reported in a judged run. If the run is pruned, that command has come first.
 struct Judged {
   static constexpr const char* tag = "judged";
+  int64_t serial = 0;
 };
-BOOST_DESCRIBE_STRUCT(Judged, (), ())
+BOOST_DESCRIBE_STRUCT(Judged, (), (serial))
 
 /// How many other runs are running, when that has changed.
 struct Neighbours {
@@ -91,7 +101,23 @@ struct Neighbours {
 };
 BOOST_DESCRIBE_STRUCT(Neighbours, (), (count))
 
-using ToWorker = std::variant<Job, Command, Limit, Judged, Neighbours>;
+/// The first word of a supervisor that adopts it. It answers with Rejoined, and then says again all that is not stored.
+struct Rejoin {
+  static constexpr const char* tag = "rejoin";
+  int64_t heard = 0;
+};
+BOOST_DESCRIBE_STRUCT(Rejoin, (), (heard))
+
+/// Its messages up to this one are on disk, so its journal can do without them.
+struct Stored {
+  static constexpr const char* tag = "stored";
+  int64_t heard = 0;
+};
+BOOST_DESCRIBE_STRUCT(Stored, (), (heard))
+
+using ToWorker = std::variant<Job, Command, Limit, Judged, Neighbours, Rejoin, Stored>;
+
+// A message that must be taken in exactly once has a `serial`, from 1 in each attempt.
 
 struct Described {
   static constexpr const char* tag = "described";
@@ -103,16 +129,27 @@ struct Checked {
   static constexpr const char* tag = "checked";
   json::value data_shapes;
   ProgramDescription program;
+  std::optional<FrozenCode> code;
 };
-BOOST_DESCRIBE_STRUCT(Checked, (), (data_shapes, program))
+BOOST_DESCRIBE_STRUCT(Checked, (), (data_shapes, program, code))
+
+/// What it runs on is not what was submitted, or was not known then.
+struct Provenance {
+  static constexpr const char* tag = "provenance";
+  json::object inputs;
+  std::optional<FrozenCode> code;
+  int64_t serial = 0;
+};
+BOOST_DESCRIBE_STRUCT(Provenance, (), (inputs, code, serial))
 
 struct Happened {
   static constexpr const char* tag = "happened";
   std::string kind;
   std::string message;
   int64_t step = 0;
+  int64_t serial = 0;
 };
-BOOST_DESCRIBE_STRUCT(Happened, (), (kind, message, step))
+BOOST_DESCRIBE_STRUCT(Happened, (), (kind, message, step, serial))
 
 /// The checkpoint is the authority, so this replaces what the supervisor had.
 struct Started {
@@ -120,8 +157,9 @@ struct Started {
   std::vector<EpochRecord> history;
   Score score;
   int64_t epochs_done = 0;
+  int64_t serial = 0;
 };
-BOOST_DESCRIBE_STRUCT(Started, (), (history, score, epochs_done))
+BOOST_DESCRIBE_STRUCT(Started, (), (history, score, epochs_done, serial))
 
 struct Progress {
   static constexpr const char* tag = "progress";
@@ -150,8 +188,10 @@ struct Reported {
   Score score;
   bool is_notable = true;  ///< it ends an epoch or has the monitor, and has not been shown before
   bool is_last = false;    ///< the training is as good as over, so pruning would save nothing
+  bool awaits_verdict = false;
+  int64_t serial = 0;
 };
-BOOST_DESCRIBE_STRUCT(Reported, (), (record, epochs_done, score, is_notable, is_last))
+BOOST_DESCRIBE_STRUCT(Reported, (), (record, epochs_done, score, is_notable, is_last, awaits_verdict, serial))
 
 /// The first steps are over. On a GPU, or if it is choosing, the worker then stands still until a Limit answers it.
 struct Measured {
@@ -159,8 +199,9 @@ struct Measured {
   Bytes held;
   Bytes peak;
   Bytes process_peak;
+  bool is_repeated = false;  ///< for a supervisor that adopts it, and it is not waiting
 };
-BOOST_DESCRIBE_STRUCT(Measured, (), (held, peak, process_peak))
+BOOST_DESCRIBE_STRUCT(Measured, (), (held, peak, process_peak, is_repeated))
 
 /// Answered at once with a Limit.
 struct Grow {
@@ -175,8 +216,9 @@ struct CommandDone {
   int64_t change = 0;
   Position at;
   std::string error;
+  int64_t serial = 0;
 };
-BOOST_DESCRIBE_STRUCT(CommandDone, (), (ticket, change, at, error))
+BOOST_DESCRIBE_STRUCT(CommandDone, (), (ticket, change, at, error, serial))
 
 /// A save has got this far, which extends the grace period.
 struct Saving {
@@ -191,6 +233,19 @@ struct NeedsTime {
   Seconds time{};
 };
 BOOST_DESCRIBE_STRUCT(NeedsTime, (), (time))
+
+/// What an earlier supervisor told it, and may not have stored.
+struct Leaving {
+  static constexpr const char* tag = "leaving";
+  StopCause cause;
+};
+BOOST_DESCRIBE_STRUCT(Leaving, (), (cause))
+
+struct Rejoined {
+  static constexpr const char* tag = "rejoined";
+  Bytes limit;
+};
+BOOST_DESCRIBE_STRUCT(Rejoined, (), (limit))
 
 /// In the order of the ABI's constants.
 enum class Outcome { suspend, finish, fail };
@@ -217,7 +272,10 @@ struct Ended {
 BOOST_DESCRIBE_STRUCT(Ended, (), (outcome, reason, message, key_path, weights_epoch, shortage, profile, program))
 
 using FromWorker = std::variant<Described, Checked, Happened, Started, Progress, Reported, Measured, Grow, CommandDone,
-                                Saving, NeedsTime, Ended>;
+                                Saving, NeedsTime, Ended, Provenance, Leaving, Rejoined>;
+
+/// Null for a kind of message that has none.
+int64_t* serial_of(FromWorker& message);
 
 std::string to_frame(const ToWorker& message);
 std::string to_frame(const FromWorker& message);

@@ -12,6 +12,12 @@ inline constexpr const char* recipe = "data-recipe.json";
 inline constexpr const char* own_data = "own-data.json";
 inline constexpr const char* bookmark = "bookmark.json";
 inline constexpr const char* checkpoints = "checkpoints";
+/// A script's view of the file system: its project, at the same path under this folder as under `/`.
+inline constexpr const char* root = ".root";
+/// A link to the project in there.
+inline constexpr const char* work = "work";
+/// A script's interpreter and packages, which its start-up hook writes.
+inline constexpr const char* python = "python.json";
 /// Holds the run's token, and is locked by its worker.
 inline constexpr const char* lock = ".lock";
 

@@ -8,6 +8,7 @@
 
 #include "run/description.hpp"
 #include "run/footprint.hpp"
+#include "run/frozen.hpp"
 #include "run/ids.hpp"
 #include "run/state.hpp"
 #include "text/json.hpp"
@@ -74,14 +75,16 @@ struct StoredEnvironment {
 };
 BOOST_DESCRIBE_STRUCT(StoredEnvironment, (), (harmless, private_names, shared_memory))
 
-/// Where and as whom a submission was made.
+/// Where and as whom a submission was made, and what it keeps as it was then.
 struct Submitter {
   std::string directory;
   unsigned umask = 022;
   std::optional<std::string> visible_devices;  ///< CUDA_VISIBLE_DEVICES
   std::optional<StoredEnvironment> environment;
+  std::optional<FrozenCode> code;  ///< of a script
+  std::string data_pins;           ///< the folder in the data cache that holds a sweep's data
 };
-BOOST_DESCRIBE_STRUCT(Submitter, (), (directory, umask, visible_devices, environment))
+BOOST_DESCRIBE_STRUCT(Submitter, (), (directory, umask, visible_devices, environment, code, data_pins))
 
 /// What makes a run one of `engine evaluate` or `engine predict`. Its weights are its experiment's init.weights.
 struct Inference {
@@ -114,6 +117,15 @@ BOOST_DESCRIBE_STRUCT(RunSpec, (),
                       (experiment, plugins, abilities, live_keys, footprint_key, submitter, provenance, inference,
                        is_probe, chose_micro_batch))
 
+/// How far the measuring of the present attempt has come, for a supervisor that adopts it.
+struct Measurement {
+  bool is_awaited = false;  ///< the attempt has been given room in which to be measured
+  bool is_done = false;
+  bool is_unreadable = false;  ///< the driver does not say what it holds
+  Bytes context;
+};
+BOOST_DESCRIBE_STRUCT(Measurement, (), (is_awaited, is_done, is_unreadable, context))
+
 struct MemoryRecord {
   std::optional<Footprint> measured;
   Footprint reserved;  ///< now, or when it last ran
@@ -121,8 +133,21 @@ struct MemoryRecord {
   Footprint needed;  ///< when it last ran out
   Footprint wanted;  ///< what to ask for since then
   std::string enforcement;
+  Measurement measurement;
 };
-BOOST_DESCRIBE_STRUCT(MemoryRecord, (), (measured, reserved, peak, needed, wanted, enforcement))
+BOOST_DESCRIBE_STRUCT(MemoryRecord, (), (measured, reserved, peak, needed, wanted, enforcement, measurement))
+
+/// The supervisor's reason for telling a worker to leave.
+struct StopCause {
+  /// A later kind overrides an earlier one.
+  enum class Kind { preempt, evict, pause, stop };
+  BOOST_DESCRIBE_NESTED_ENUM(Kind, preempt, evict, pause, stop)
+
+  Kind kind = Kind::stop;
+  AnyReason reason;
+  std::string message;
+};
+BOOST_DESCRIBE_STRUCT(StopCause, (), (kind, reason, message))
 
 /// A process id can be reused; with its boot and start time it cannot.
 struct ProcessRecord {
@@ -137,8 +162,13 @@ struct JobRecord {
   std::string id;        ///< "" until Slurm has said
   std::string node;      ///< "" until it runs
   bool is_live = false;  ///< it may be in Slurm's queue, or its worker may still write
+  // While it is live, for a supervisor that adopts it.
+  std::optional<ProcessRecord> srun;
+  json::value grant;
+
+  void end() { *this = {number, id, node}; }
 };
-BOOST_DESCRIBE_STRUCT(JobRecord, (), (number, id, node, is_live))
+BOOST_DESCRIBE_STRUCT(JobRecord, (), (number, id, node, is_live, srun, grant))
 
 /// A run's place in its sweep.
 struct TrialRecord {
@@ -163,7 +193,8 @@ struct RunRecord {
   int64_t submission = 0;
   std::string fingerprint;  ///< equal for runs that would do the same work
   std::string dir;
-  std::string token;  ///< also in the folder, which proves whose it is
+  std::string token;    ///< also in the folder, which proves whose it is
+  std::string workdir;  ///< where its script works
 
   State state = State::queued;
   AnyReason reason;
@@ -172,6 +203,8 @@ struct RunRecord {
   JobRecord job;
   std::vector<std::string> devices;
   int attempts = 0;
+  int64_t heard = 0;                    ///< the serial of the last message of this attempt that has been taken in
+  std::optional<StopCause> stop_cause;  ///< while this attempt is leaving
   int retries_used = 0;
   int extensions = 0;  ///< times that it was given more to do
   bool early_stop_requested = false;
@@ -214,7 +247,7 @@ BOOST_DESCRIBE_STRUCT(RunRecord, (),
                        process, job, devices, attempts, retries_used, extensions, early_stop_requested, changes, epoch,
                        epochs, step, max_steps, batch, steps_per_epoch, step_time, seconds, params, metrics, monitor,
                        best, weights_epoch, memory, warning, submitted_at, started_at, ended_at, extra_reports,
-                       tested_on, mode, diverged, former_best, was_killed, can_resume))
+                       tested_on, mode, diverged, former_best, was_killed, can_resume, workdir, heard, stop_cause))
 
 struct SweepSpec {
   json::value document;  ///< the experiment before a point is put in

@@ -11,6 +11,7 @@ namespace {
 constexpr Seconds eviction_grace{2};
 // The log has them all.
 constexpr int most_events = 1000;
+constexpr int64_t messages_in_a_journal = 1000;
 
 void add_metrics(RunRecord& record, const EpochRecord& report) {
   for (const auto& [name, value] : report.metrics) record.metrics[name] = value;
@@ -27,28 +28,76 @@ void Attempt::start(Runs& runs, const RunPtr& run, std::unique_ptr<ResourceLease
   ++record.attempts;
   record.warning.clear();
   record.was_killed = false;
+  record.heard = 0;
   record.started_at = record.started_at.value_or(std::max(runs.loop_.unix_time(), record.submitted_at));
 
   record.devices = self->lease_->devices();
   runs.move(run, Transition::start, {}, "");
-  self->is_judged_ = run->is_judged;
   runs.note(*run, "running", fmt("Attempt {}, {}.", record.attempts, self->lease_->description()));
   if (record.attempts > 1 && record.step > 0 && !run->spec.abilities.saves)
     runs.note(*run, "restarted", "It cannot resume, so it starts again from the beginning.");
-  const auto on_exit = [self](const Exit& exit) {
-    self->exited_ = true;
-    self->runs_.loop_.spawn(conclude(self, exit));
-  };
   try {
-    self->worker_ = self->lease_->launch(
-        self->job(),
-        {[self](int pid) { self->on_started(pid); },
-         [self](wire::FromWorker&& message) { std::visit([&](const auto& typed) { self->on(typed); }, message); },
-         on_exit});
+    self->worker_ = self->lease_->launch(self->job(), self->events());
   } catch (const std::exception& error) {
-    on_exit({std::nullopt, fmt("could not be started: {}", error.what())});
+    self->events().exited({std::nullopt, fmt("could not be started: {}", error.what())});
   }
   if (record.early_stop_requested) self->tell("early-stop", {});
+}
+
+void Attempt::adopt(Runs& runs, const RunPtr& run, std::unique_ptr<ResourceLease> lease) {
+  const auto self = run->attempt = std::make_shared<Attempt>(runs, run, std::move(lease));
+  self->is_rejoining_ = true;
+  self->backlog_.emplace();
+  // The worker may yet answer the last supervisor's commands.
+  self->last_ticket_ = static_cast<int64_t>(runs.loop_.unix_time() * 1e6);
+  self->worker_ = self->lease_->adopt(self->events());
+  if (const auto cause = run->record.stop_cause) self->ask_to_stop(*cause);
+  if (run->record.early_stop_requested) self->tell("early-stop", {});
+}
+
+WorkerEvents Attempt::events() {
+  const auto self = shared_from_this();
+  return {
+      [self](int pid) { self->on_started(pid); },
+      [self](wire::FromWorker&& message) {
+        if (self->backlog_ && !std::holds_alternative<wire::Rejoined>(message)) {
+          self->backlog_->emplace_back([self, held = std::move(message)]() mutable { self->hear(std::move(held)); });
+        } else {
+          self->hear(std::move(message));
+        }
+      },
+      [self](const Exit& exit) {
+        self->exited_ = true;
+        self->is_rejoining_ = false;
+        const auto end = [self, exit] { self->runs_.loop_.spawn(conclude(self, exit)); };
+        self->backlog_ ? self->backlog_->push_back(end) : end();
+      }};
+}
+
+void Attempt::catch_up() {
+  for (const auto& act : std::exchange(backlog_, {}).value_or(std::vector<std::function<void()>>{})) act();
+}
+
+void Attempt::hear(wire::FromWorker&& message) {
+  const int64_t* serial = wire::serial_of(message);
+  if (serial != nullptr && *serial <= run_->record.heard) return;
+  // The count and what it counts go together, or the next supervisor would miss a message or take it in twice.
+  const auto together = runs_.one_commit();
+  if (serial != nullptr) run_->record.heard = *serial;
+  std::visit([this](const auto& typed) { on(typed); }, std::move(message));
+  if (serial != nullptr && run_->record.heard % messages_in_a_journal == 0)
+    runs_.loop_.spawn(shorten_journal(shared_from_this()));
+}
+
+Task<> Attempt::shorten_journal(std::shared_ptr<Attempt> self) {
+  const int64_t heard = self->run_->record.heard;
+  if (co_await self->runs_.storage_.try_to_commit()) self->send(wire::Stored{heard});
+}
+
+Task<> Attempt::open_when_stored(std::shared_ptr<Attempt> self) {
+  // Or the next supervisor would not know of this worker, and would start another. A full disk holds up no run.
+  co_await self->runs_.storage_.try_to_commit();
+  self->worker_->open();
 }
 
 void Attempt::finish_early(Runs& runs, const RunPtr& run, const std::string& message) {
@@ -70,7 +119,7 @@ wire::Job Attempt::job() const {
   job.extensions = record.extensions;
   job.live_keys = run_->spec.live_keys;
   job.changes = record.changes;
-  job.is_judged = is_judged_;
+  job.is_judged = run_->is_judged;
   job.is_probe = run_->spec.is_probe;
   for (const char* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"})
     job.environment[name] = std::to_string(run_->resources.threads);
@@ -83,9 +132,11 @@ void Attempt::send(const wire::ToWorker& message) {
 
 void Attempt::ask_to_stop(const StopCause& stop_cause) {
   if (exit_report_.stop_cause && exit_report_.stop_cause->kind >= stop_cause.kind) return;
-  exit_report_.stop_cause = stop_cause;
-  tell(stop_cause.kind == StopCause::Kind::stop ? "stop" : "pause",
-       {{"reason", stop_cause.reason.word()}, {"message", stop_cause.message}});
+  run_->record.stop_cause = exit_report_.stop_cause = stop_cause;
+  send(wire::Command{.name = stop_cause.kind == StopCause::Kind::stop ? "stop" : "pause",
+                     .arguments = {{"reason", stop_cause.reason.word()}, {"message", stop_cause.message}},
+                     .cause = stop_cause});
+  runs_.store(*run_);
   if (!grace_.is_set()) allow(wire::grace_period(runs_.config_.stop_grace, run_->record.step_time) + time_needed_);
 }
 
@@ -123,6 +174,32 @@ Task<std::optional<std::string>> Attempt::command(std::string name, json::object
 void Attempt::on_started(int pid) {
   lease_->on_started(pid);
   runs_.save(run_);
+  runs_.loop_.spawn(open_when_stored(shared_from_this()));
+}
+
+void Attempt::on(const wire::Rejoined& rejoined) {
+  is_rejoining_ = false;
+  lease_->on(rejoined);
+  runs_.note(*run_, "adopted", "A new supervisor has taken it over.");
+}
+
+void Attempt::on(const wire::Measured& measured) {
+  if (!measured.is_repeated || !run_->record.memory.measurement.is_done) lease_->on(measured);
+}
+
+void Attempt::on(const wire::Provenance& actual) {
+  json::object& provenance = run_->spec.provenance;
+  for (const auto& [path, hash] : actual.inputs) {
+    if (!provenance["inputs"].is_object()) provenance["inputs"].emplace_object();
+    provenance["inputs"].get_object()[path] = hash;
+  }
+  if (actual.code) {
+    const bool has_changed = text_of(member(provenance["code"], "hash")) != actual.code->hash;
+    // The commit, too, was that of the submission.
+    if (has_changed) provenance["git"] = nullptr;
+    provenance["code"] = provenance_of(*actual.code);
+  }
+  runs_.save_spec(*run_);
 }
 
 void Attempt::on(const wire::Started& started) {
@@ -173,13 +250,14 @@ void Attempt::on(const wire::Reported& reported) {
     database.put(record);
   });
   runs_.emit(&RunListener::on_reported, *run_, reported);
-  if (is_judged_) send(wire::Judged{});
+  if (reported.awaits_verdict) send(wire::Judged{reported.serial});
 }
 
 void Attempt::on(const wire::Happened& happened) {
   if (++events_noted_ > most_events) return;
   run_->record.step = happened.step;
   runs_.note(*run_, happened.kind, happened.message);
+  runs_.store(*run_);
   runs_.emit(&RunListener::on_notice, *run_, happened);
 }
 

@@ -9,7 +9,15 @@ namespace engine {
 class Attempt : public std::enable_shared_from_this<Attempt> {
  public:
   static void start(Runs& runs, const RunPtr& run, std::unique_ptr<ResourceLease> lease);
+  /// Takes over the attempt that an earlier supervisor began. What its worker says waits for `catch_up`, since no run
+  /// may be given more memory until all have said what they were last given.
+  static void adopt(Runs& runs, const RunPtr& run, std::unique_ptr<ResourceLease> lease);
   Attempt(Runs& runs, const RunPtr& run, std::unique_ptr<ResourceLease> lease);
+
+  /// Of one that is adopted: its worker has neither answered nor been found gone.
+  bool is_rejoining() const { return is_rejoining_; }
+  void catch_up();
+  bool is_adopting() const { return backlog_.has_value(); }
 
   /// Has a run finish at its epoch's end, in this attempt or a later one. `message` may be empty.
   static void finish_early(Runs& runs, const RunPtr& run, const std::string& message);
@@ -34,18 +42,26 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
 
  private:
   wire::Job job() const;
+  WorkerEvents events();
+
+  void hear(wire::FromWorker&& message);
+  static Task<> open_when_stored(std::shared_ptr<Attempt> self);
+  static Task<> shorten_journal(std::shared_ptr<Attempt> self);
   void allow(Seconds period);
   void on_started(int pid);
   void on(const wire::Started& started);
   void on(const wire::Progress& progress);
   void on(const wire::Reported& reported);
-  void on(const wire::Measured& measured) { lease_->on(measured); }
+  void on(const wire::Measured& measured);
   void on(const wire::Grow& grow) { lease_->on(grow); }
   void on(const wire::Happened& happened);
   void on(const wire::CommandDone& done);
   void on(const wire::Saving& saving);
   void on(const wire::NeedsTime& needs);
   void on(const wire::Ended& ended);
+  void on(const wire::Provenance& actual);
+  void on(const wire::Leaving& leaving) { ask_to_stop(leaving.cause); }
+  void on(const wire::Rejoined& rejoined);
   void on(const wire::Described&) {}
   void on(const wire::Checked&) {}
 
@@ -66,7 +82,8 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   int64_t last_ticket_ = 0;
   int events_noted_ = 0;
   bool has_progressed_ = false;
-  bool is_judged_ = false;
+  std::optional<std::vector<std::function<void()>>> backlog_;
+  bool is_rejoining_ = false;
   bool exited_ = false;
 };
 

@@ -48,7 +48,10 @@ Task<> Attempt::conclude(std::shared_ptr<Attempt> self, Exit exit) {
   }
   self->grace_.cancel();
   record.process.reset();
-  record.job.is_live = false;
+  record.stop_cause.reset();
+  record.job.end();
+  // A program with its own checkpoint is told to resume from its second attempt on.
+  if (exit.never_began && self->exit_report_.carries_on && record.attempts == 1) record.attempts = 0;
   if (outcome.uses_a_retry) ++record.retries_used;
   if (outcome.transition == Transition::complete) record.early_stop_requested = false;
   if (const auto& ended = self->exit_report_.ended) {
@@ -67,10 +70,16 @@ Task<> Attempt::conclude(std::shared_ptr<Attempt> self, Exit exit) {
 Task<AttemptOutcome> Attempt::settle(Exit exit) {
   ExitReport& report = exit_report_;
   report.intervention = exit.intervention;
-  if (!report.ended) {
+  report.is_unseen = exit.is_unseen;
+  report.never_began = exit.never_began;
+  report.carries_on = run_->environment != nullptr;
+  if (!report.ended || report.ended->outcome == wire::Outcome::fail) {
     const RunRecord record = run_->record;
-    co_await runs_.loop_.offload(
-        [&] { report.death = describe_death(exit, exit.status ? runs_.folders_.log_tail(record) : ""); });
+    const RunSpec spec = run_->spec;
+    co_await runs_.loop_.offload([&] {
+      report.death = describe_death(exit, exit.status || exit.is_unseen ? runs_.folders_.log_tail(record) : "");
+      runs_.folders_.clean_up(record, spec);
+    });
   }
   if (run_->spec.inference && judge(report).transition == Transition::complete) co_await pass_on_scores(runs_, run_);
   run_->record.process.reset();

@@ -1,5 +1,7 @@
 #include "runs/dispatcher.hpp"
 
+#include "runs/outcome.hpp"
+
 namespace engine {
 
 std::string Dispatcher::launcher_or_default(const std::string& named) const {
@@ -21,14 +23,20 @@ void Dispatcher::plan_soon() {
 
 void Dispatcher::plan() {
   std::map<std::string, std::vector<RunPtr>> queues;
+  std::vector<RunPtr> stranded;
+  std::optional<std::string> obstacle;
   for (const auto& [id, run] : runs_.active()) {
-    if (run->record.state != State::queued || run->record.job.is_live) continue;
-    if (run->has_orphaned_worker()) {
-      runs_.explain_wait(*run, Reason::waiting_for_worker, "Its last worker is still saving.");
-    } else if (!is_closed) {
+    if (run->record.state != State::queued || is_closed) continue;
+    if (!run->environment) stranded.push_back(run);
+    if (!run->environment || run->record.job.is_live) continue;
+    if (!obstacle) obstacle = why_none_can_start ? why_none_can_start() : "";
+    if (obstacle->empty()) {
       queues[launcher_or_default(run->resources.launcher)].push_back(run);
+    } else {
+      runs_.explain_wait(*run, Reason::waiting_for_worker, *obstacle);
     }
   }
+  for (const RunPtr& run : stranded) runs_.move(run, Transition::pause, Reason::interrupted, was_interrupted);
   for (const auto& [launcher, placement] : placements_) placement->plan(std::move(queues[launcher]));
 }
 

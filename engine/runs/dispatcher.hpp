@@ -23,6 +23,8 @@ class Dispatcher final : public RunListener {
 
   /// Nothing starts, and nothing is taken in.
   bool is_closed = false;
+  /// Asked before runs are started. "" lets them.
+  std::function<std::string()> why_none_can_start;
 
  private:
   std::string launcher_or_default(const std::string& named) const;

@@ -7,6 +7,7 @@
 
 #include "experiment/toml_writer.hpp"
 #include "os/files.hpp"
+#include "project/clean_up.hpp"
 #include "run/folder.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
@@ -28,6 +29,10 @@ void write_plainly(const fs::path& path, std::string_view bytes, unsigned umask)
   const Fd file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
   ::fchmod(file.get(), 0666 & ~umask);
   write_all(file.get(), bytes, path.native());
+}
+
+std::string directory_of(const RunSpec& spec) {
+  return (fs::path(text_of(member(member(spec.experiment, "model"), "cwd"))) / "").parent_path();
 }
 
 bool owns_folder(const RunRecord& record) {
@@ -60,6 +65,19 @@ void DiskFolders::remove_checkpoints(const RunRecord& record) {
   if (owns_folder(record)) fs::remove_all(fs::path(record.dir) / folder::checkpoints);
 }
 
+void DiskFolders::clean_up(const RunRecord& record, const RunSpec& spec) {
+  const auto& code = spec.submitter.code;
+  const Fd lock(code && owns_folder(record) ? ::open((fs::path(record.dir) / folder::lock).c_str(), O_RDWR | O_CLOEXEC)
+                                            : -1);
+  try {
+    if (code && lock && try_lock(lock))
+      project::clean_up(project::Mirror(record.dir), *code, fs::weakly_canonical(directory_of(spec)),
+                        spec.submitter.umask);
+  } catch (const std::system_error&) {
+    return;  // Its next attempt does it, or `engine rm`.
+  }
+}
+
 void DiskFolders::remove(const RunRecord& record) {
   if (owns_folder(record)) fs::remove_all(record.dir);
 }
@@ -69,6 +87,8 @@ void DiskFolders::create(const fs::path& parent, RunRecord& record, const RunSpe
   const std::string wanted = parent / folder_name(record);
   record.dir = wanted;
   for (int copy = 2; !make_folder(record.dir, spec.submitter.umask); ++copy) record.dir = fmt("{}.{}", wanted, copy);
+  if (const auto& code = spec.submitter.code)
+    record.workdir = works_in_place(*code, spec.experiment) ? directory_of(spec) : record.dir + "/" + folder::work;
   record.token = random_word() + "\n";
   write_plainly(fs::path(record.dir) / folder::lock, record.token, spec.submitter.umask);
   write_experiment(record, spec);

@@ -10,11 +10,13 @@ class RunFolders {
  public:
   virtual ~RunFolders() = default;
 
-  /// Sets the record's `dir` and `token`.
+  /// Sets the record's `dir`, `workdir` and `token`.
   virtual void create(const fs::path& parent, RunRecord& record, const RunSpec& spec) = 0;
   virtual void write_experiment(const RunRecord& record, const RunSpec& spec) = 0;
   virtual void remove(const RunRecord& record) = 0;
   virtual void remove_checkpoints(const RunRecord& record) = 0;
+  /// Leaves in a script's work folder only what it wrote, if its worker could not.
+  virtual void clean_up(const RunRecord& record, const RunSpec& spec) = 0;
   /// What its plugins last printed. The engine's own lines say nothing about a crash.
   virtual std::string log_tail(const RunRecord& record) = 0;
 };
@@ -25,6 +27,7 @@ class DiskFolders final : public RunFolders {
   void write_experiment(const RunRecord& record, const RunSpec& spec) override;
   void remove(const RunRecord& record) override;
   void remove_checkpoints(const RunRecord& record) override;
+  void clean_up(const RunRecord& record, const RunSpec& spec) override;
   std::string log_tail(const RunRecord& record) override;
 };
 

@@ -16,7 +16,11 @@ class ResourceLease {
   /// Fills in the job's plugins, devices and limits, and starts its worker.
   virtual std::shared_ptr<Worker> launch(wire::Job job, WorkerEvents events) = 0;
 
+  /// For a lease that stands for one which an earlier supervisor gave.
+  virtual std::shared_ptr<Worker> adopt(WorkerEvents events) = 0;
+
   virtual void on_started(int /*pid*/) {}
+  virtual void on(const wire::Rejoined& /*rejoined*/) {}
   virtual void on(const wire::Progress& progress) = 0;
   /// The worker may be standing still until these two have answered it.
   virtual void on(const wire::Measured& measured) = 0;

@@ -66,7 +66,11 @@ AttemptOutcome judge(const ExitReport& report) {
   if (const auto imposed = imposed_by(report.intervention); imposed && !has_finished)
     return stop_cause && by_hand ? as_asked(*stop_cause, imposed->message) : *imposed;
   if (!report.ended) {
-    if (stop_cause && !report.killed_because.empty()) return as_asked(*stop_cause, report.killed_because);
+    if (stop_cause && (!report.killed_because.empty() || report.is_unseen))
+      return as_asked(*stop_cause, report.killed_because);
+    if (report.is_unseen && !report.carries_on) return {Transition::pause, Reason::interrupted, was_interrupted};
+    if (report.never_began)
+      return {Transition::requeue, Reason::waiting_for_worker, "Its supervisor died as it was starting."};
     return crash(Reason::crashed, "The worker " + report.death);
   }
   const wire::Ended& ended = *report.ended;

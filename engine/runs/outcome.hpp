@@ -7,16 +7,6 @@
 
 namespace engine {
 
-/// The supervisor's reason for telling a worker to leave.
-struct StopCause {
-  /// A later kind overrides an earlier one.
-  enum class Kind { preempt, evict, pause, stop };
-
-  Kind kind = Kind::stop;
-  AnyReason reason;
-  std::string message;
-};
-
 /// Where an attempt leaves its run.
 struct AttemptOutcome {
   Transition transition = Transition::fail;
@@ -34,10 +24,17 @@ struct ExitReport {
   std::string death;           ///< how the process ended, as a clause
   int retries_left = 0;
   Intervention intervention = Intervention::none;
+  bool is_unseen = false;
+  bool never_began = false;
+  bool carries_on = true;  ///< false if the machine has restarted since, or the engine was ended on purpose
 };
 
 /// "was killed by SIGSEGV (Segmentation fault). Its last lines: ...".
 std::string describe_death(const Exit& exit, const std::string& last_lines);
+
+/// For what was under way when a supervisor ended, and does not carry on by itself.
+inline constexpr const char* was_interrupted =
+    "The supervisor ended while this was under way. `engine resume --all` continues it.";
 
 AttemptOutcome judge(const ExitReport& report);
 

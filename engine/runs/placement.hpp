@@ -30,9 +30,8 @@ class Placement {
   /// Starts those that it can, and says why the rest wait. It is called after every change, even with none queued.
   virtual void plan(std::vector<RunPtr> queued) = 0;
 
-  /// For a run that an earlier supervisor left: forgets a worker that has gone, and watches one that has not.
-  virtual void recover(Run& run) = 0;
-  virtual void kill_orphaned_worker(const Run& /*run*/) {}
+  /// For each run that an earlier supervisor left unsettled. If it is this placement's: Attempt::adopt.
+  virtual void recover(const RunPtr& run) = 0;
 };
 
 }  // namespace engine

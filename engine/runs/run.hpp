@@ -15,7 +15,7 @@ struct Run {
   RunRecord record;
   RunSpec spec;
   Resources resources;
-  /// Never stored, since it holds secrets.
+  /// Never stored, since it holds secrets. A run that has none cannot start until it is resumed.
   std::shared_ptr<const Environment> environment;
   std::shared_ptr<Attempt> attempt;
   MemoryProfile profile;   ///< of a probe that has ended
@@ -24,8 +24,6 @@ struct Run {
   int64_t resumed_at_step = 0;
   int setbacks = 0;  ///< jobs in a row that Slurm ended, since it last resumed further on
 
-  /// A worker of an earlier supervisor is still saving. Its reservation stands until it is gone.
-  bool has_orphaned_worker() const { return record.process && !attempt; }
   bool is_settled() const { return !is_active(record.state) && !record.process && !record.job.is_live; }
 };
 using RunPtr = std::shared_ptr<Run>;

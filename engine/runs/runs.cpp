@@ -110,6 +110,8 @@ void Runs::move(const RunPtr& run, Transition transition, const AnyReason& reaso
   if (run->removed) throw std::runtime_error(fmt("run {} has been removed.", label(record.id)));
   const auto next = after(record.state, transition);
   if (!next) throw std::runtime_error(fmt("run {} is {} now.", label(record.id), label(record.state)));
+  // With whatever its sweep makes of it.
+  const auto together = one_commit();
   record.state = *next;
   record.reason = reason;
   record.message = message;
@@ -131,6 +133,10 @@ void Runs::save(const RunPtr& run) {
   });
   emit(&RunListener::on_changed, *run);
   changed.notify();
+}
+
+void Runs::store(const Run& run) {
+  storage_.write([record = run.record](Database& database) { database.put(record); });
 }
 
 void Runs::save_spec(const Run& run) {

@@ -45,7 +45,10 @@ class Runs {
   /// Throws if the state table does not allow it.
   void move(const RunPtr& run, Transition transition, const AnyReason& reason, const std::string& message);
   void save(const RunPtr& run);
+  /// For a change that no listener cares about.
+  void store(const Run& run);
   void save_spec(const Run& run);
+  [[nodiscard]] std::unique_lock<Store> one_commit() { return storage_.one_commit(); }
   /// Adds to the list of what happened to it.
   void note(const Run& run, const std::string& kind, const std::string& message);
   /// Of a queued run. It is shown, and not stored.

@@ -27,18 +27,25 @@ RunSpec make_spec(const Document& document, const std::map<std::string, PluginBu
                      {"plugins", builds},
                      {"inputs", member(data_shapes, "files")},
                      {"git", document.git}};
-  spec.footprint_key =
-      sha256(dump_json(json::array{model_build(spec).hash, model.runtime, data_shapes, experiment.memory_settings}))
-          .substr(0, 32);
+  json::array decides_memory{model_build(spec).hash, model.runtime, data_shapes, experiment.memory_settings};
+  if (submitter.code) {
+    spec.provenance["code"] = provenance_of(*submitter.code);
+    decides_memory.emplace_back(submitter.code->hash);
+  }
+  spec.footprint_key = sha256(dump_json(decides_memory)).substr(0, 32);
   return spec;
 }
 
 wire::Job job_for(const RunSpec& spec, const Environment& environment) {
+  const json::value& inputs = member(spec.provenance, "inputs");
   return {.environment = environment,
           .directory = spec.submitter.directory,
           .umask = spec.submitter.umask,
           .experiment = spec.experiment,
-          .inference = spec.inference};
+          .inference = spec.inference,
+          .code = spec.submitter.code,
+          .data_pins = spec.submitter.data_pins,
+          .inputs = inputs.is_object() ? inputs.get_object() : json::object()};
 }
 
 std::map<std::string, std::string> PluginCopies::files_for(const RunSpec& spec) const {

@@ -17,6 +17,15 @@ class Storage {
   }
   /// Throws if an earlier write cannot be committed.
   Task<> until_committed() { return read({}); }
+  /// The same, but gives false.
+  Task<bool> try_to_commit() {
+    try {
+      co_await until_committed();
+      co_return true;
+    } catch (const std::runtime_error&) {
+      co_return false;
+    }
+  }
   /// The writes made while this lives go into one commit.
   [[nodiscard]] std::unique_lock<Store> one_commit() { return std::unique_lock(store_); }
 

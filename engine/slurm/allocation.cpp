@@ -13,12 +13,16 @@ constexpr Bytes no_limit = gibibytes(1U << 20U);
 
 }  // namespace
 
+fs::path journal_of(const RunRecord& run) { return fs::path(run.dir) / fmt(".journal-{}", run.job.number); }
+
 Allocation::Allocation(const Means& means, RunPtr run, Grant grant)
     : means_(means),
       run_(std::move(run)),
       grant_(std::move(grant)),
       model_(model_on_slurm(grant_.request.settings, on_gpu())),
-      deadline_(means.loop) {
+      deadline_(means.loop),
+      measurement_(memory().measurement) {
+  if (run_->record.state != State::running) measurement_ = {};
   memory().reserved = of_host(grant_.request.memory);
   memory().enforcement = run_->spec.abilities.counts_memory ? "allocator" : "sampling";
   if (!on_gpu()) return;
@@ -27,7 +31,8 @@ Allocation::Allocation(const Means& means, RunPtr run, Grant grant)
   const Bytes granted = grant_.request.shards > 0 ? shard_ * grant_.request.shards : card;
   memory().reserved.device = std::min(granted, run_->resources.memory.value_or(granted));
   const auto known = means.footprints.measured(run_->spec.footprint_key, model_);
-  context_ = scheduler::context_in(memory().reserved.device, known ? known->context : Bytes());
+  if (!measurement_.is_done)
+    measurement_.context = scheduler::context_in(memory().reserved.device, known ? known->context : Bytes());
 }
 
 Footprint Allocation::of_host(Bytes bytes) const {
@@ -35,7 +40,7 @@ Footprint Allocation::of_host(Bytes bytes) const {
 }
 
 Bytes Allocation::limit() const {
-  return memory().reserved.device.is_zero() ? no_limit : memory().reserved.device - context_;
+  return memory().reserved.device.is_zero() ? no_limit : memory().reserved.device - measurement_.context;
 }
 
 std::vector<std::string> Allocation::devices() const {
@@ -65,6 +70,20 @@ std::shared_ptr<Worker> Allocation::launch(wire::Job job, WorkerEvents events) {
   if (!on_gpu()) job.environment["CUDA_VISIBLE_DEVICES"] = "";
   job.plugin_files = PluginCopies{grant_.plugins}.files_for(run_->spec);
 
+  job.journal = journal_of(run_->record);
+  follow_job();
+  grant_.job->begin(means_.plugins.preload_of(model_build(run_->spec)), job, std::move(events));
+  return grant_.job;
+}
+
+std::shared_ptr<Worker> Allocation::adopt(WorkerEvents events) {
+  if (measurement_.is_done) peak_ = memory().peak;
+  follow_job();
+  grant_.job->rejoin(journal_of(run_->record), run_->record.heard, std::move(events));
+  return grant_.job;
+}
+
+void Allocation::follow_job() {
   grant_.job->on_pulse = [this](const wire::Pulse& pulse) { on_pulse(pulse); };
   grant_.job->on_lost = [this](Seconds wait) {
     run_->record.message = fmt("{} has fallen silent. In {} its worker is sure to have stopped.", grant_.arrival.node,
@@ -72,9 +91,7 @@ std::shared_ptr<Worker> Allocation::launch(wire::Job job, WorkerEvents events) {
     means_.runs.note(*run_, "warning", run_->record.message);
     means_.runs.save(run_);
   };
-  grant_.job->begin(means_.plugins.preload_of(model_build(run_->spec)), job, std::move(events));
-  deadline_.set(means_.config.measure_deadline, [this] { let_siblings_start(); });
-  return grant_.job;
+  if (!measurement_.is_done) deadline_.set(means_.config.measure_deadline, [this] { let_siblings_start(); });
 }
 
 void Allocation::let_siblings_start() {
@@ -101,15 +118,17 @@ void Allocation::on_pulse(const wire::Pulse& pulse) {
 }
 
 void Allocation::on(const wire::Progress& progress) {
-  if (on_gpu() && measured_ && !progress.peak.is_zero()) note_peak({progress.peak + context_, {}});
+  if (on_gpu() && measurement_.is_done && !progress.peak.is_zero())
+    note_peak({progress.peak + measurement_.context, {}});
 }
 
 void Allocation::on(const wire::Measured& measured) {
   if (on_gpu() && run_->spec.abilities.counts_memory) {
-    if (const Bytes seen = latest_.on_card.value_or(Bytes()); seen > measured.held) context_ = seen - measured.held;
-    note_peak({measured.peak + context_, {}});
+    if (const Bytes seen = latest_.on_card.value_or(Bytes()); seen > measured.held)
+      measurement_.context = seen - measured.held;
+    note_peak({measured.peak + measurement_.context, {}});
   }
-  measured_ = true;
+  measurement_.is_done = true;
   deadline_.cancel();
   memory().measured = peak_;
   means_.footprints.remember(*run_, model_, known());
@@ -118,14 +137,15 @@ void Allocation::on(const wire::Measured& measured) {
       fmt("Its resident size is {}{}.", human(latest_.resident_peak),
           on_gpu() && !peak_.device.is_zero() ? fmt(", and it takes {} of its card", human(peak_.device)) : ""));
   means_.runs.save(run_);
-  if (on_gpu()) grant_.job->send(wire::Limit{limit(), true});
+  if (on_gpu() && !measured.is_repeated) grant_.job->send(wire::Limit{limit(), true});
 }
 
 void Allocation::on(const wire::Grow&) { grant_.job->send(wire::Limit{limit(), true}); }
 
 void Allocation::close(bool healthy) {
   deadline_.cancel();
-  if (healthy && measured_ && run_->record.warning.empty()) means_.footprints.remember(*run_, model_, known());
+  if (healthy && measurement_.is_done && run_->record.warning.empty())
+    means_.footprints.remember(*run_, model_, known());
 }
 
 AttemptOutcome Allocation::after_running_out(const std::optional<wire::Shortage>& shortage) {
@@ -133,7 +153,7 @@ AttemptOutcome Allocation::after_running_out(const std::optional<wire::Shortage>
   const auto part = on_gpu() && !on_card ? &Footprint::host : &Footprint::device;
   const Bytes had = memory().reserved.*part;
   const Bytes needed =
-      shortage && !shortage->needed.is_zero() ? shortage->needed + (on_card ? context_ : Bytes()) : Bytes();
+      shortage && !shortage->needed.is_zero() ? shortage->needed + (on_card ? measurement_.context : Bytes()) : Bytes();
   const std::string what = fmt("It ran out of {} memory in its job's {}", on_card ? "GPU" : "host", human(had));
   const auto failure = [&](const std::string& why) {
     return AttemptOutcome{Transition::fail, Reason::out_of_memory, what + why};

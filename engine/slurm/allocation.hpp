@@ -16,8 +16,12 @@ struct Grant {
   slurm::Offer offer;
   wire::Arrived arrival;
   int shards_a_gpu = 0;  ///< on its node
-  fs::path plugins;      ///< where the node finds them
+  std::string plugins;   ///< where the node finds them
 };
+BOOST_DESCRIBE_STRUCT(Grant, (), (request, offer, arrival, shards_a_gpu, plugins))
+
+/// In the run's folder, which both machines see.
+fs::path journal_of(const RunRecord& run);
 
 /// One attempt's Slurm job. That cannot grow or shrink, so what is measured in it sizes later ones.
 class Allocation final : public ResourceLease {
@@ -35,6 +39,7 @@ class Allocation final : public ResourceLease {
   std::vector<std::string> devices() const override;
   std::string description() const override;
   std::shared_ptr<Worker> launch(wire::Job job, WorkerEvents events) override;
+  std::shared_ptr<Worker> adopt(WorkerEvents events) override;
   void on(const wire::Progress& progress) override;
   void on(const wire::Measured& measured) override;
   void on(const wire::Grow& grow) override;
@@ -49,10 +54,11 @@ class Allocation final : public ResourceLease {
   Bytes limit() const;
   /// Memory of the host, in a footprint's terms.
   Footprint of_host(Bytes bytes) const;
-  KnownFootprint known() const { return {peak_, context_, shard_}; }
+  KnownFootprint known() const { return {peak_, measurement_.context, shard_}; }
   void on_pulse(const wire::Pulse& pulse);
   void note_peak(Footprint seen);
   void let_siblings_start();
+  void follow_job();
 
   const Means& means_;
   RunPtr run_;
@@ -60,10 +66,10 @@ class Allocation final : public ResourceLease {
   std::string model_;
   Alarm deadline_;
   Bytes shard_;
-  Bytes context_;
+  Measurement& measurement_;
   wire::Pulse latest_;
   Footprint peak_;  ///< in this attempt
-  bool measured_ = false;
+
   bool evicted_from_card_ = false;
 };
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "loop/channel.hpp"
 #include "protocol/node_messages.hpp"
 #include "slurm/queue.hpp"
 #include "slurm/request.hpp"
+#include "slurm/srun.hpp"
 #include "slurm/verdict.hpp"
 
 namespace engine::slurm {
@@ -17,11 +17,17 @@ class Job final : public Worker, public std::enable_shared_from_this<Job> {
     std::function<void(const Exit&)> exited;
   };
 
-  Job(Loop& loop, Queue& queue, std::string name, Seconds lease, Waiting waiting);
-  void submit(Children& children, const Request& request, const Environment& environment);
+  /// Its srun's streams go in `folder`.
+  Job(Loop& loop, Queue& queue, const fs::path& folder, std::string name, Seconds lease, Waiting waiting);
+  /// One of these two.
+  ProcessRecord submit(Children& children, const Request& request, const Environment& environment);
+  void adopt(const ProcessRecord& srun);
 
   /// Starts the worker. `exited` comes only when that can write no more, even if its node cannot be reached.
   void begin(const Preload& preload, const wire::Job& job, WorkerEvents events);
+  /// In its place, for an adopted job that had begun.
+  void rejoin(const fs::path& journal, int64_t heard, WorkerEvents events);
+  void open() override;
   void send(const wire::ToWorker& message) override;
   /// Before `begin`, this takes it out of Slurm's queue.
   void kill() override;
@@ -40,7 +46,10 @@ class Job final : public Worker, public std::enable_shared_from_this<Job> {
   void hear(wire::FromNode&& message);
   void tell(const wire::ToNode& message);
   void expect_word_within(Seconds patience);
-  void signal_srun(int signal) const;
+  void withdraw();
+  void on_arrived(const wire::Arrived& arrived);
+  void on_message(wire::FromWorker&& message);
+  std::function<void(int)> on_sruns_exit();
 
   Loop& loop_;
   Queue& queue_;
@@ -49,10 +58,16 @@ class Job final : public Worker, public std::enable_shared_from_this<Job> {
   Waiting waiting_;
   WorkerEvents events_;
 
-  int srun_ = 0;
-  std::optional<Channel> input_;
-  std::optional<Channel> output_;
-  Fd printed_;
+  Srun srun_;
+  std::string greeting_{wire::node_greeting};
+  std::optional<std::string> held_back_;  ///< between `begin` and `open`
+  // Of an adopted worker.
+  fs::path journal_;
+  int64_t heard_ = 0;
+  bool is_rejoining_ = false;
+  bool never_began_ = false;
+  bool has_ended_ = false;
+
   std::string inbox_;
   bool is_greeted_ = false;
   bool has_begun_ = false;

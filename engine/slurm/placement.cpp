@@ -8,6 +8,7 @@
 #include "runs/attempt.hpp"
 #include "slurm/job_size.hpp"
 #include "slurm/submitted_job.hpp"
+#include "text/codec.hpp"
 #include "text/format.hpp"
 #include "text/sha256.hpp"
 
@@ -27,8 +28,7 @@ std::string tag_of(const Home& home) {
 
 /// The nodes see the data cache, and may not see ENGINE_HOME.
 fs::path shared_plugin_folder(const Environment& environment) {
-  const fs::path cache = variable(environment, "XDG_CACHE_HOME");
-  return (cache.is_absolute() ? cache : fs::path(variable(environment, "HOME")) / ".cache") / "engine" / "plugins";
+  return cache_directory_in(environment).value_or("") / "plugins";
 }
 
 }  // namespace
@@ -154,6 +154,15 @@ void SlurmPlacement::consider(const RunPtr& run, int& pending) {
   means_.loop.spawn(submit(submitted));
 }
 
+void SlurmPlacement::make_job(const JobPtr& submitted) {
+  Grant& grant = submitted->grant;
+  grant.job = std::make_shared<slurm::Job>(
+      means_.loop, queue(), home_.slurm_streams(), grant.request.name, means_.config.slurm.lease,
+      slurm::Job::Waiting{[this, submitted](const wire::Arrived& arrival) { on_arrived(submitted, arrival); },
+                          [this, submitted](const Exit& exit) { on_never_ran(submitted, exit); }});
+  grant.job->on_over = [this, submitted] { discard(submitted); };
+}
+
 Task<> SlurmPlacement::submit(JobPtr submitted) {
   Grant& grant = submitted->grant;
   std::vector<fs::path> plugins;
@@ -164,19 +173,18 @@ Task<> SlurmPlacement::submit(JobPtr submitted) {
     co_await means_.loop.offload([&] {
       make_directories(grant.plugins);
       for (const fs::path& file : plugins) {
-        if (!fs::exists(grant.plugins / file.filename()))
-          write_atomically(grant.plugins / file.filename(), read_file(file));
+        const fs::path copy = grant.plugins / file.filename();
+        if (!fs::exists(copy)) write_atomically(copy, read_file(file));
       }
     });
     // So that a later supervisor knows to look for it, and never uses its name again.
     co_await storage_.until_committed();
     if (submitted->is_withdrawn) co_return on_never_ran(submitted, {});
-    grant.job = std::make_shared<slurm::Job>(
-        means_.loop, queue(), grant.request.name, means_.config.slurm.lease,
-        slurm::Job::Waiting{[this, submitted](const wire::Arrived& arrival) { on_arrived(submitted, arrival); },
-                            [this, submitted](const Exit& exit) { on_never_ran(submitted, exit); }});
-    grant.job->on_over = [this, submitted] { discard(submitted); };
-    grant.job->submit(children_, grant.request, slurm::outside_any_job(*submitted->run->environment));
+    make_job(submitted);
+    JobRecord& record = submitted->run->record.job;
+    record.srun = grant.job->submit(children_, grant.request, slurm::outside_any_job(*submitted->run->environment));
+    record.grant = encode(grant);
+    means_.runs.store(*submitted->run);
     poll_within(Seconds(1));
   } catch (const std::system_error& error) {
     const bool may_pass =
@@ -187,7 +195,12 @@ Task<> SlurmPlacement::submit(JobPtr submitted) {
   }
 }
 
+Task<> SlurmPlacement::remove_journal(fs::path journal) {
+  if (co_await storage_.try_to_commit()) co_await means_.loop.offload([&] { ::unlink(journal.c_str()); });
+}
+
 void SlurmPlacement::on_moved(Run& run) {
+  if (run.record.job.number > 0 && !run.record.job.is_live) means_.loop.spawn(remove_journal(journal_of(run.record)));
   const auto found = jobs_.find(run.record.id);
   if (is_active(run.record.state) || found == jobs_.end() || found->second->has_arrived) return;
   found->second->is_withdrawn = true;
@@ -197,10 +210,11 @@ void SlurmPlacement::on_moved(Run& run) {
 void SlurmPlacement::on_arrived(const JobPtr& submitted, const wire::Arrived& arrival) {
   submitted->has_arrived = true;
   submitted->grant.arrival = arrival;
-  submitted->grant.shards_a_gpu = survey_->shards_a_gpu(arrival.node);
+  submitted->grant.shards_a_gpu = survey_ ? survey_->shards_a_gpu(arrival.node) : submitted->grant.offer.shards_a_gpu;
   const RunPtr& run = submitted->run;
   run->record.job.id = arrival.job;
   run->record.job.node = arrival.node;
+  run->record.job.grant = encode(submitted->grant);
   Attempt::start(means_.runs, run, std::make_unique<Allocation>(means_, run, submitted->grant));
   // To learn its time limit.
   poll_within(Seconds(5));
@@ -210,7 +224,7 @@ void SlurmPlacement::on_never_ran(const JobPtr& submitted, const Exit& exit) {
   const RunPtr& run = submitted->run;
   Runs& runs = means_.runs;
   discard(submitted);
-  run->record.job.is_live = false;
+  run->record.job.end();
   runs.save(run);
   if (submitted->is_withdrawn) return;
   if (exit.intervention == Intervention::busy) return hold_back("Slurm takes no job for now: " + exit.problem);

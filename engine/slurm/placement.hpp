@@ -20,7 +20,7 @@ class SlurmPlacement final : public Placement, public RunListener {
                                         const Environment& environment) override;
 
   void plan(std::vector<RunPtr> queued) override;
-  void recover(Run& run) override;
+  void recover(const RunPtr& run) override;
   /// A job that is waiting for a node is cancelled when its run leaves the queue.
   void on_moved(Run& run) override;
 
@@ -36,7 +36,9 @@ class SlurmPlacement final : public Placement, public RunListener {
   void consider(const RunPtr& run, int& pending);
   Task<> renew_survey(Environment environment);
   void hold_back(const std::string& why);
+  void make_job(const JobPtr& submitted);
   Task<> submit(JobPtr submitted);
+  Task<> remove_journal(fs::path journal);
   void on_arrived(const JobPtr& submitted, const wire::Arrived& arrival);
   void on_never_ran(const JobPtr& submitted, const Exit& exit);
   void discard(const JobPtr& submitted);

@@ -1,7 +1,11 @@
 // What the SlurmPlacement learns from squeue: why jobs wait, how long they have left, and what others have left behind.
 
+#include "launch/adopted_worker.hpp"
+#include "os/slurm_environment.hpp"
+#include "protocol/journal.hpp"
 #include "runs/attempt.hpp"
 #include "slurm/submitted_job.hpp"
+#include "text/codec.hpp"
 #include "text/format.hpp"
 
 namespace engine {
@@ -12,8 +16,40 @@ constexpr Seconds orphan_poll{2};
 
 }  // namespace
 
-void SlurmPlacement::recover(Run& run) {
-  if (run.record.job.is_live) poll_within(Seconds(0));
+void SlurmPlacement::recover(const RunPtr& run) {
+  const RunRecord& record = run->record;
+  if (!record.job.is_live) return;
+  poll_within(Seconds(0));
+  const bool is_running = record.state == State::running;
+  const auto has_ended = [&] {
+    bool found = false;
+    wire::read_journal(journal_of(record), INT64_MAX,
+                       [&](wire::FromWorker&& message) { found = std::holds_alternative<wire::Ended>(message); });
+    return found;
+  };
+  if (!record.job.srun || !(is_alive(*record.job.srun) || (is_running && has_ended()))) {
+    // Without its srun, a worker saves and leaves. end_orphaned_jobs waits for that.
+    const auto cause = std::exchange(run->record.stop_cause, {});
+    if (!is_running) return;
+    const AttemptOutcome outcome =
+        judge({.stop_cause = cause && cause->kind >= StopCause::Kind::pause ? cause : std::nullopt,
+               .is_unseen = true,
+               .never_began = true,
+               .carries_on = run->environment != nullptr});
+    means_.runs.move(
+        run, outcome.transition, outcome.reason,
+        outcome.transition == Transition::requeue ? "Its srun ended with the last supervisor." : outcome.message);
+    return;
+  }
+  const auto submitted = jobs_[record.id] = std::make_shared<SubmittedJob>(means_.loop, run);
+  ++descriptors_.workers;
+  decode(record.job.grant, submitted->grant);
+  if (run->environment) queue().environment = slurm::outside_any_job(*run->environment);
+  make_job(submitted);
+  submitted->grant.job->adopt(*record.job.srun);
+  submitted->has_arrived = is_running;
+  if (is_running) Attempt::adopt(means_.runs, run, std::make_unique<Allocation>(means_, run, submitted->grant));
+  on_moved(*run);
 }
 
 void SlurmPlacement::poll_within(Seconds delay) {
@@ -75,7 +111,9 @@ Task<> SlurmPlacement::end_orphaned_jobs(std::shared_ptr<const slurm::Listing> l
     // One that is running is saving, and Slurm's signals would only hurry it.
     if (state == "PENDING" || (all_are_dead && !is_gone)) unwanted.insert(name);
     if (is_gone || all_are_dead) {
-      run->record.job.is_live = false;
+      slurm::Srun(means_.loop, home_.slurm_streams() / name).close();
+      means_.loop.spawn(remove_journal(journal_of(run->record)));
+      run->record.job.end();
       means_.runs.save(run);
       continue;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/describe/class.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +21,8 @@ struct Settings {
   std::vector<std::string> options;
   std::string setup;
 };
+BOOST_DESCRIBE_STRUCT(Settings, (), (partition, account, time, gpu_type, first_memory, options, setup))
+
 Settings settings_of(json::object defaults, const json::value& own);
 
 /// What is wrong with one of slurm.options, or "".
@@ -35,6 +38,7 @@ struct Request {
   int shards = 0;  ///< in place of one whole GPU
   bool whole_node = false;
 };
+BOOST_DESCRIBE_STRUCT(Request, (), (name, settings, cpus, memory, slurm_counts_memory, gpus, shards, whole_node))
 
 /// Without the program's name. No value is ever parsed by a shell.
 std::vector<std::string> srun_arguments(const Request& request);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/describe/class.hpp>
 #include <map>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@ struct Offer {
   int most_gpus = 0;
   int shards_a_gpu = 0;  ///< the fewest, among the nodes that have shards
 };
+BOOST_DESCRIBE_STRUCT(Offer, (), (most_memory, most_gpus, shards_a_gpu))
 
 /// The cluster's nodes, as sinfo lists them.
 class Survey {

@@ -2,6 +2,7 @@
 
 #include "run/error.hpp"
 #include "study/probes.hpp"
+#include "submission/frozen_files.hpp"
 #include "submission/run_weights.hpp"
 #include "submission/script_checks.hpp"
 #include "text/format.hpp"
@@ -20,6 +21,7 @@ std::string fingerprint_of(const CheckedFile& checked) {
   work.erase("slurm");
   json::array parts{work, checked.data_shapes, checked.sweep ? checked.sweep->table() : json::object()};
   for (const auto& [reference, build] : checked.plugins) parts.emplace_back(build.hash);
+  if (const auto& code = checked.spec.submitter.code) parts.emplace_back(code->hash + code->data_stamp);
   return sha256(dump_json(parts));
 }
 
@@ -93,6 +95,7 @@ Task<> Checker::gather_plugins(const Document& document, const control::Caller& 
 Task<json::object> Checker::check_keys(Document document, const control::Caller& caller, CheckedFile& checked) {
   co_await gather_plugins(document, caller, checked);
   RunSpec spec = make_spec(document, checked.plugins, checked.descriptions, {}, submitter_of(caller));
+  if (runs_a_script(spec, checked.descriptions)) add_project_paths(spec.experiment, checked.project);
   checked.launcher = dispatcher_.launcher_of(spec.experiment);
   checked.devices = co_await dispatcher_.placement_for(spec.experiment).check(document, spec, caller.environment);
   co_return std::move(spec.experiment);
@@ -134,8 +137,9 @@ Task<NumberKinds> Checker::check_values(std::shared_ptr<const SweepConfig> confi
 }
 
 Task<wire::Checked> Checker::check_with_plugins(const Document& document, const RunSpec& spec,
-                                                const Environment& environment, Notify notify) {
+                                                const Environment& environment, Notify notify, Purpose purpose) {
   wire::Job job = job_for(spec, environment);
+  job.keeps = purpose == Purpose::run;
   job.kind = wire::JobKind::check;
   job.plugin_files = plugins_.copies().files_for(spec);
   const PreflightResult result =
@@ -156,14 +160,19 @@ Task<> Checker::check_again(const Document& document, const RunSpec& spec, const
   co_await check_with_plugins(document, spec, environment, nullptr);
 }
 
+Task<wire::Checked> Checker::refreeze(Document document, RunSpec spec, Environment environment) {
+  environment = co_await environment_for_checks(document, std::move(environment));
+  co_return co_await check_with_plugins(document, spec, environment, nullptr, Purpose::run);
+}
+
 Task<std::vector<CheckedFile>> Checker::check_all(std::vector<Document> documents, control::Caller caller,
-                                                  Notify notify) {
+                                                  Notify notify, Purpose purpose) {
   std::vector<CheckedFile> files;
   std::vector<std::string> problems;
   for (Document& document : documents) {
     if (!document.tree.contains("name")) document.tree["name"] = "run";
     try {
-      files.push_back(co_await check_file(std::move(document), caller, notify));
+      files.push_back(co_await check_file(std::move(document), caller, notify, purpose));
     } catch (const UsageError& error) {
       if (std::ranges::count(problems, error.what()) == 0) problems.emplace_back(error.what());
     }
@@ -172,7 +181,7 @@ Task<std::vector<CheckedFile>> Checker::check_all(std::vector<Document> document
   co_return files;
 }
 
-Task<CheckedFile> Checker::check_file(Document document, control::Caller caller, Notify notify) {
+Task<CheckedFile> Checker::check_file(Document document, control::Caller caller, Notify notify, Purpose purpose) {
   caller.environment = co_await environment_for_checks(document, caller.environment);
   add_default_callbacks(document);
   co_await find_initial_weights(loop_, lookup_, document, caller.directory);
@@ -186,8 +195,11 @@ Task<CheckedFile> Checker::check_file(Document document, control::Caller caller,
   } else {
     co_await check_keys(document, caller, checked);
   }
+  Submitter submitter = submitter_of(caller);
+  if (checked.sweep && purpose == Purpose::run)
+    submitter.data_pins = new_data_pins(checked.descriptions, caller.environment);
   const auto spec_of = [&](const Document& point) {
-    return make_spec(point, checked.plugins, checked.descriptions, checked.data_shapes, submitter_of(caller));
+    return make_spec(point, checked.plugins, checked.descriptions, checked.data_shapes, submitter);
   };
 
   const SweepConfig* sweep = checked.sweep.get();
@@ -205,8 +217,15 @@ Task<CheckedFile> Checker::check_file(Document document, control::Caller caller,
     Document point;
     try {
       point = experiment_number(number);
-      const RunSpec unshaped = spec_of(point);
-      const wire::Checked found = co_await check_with_plugins(point, unshaped, caller.environment, notify);
+      RunSpec unshaped = spec_of(point);
+      if (runs_a_script(unshaped, checked.descriptions)) {
+        add_project_paths(unshaped.experiment, checked.project);
+        checked.project.folder = (fs::path(caller.directory) / document.file).parent_path();
+        checked.project.runs = runs_.parent_folder(unshaped);
+        unshaped.submitter.code = {checked.project};
+      }
+      const wire::Checked found = co_await check_with_plugins(point, unshaped, caller.environment, notify, purpose);
+      submitter.code = found.code;
       checked.data_shapes = found.data_shapes;
       checked.program = found.program;
     } catch (const UsageError&) {

@@ -19,6 +19,7 @@ struct CheckedFile {
   json::value data_shapes;
   ProgramDescription program;
   std::string fingerprint;
+  ProjectPaths project;  ///< of a script
 
   /// Nothing if only a time or a target ends them.
   std::optional<int64_t> runs() const;
@@ -35,21 +36,28 @@ struct InferenceOrder {
   std::vector<std::string> assignments;
 };
 
+/// Whether code and data are to be kept as they are now, or only looked at.
+enum class Purpose { check, run };
+
 /// From documents to specifications that are ready to queue. Whatever is wrong throws a UsageError with a file and a
 /// line.
 class Checker {
  public:
-  Checker(Loop& loop, Dispatcher& dispatcher, Lookup& lookup, PluginCatalog& plugins, Preflight& preflight)
-      : loop_(loop), dispatcher_(dispatcher), lookup_(lookup), plugins_(plugins), preflight_(preflight) {}
+  Checker(Loop& loop, const Runs& runs, Dispatcher& dispatcher, Lookup& lookup, PluginCatalog& plugins,
+          Preflight& preflight)
+      : loop_(loop), runs_(runs), dispatcher_(dispatcher), lookup_(lookup), plugins_(plugins), preflight_(preflight) {}
 
   /// Checks keys, then devices, then data, then the plugins' own checks.
-  Task<CheckedFile> check_file(Document document, control::Caller caller, Notify notify);
+  Task<CheckedFile> check_file(Document document, control::Caller caller, Notify notify, Purpose purpose);
   /// It goes on past a bad file, so that the user hears of them all at once.
-  Task<std::vector<CheckedFile>> check_all(std::vector<Document> documents, control::Caller caller, Notify notify);
+  Task<std::vector<CheckedFile>> check_all(std::vector<Document> documents, control::Caller caller, Notify notify,
+                                           Purpose purpose);
   Task<std::vector<CheckedFile>> check_inference(InferenceOrder order, control::Caller caller, Notify notify);
 
   /// For a run that is to resume with other settings. `environment` is for_checks.
   Task<> check_again(const Document& document, const RunSpec& spec, const Environment& environment);
+  /// Freezes a script's project again, as it now is. Gives that, and the hashes of the files that its command names.
+  Task<wire::Checked> refreeze(Document document, RunSpec spec, Environment environment);
   Task<Environment> environment_for_checks(const Document& document, Environment environment);
 
  private:
@@ -58,13 +66,14 @@ class Checker {
   Task<NumberKinds> check_values(std::shared_ptr<const SweepConfig> config, const control::Caller& caller,
                                  CheckedFile& checked);
   Task<wire::Checked> check_with_plugins(const Document& document, const RunSpec& spec, const Environment& environment,
-                                         Notify notify);
+                                         Notify notify, Purpose purpose = Purpose::check);
 
   // inference.cpp
   Task<CheckedFile> check_subject(Document document, InferenceOrder order, std::map<std::string, PluginBuild> builds,
                                   control::Caller caller, Notify notify);
 
   Loop& loop_;
+  const Runs& runs_;
   Dispatcher& dispatcher_;
   Lookup& lookup_;
   PluginCatalog& plugins_;

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "os/machine.hpp"
 #include "runs/folders.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
@@ -31,8 +32,9 @@ bool is_among(const auto& patterns, const std::string& name) {
   return std::ranges::any_of(patterns, [&](const char* pattern) { return ::fnmatch(pattern, name.c_str(), 0) == 0; });
 }
 
-/// Holds the home among the variables, under a name that none can have.
+// These are kept among the variables, under names that no shell can set.
 constexpr const char* home_entry = "";
+constexpr const char* boot_entry = " boot";
 
 /// Nothing if it is gone. After a reboot, another user could have taken its name.
 std::optional<Environment> read_private(const std::string& name) {
@@ -73,13 +75,13 @@ StoredEnvironment EnvironmentStore::keep(const Environment& environment, int64_t
   for (const auto& [name, value] : environment) {
     if (is_among(harmless, name)) {
       stored.harmless[name] = value;
-    } else if (!is_among(of_the_session, name)) {
-      stored.private_names.push_back(name);
+    } else {
+      if (!is_among(of_the_session, name)) stored.private_names.push_back(name);
       text.append(name).append("=").append(value).push_back('\0');
     }
   }
   const std::string name = fmt("/{}{}-{}", prefix_, submission, random_word());
-  if (!text.empty() && write_private(name, fmt("{}{}={}", text, home_entry, home_.string())))
+  if (write_private(name, fmt("{}{}={}{}{}={}", text, boot_entry, boot_id(), '\0', home_entry, home_.string())))
     stored.shared_memory = name;
   return stored;
 }
@@ -89,7 +91,9 @@ RestoredEnvironment EnvironmentStore::restore(const std::optional<StoredEnvironm
   if (!stored) return {resumer};
   RestoredEnvironment restored{read_private(stored->shared_memory).value_or(Environment{})};
   Environment& variables = restored.variables;
-  variables.erase(home_entry);
+  std::erase_if(variables, [](const auto& entry) {
+    return entry.first == home_entry || entry.first == boot_entry || is_among(of_the_session, entry.first);
+  });
   variables.insert(stored->harmless.begin(), stored->harmless.end());
   for (const auto& [name, value] : resumer) {
     const bool is_lost = !variables.contains(name) && std::ranges::count(stored->private_names, name) > 0;
@@ -99,6 +103,15 @@ RestoredEnvironment EnvironmentStore::restore(const std::optional<StoredEnvironm
     if (!variables.contains(name)) restored.missing.push_back(name);
   }
   return restored;
+}
+
+std::optional<Environment> EnvironmentStore::recall(const StoredEnvironment& stored) const {
+  auto variables = read_private(stored.shared_memory);
+  if (!variables || variable(*variables, boot_entry) != boot_id()) return std::nullopt;
+  variables->erase(home_entry);
+  variables->erase(boot_entry);
+  variables->insert(stored.harmless.begin(), stored.harmless.end());
+  return variables;
 }
 
 void EnvironmentStore::forget_finished(Store& store) const {

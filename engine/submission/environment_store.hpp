@@ -18,11 +18,16 @@ struct RestoredEnvironment {
 class EnvironmentStore {
  public:
   explicit EnvironmentStore(const fs::path& home);
+  virtual ~EnvironmentStore() = default;
 
-  StoredEnvironment keep(const Environment& environment, int64_t submission) const;
+  virtual StoredEnvironment keep(const Environment& environment, int64_t submission) const;
   /// The resumer supplies what is lost, what belongs to a login session, and the variables that it `replaces`.
   static RestoredEnvironment restore(const std::optional<StoredEnvironment>& stored, const Environment& resumer,
                                      const std::vector<std::string>& replaces);
+
+  /// All of it, for a supervisor that carries on after a crash. Nothing if it is lost, or is of another boot or
+  /// machine.
+  virtual std::optional<Environment> recall(const StoredEnvironment& stored) const;
 
   /// Drops the private variables of submissions that have nothing left to resume, and those of deleted homes.
   void forget_finished(Store& store) const;

@@ -56,7 +56,7 @@ void add_kept_folders(json::object tree, std::set<fs::path>& folders) {
   });
 }
 
-Task<> release_kept_weights(Loop& loop, Storage& storage, std::set<fs::path> folders) {
+Task<> release_kept(Loop& loop, Storage& storage, std::set<fs::path> folders) {
   if (folders.empty()) co_return;
   co_await storage.read([&](Database& database) {
     std::erase_if(folders, [&](const fs::path& folder) { return database.mentions(folder.filename()); });

@@ -12,7 +12,7 @@ void keep_initial_weights(CheckedFile& file, const fs::path& runs_folder, std::s
 /// Adds those that an experiment, or a sweep's document, names.
 void add_kept_folders(json::object tree, std::set<fs::path>& folders);
 
-/// Removes those of `folders` that nothing names any longer.
-Task<> release_kept_weights(Loop& loop, Storage& storage, std::set<fs::path> folders);
+/// Removes those of `folders`, or of any other kept files, that nothing names any longer.
+Task<> release_kept(Loop& loop, Storage& storage, std::set<fs::path> folders);
 
 }  // namespace engine

@@ -36,6 +36,7 @@ Task<PreflightResult> Preflight::run(Preload preload, wire::Job job, Notify noti
                                                exit = how;
                                                done(nullptr);
                                              }});
+    worker->open();
     timeout.set(config_.load_timeout, [&] {
       timed_out = true;
       worker->kill();

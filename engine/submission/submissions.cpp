@@ -22,7 +22,10 @@ Task<Submitted> Submissions::enqueue(std::vector<CheckedFile> files, Environment
   const auto shared = std::make_shared<const Environment>(std::move(environment));
   const int64_t submission = ++runs_.last_submission;
   const StoredEnvironment stored = environments_.keep(*shared, submission);
-  for (CheckedFile& file : files) file.spec.submitter.environment = stored;
+  for (CheckedFile& file : files) {
+    file.spec.submitter.environment = stored;
+    if (auto& code = file.spec.submitter.code) code->is_compared = file.sweep || files.size() > 1;
+  }
   std::vector<RunPtr> runs;
   std::set<fs::path> kept_weights;
   std::exception_ptr failure;
@@ -42,7 +45,7 @@ Task<Submitted> Submissions::enqueue(std::vector<CheckedFile> files, Environment
   }
   if (failure) {
     for (const RunPtr& run : runs) co_await runs_.remove_folder(run->record);
-    co_await release_kept_weights(loop_, storage_, kept_weights);
+    co_await release_kept(loop_, storage_, kept_weights);
     std::rethrow_exception(failure);
   }
 

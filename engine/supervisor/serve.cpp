@@ -16,8 +16,11 @@
 #include "os/machine.hpp"
 #include "os/resources.hpp"
 #include "os/socket.hpp"
+#include "runs/attempt.hpp"
 #include "slurm/placement.hpp"
 #include "store/threaded_store.hpp"
+#include "supervisor/installation.hpp"
+#include "supervisor/standby.hpp"
 #include "supervisor/supervisor.hpp"
 #include "text/format.hpp"
 
@@ -49,6 +52,12 @@ struct Daemon {
     supervisor.runs.add_listener(slurm);
     supervisor.runs.add_listener(events);
     supervisor.sweeps.on_saved = [this](const SweepRecord& sweep) { events.on_sweep(sweep); };
+    supervisor.dispatcher.why_none_can_start = [this] {
+      return installation.has_changed()
+                 ? fmt("The engine in {} is being replaced, and this starts when the new one is in place.",
+                       program_directory().string())
+                 : "";
+    };
   }
 
   Backend backend() {
@@ -91,10 +100,12 @@ struct Daemon {
   SystemMonitor machine{nvml};
   std::unique_ptr<Store> store = std::make_unique<ThreadedStore>(home.database());
   Children children{loop};
-  LocalLauncher launcher{loop, children, home.directory()};
+  Installation installation{loop, children};
+  LocalLauncher launcher{loop, children, home.workers()};
+  EnvironmentStore environments{home.directory()};
   DiskFolders folders;
   PluginCopies copies{home.plugin_copies()};
-  Supervisor supervisor{{loop, *store, launcher, machine, folders},
+  Supervisor supervisor{{loop, *store, launcher, machine, folders, environments},
                         first_config,
                         Inventory::take(first_config, nvml),
                         home.directory(),
@@ -106,11 +117,13 @@ struct Daemon {
                        home};
   EventStream events;
   Server server;
+  // Last, since a supervisor that cannot even be made is not to be started again.
+  Standby standby{loop, children, home};
 };
 
 Task<> start(Daemon& daemon, std::function<void()> on_ready, std::exception_ptr& failure) {
   try {
-    co_await daemon.supervisor.recover();
+    co_await daemon.supervisor.recover(daemon.standby.follows_a_crash());
     daemon.server.listen();
     on_ready();
   } catch (...) {
@@ -125,10 +138,23 @@ Task<> keep_claim(Daemon& daemon, const Claim& claim) {
     co_await daemon.loop.offload([&] { is_ours = claim.renew(); });
   }
   log_line("Its home has been deleted, or taken over by another machine. Its workers will save and pause.");
+  daemon.standby.dismiss();
+  for (const auto& [id, run] : daemon.supervisor.runs.active()) {
+    if (run->attempt)
+      run->attempt->tell("pause", {{"reason", "interrupted"}, {"message", "Its supervisor has lost its home."}});
+  }
   ::_exit(1);
 }
 
+Task<> make_way_for_upgrade(Daemon& daemon) {
+  co_await daemon.installation.until_replaced();
+  while (daemon.server.is_busy() || daemon.supervisor.dispatcher.is_closed) co_await daemon.loop.sleep(Seconds(0.02));
+  daemon.standby.hand_over();
+  daemon.server.close();
+}
+
 Task<> end_on_signal(Daemon& daemon) {
+  daemon.standby.dismiss();
   co_await daemon.supervisor.stopping.pause_everything(Reason::interrupted, "The supervisor was told to end.");
   co_await daemon.server.close_when_answered();
 }
@@ -158,7 +184,10 @@ bool serve(const Home& home, bool stays, const std::function<void()>& on_ready) 
   std::exception_ptr failure;
   daemon.loop.spawn(start(daemon, on_ready, failure));
   daemon.loop.spawn(keep_claim(daemon, claim));
+  daemon.loop.spawn(make_way_for_upgrade(daemon));
   daemon.loop.run();
+  daemon.standby.dismiss();
+  daemon.supervisor.spare_copies.discard_all();
   daemon.supervisor.plugins.forget_unused(*daemon.store);
   daemon.supervisor.environments.forget_finished(*daemon.store);
   daemon.store.reset();

@@ -4,6 +4,7 @@
 #include "operations/removal.hpp"
 #include "operations/resuming.hpp"
 #include "operations/stopping.hpp"
+#include "submission/frozen_files.hpp"
 #include "submission/submissions.hpp"
 
 namespace engine {
@@ -15,6 +16,7 @@ struct Effects {
   Launcher& launcher;
   MachineMonitor& machine;
   RunFolders& folders;
+  EnvironmentStore& environments;
 };
 
 /// The parts of a supervisor, wired together. Each is handed only those above it, and none knows of this.
@@ -22,8 +24,9 @@ struct Supervisor {
   Supervisor(const Effects& its_effects, Config its_config, Inventory inventory, const fs::path& home,
              const PluginCopies& copies);
 
-  /// Takes up what the store has. Whatever was under way is paused.
-  Task<> recover();
+  /// Takes up what the store has, and adopts the workers that are alive. If there are any, or it comes `after_a_crash`,
+  /// the queue and the sweeps carry on. Otherwise they are paused.
+  Task<> recover(bool after_a_crash);
 
   Effects effects;
   Config config;
@@ -42,13 +45,14 @@ struct Supervisor {
 
   Preflight preflight;
   PluginCatalog plugins;
-  Checker checker{effects.loop, dispatcher, lookup, plugins, preflight};
-  EnvironmentStore environments;
+  Checker checker{effects.loop, runs, dispatcher, lookup, plugins, preflight};
+  EnvironmentStore& environments = effects.environments;
+  SpareCopies spare_copies{effects.loop, runs, sweeps};
   Submissions submissions{effects.loop, storage, runs, sweeps, dispatcher, environments};
 
   Stopping stopping{runs, sweeps, dispatcher};
   Settings settings{storage, runs, sweeps, checker, plugins};
-  Resuming resuming{storage, runs, sweeps, dispatcher, settings, environments};
+  Resuming resuming{effects.loop, storage, runs, sweeps, dispatcher, checker, settings, environments};
   Removal removal{effects.loop, storage, runs, sweeps, plugins};
 };
 

@@ -121,6 +121,15 @@ void Sweeps::remove(SweepId id) {
   storage_.write([id](Database& database) { database.remove(id); });
 }
 
+void Sweeps::carry_on(const SweepPtr& sweep) {
+  sweep->making_a_trial = false;
+  if (sweep->record.seconds > Seconds(0) ||
+      std::ranges::any_of(sweep->active_trials, [&](RunId id) { return runs_.active().at(id)->attempt != nullptr; }))
+    sweep->timed_until = loop_.now();
+  save(sweep);
+  loop_.spawn(advance(sweep));
+}
+
 void Sweeps::rebudget(const SweepPtr& sweep, std::shared_ptr<const SweepConfig> config) {
   sweep->record.closing = {};
   reconfigure(sweep, std::move(config));
@@ -214,7 +223,8 @@ void Sweeps::on_moved(Run& trial) {
   SweepRecord& record = sweep->record;
   const bool stopped_itself =
       run.state == State::stopped && run.reason != Reason::user && run.reason != Reason::cancelled;
-  if (stopped_itself) {
+  const bool input_changed = run.state == State::failed && run.reason == Reason::input_changed;
+  if (stopped_itself || input_changed) {
     record.suspended.push_back(run.id);
     save(sweep);
   }
@@ -228,6 +238,10 @@ void Sweeps::on_moved(Run& trial) {
   // What stops a trial before its first step, as a stop file does, would stop every other.
   if (stopped_itself && run.step == 0 && record.closing.empty()) {
     move(sweep, State::stopped, run.reason, run.message);
+    return;
+  }
+  if (input_changed) {
+    move(sweep, State::failed, run.reason, fmt("Run {}: {}", label(run.id), run.message));
     return;
   }
   halt_if_faulty(sweep, run);
@@ -334,8 +348,10 @@ Task<> Sweeps::make_trial(SweepPtr sweep) {
   RunSpec spec;
   RunPtr trial;
   try {
-    spec = make_spec(config->experiment_at(point, repeat), sweep->spec.plugins, sweep->descriptions,
-                     sweep->spec.data_shapes, sweep->spec.submitter);
+    Document experiment = config->experiment_at(point, repeat);
+    experiment.has_checked_paths = true;
+    spec =
+        make_spec(experiment, sweep->spec.plugins, sweep->descriptions, sweep->spec.data_shapes, sweep->spec.submitter);
   } catch (const UsageError& error) {
     trial = invalid_run(RunId{++runs_.last_id}, loop_.unix_time(), record, error.what());
   }

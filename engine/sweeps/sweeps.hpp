@@ -48,6 +48,10 @@ class Sweeps final : public RunListener {
   SweepId add(SweepRecord record, SweepSpec spec, Descriptions descriptions,
               std::shared_ptr<const Environment> environment);
   void remove(SweepId id);
+  /// For one that an earlier supervisor left running. It makes no trial between these two, which is the time to find
+  /// its descriptions.
+  static void hold(const SweepPtr& sweep) { sweep->making_a_trial = true; }
+  void carry_on(const SweepPtr& sweep);
   /// Trials are left to the caller.
   void move(const SweepPtr& sweep, State state, const AnyReason& reason, const std::string& message);
   void save(const SweepPtr& sweep);

@@ -17,6 +17,10 @@
 namespace engine {
 namespace codec {
 
+struct UnknownAlternative : std::runtime_error {
+  UnknownAlternative() : std::runtime_error("a message of unknown type") {}
+};
+
 template <class T, template <class...> class Template>
 inline constexpr bool is_a = false;
 template <template <class...> class Template, class... Arguments>
@@ -68,8 +72,9 @@ json::value encode(const T& from) {
 template <class T>
 void decode(const json::value& from, T& to) {
   if constexpr (codec::is_a<T, std::optional>) {
-    to.reset();
-    if (!from.is_null()) decode(from, to.emplace());
+    T decoded;
+    if (!from.is_null()) decode(from, decoded.emplace());
+    to = std::move(decoded);
   } else if constexpr (codec::is_a<T, std::vector>) {
     to.clear();
     for (const auto& item : from.as_array()) decode(item, to.emplace_back());
@@ -84,7 +89,7 @@ void decode(const json::value& from, T& to) {
         known = true;
       }
     });
-    if (!known) throw std::runtime_error("a message of unknown type");
+    if (!known) throw codec::UnknownAlternative();
   } else if constexpr (boost::describe::has_describe_enumerators<T>::value) {
     if (!boost::describe::enum_from_string(from.as_string().c_str(), to))
       throw std::runtime_error("unknown word " + text_of(from));

@@ -63,6 +63,8 @@ wire::Ended ending_for_exception() {
     if (failure.status == ENGINE_OUT_OF_MEMORY) ended.shortage = failure.shortage;
   } catch (const DataError& error) {
     ended = {wire::Outcome::fail, "invalid", error.what(), error.key_path};
+  } catch (const DataChanged& error) {
+    ended = {wire::Outcome::fail, "input_changed", error.what()};
   } catch (const UsageError& error) {
     ended.reason = "invalid";
     ended.message = error.what();

@@ -13,6 +13,9 @@
 #include "worker/abi/own_data.hpp"
 #include "worker/abi/profile.hpp"
 #include "worker/fit/fit.hpp"
+#include "worker/freezing/freeze.hpp"
+#include "worker/freezing/provenance.hpp"
+#include "worker/freezing/script_folder.hpp"
 #include "worker/inference/inference_job.hpp"
 #include "worker/inputs/inputs.hpp"
 #include "worker/run_log.hpp"
@@ -32,11 +35,14 @@ constexpr const char* usage = R"(engine-worker is started by the engine.
 void adopt_environment(const wire::Job& job) {
   if (job.protocol != wire::worker_protocol) {
     throw std::runtime_error(
-        "the engine was upgraded under its supervisor. Run `engine shutdown`, then `engine resume --all`.");
+        "the engine has just been upgraded, and its supervisor has not yet made way. Try again, or run `engine "
+        "shutdown` first.");
   }
   ::umask(job.umask);
   Environment environment = job.environment;
   if (job.standalone) environment.merge(current_environment());
+  // A script may have submitted this from a folder of its own.
+  for (const char* name : {"ENGINE_WORK_ROOT", "ENGINE_FROZEN", "ENGINE_PYTHON_RECORDED"}) environment.erase(name);
   replace_environment(environment);
   require_folder(job);
   if (!job.log.empty()) run_log::open(job.log);
@@ -45,7 +51,7 @@ void adopt_environment(const wire::Job& job) {
   if (::chdir(job.directory.c_str()) != 0) throw_errno("cannot enter " + job.directory);
 }
 
-wire::Ended run_job(const wire::Job& job, SupervisorChannel& channel) {
+wire::Ended run_job(const wire::Job& job, SupervisorChannel& channel, std::optional<ScriptFolder>& script_folder) {
   if (job.kind == wire::JobKind::describe) {
     const size_t threads = count_threads();
     PluginDescription description = Library::load(job.plugin_files.begin()->second).describe();
@@ -63,14 +69,20 @@ wire::Ended run_job(const wire::Job& job, SupervisorChannel& channel) {
     for (const auto& device : job.devices) devices.push_back(device.name);
     Host::log(fmt("Attempt {} at run {}, on {}.", job.attempt, label(job.run), join(devices, ", ")));
   }
+  if (job.kind == wire::JobKind::fit && job.code && !works_in_place(*job.code, job.experiment))
+    script_folder.emplace(job, *job.code, host);
   open_inputs(job, host, model);
   model.check();
   chain.check();
   if (job.inference && job.inference->predicts()) output_for(*job.inference, model);
   if (job.kind == wire::JobKind::check) {
-    channel.send(wire::Checked{host.inputs(), host.program()});
+    wire::Checked checked{host.inputs(), host.program()};
+    if (job.code) checked.code = project::freeze(job.code->paths, job.experiment, job.keeps);
+
+    channel.send(checked);
     return {};
   }
+  if (!job.inference) report_provenance(job, host, channel);
   if (job.inference) return InferenceJob(job, *job.inference, channel, host, model, chain).run();
   Fit fit(job, channel, host, model, chain);
   if (host.data() != nullptr && !read_preprocessing(job.run_dir))
@@ -85,11 +97,17 @@ wire::Ended run_job(const wire::Job& job, SupervisorChannel& channel) {
   SupervisorChannel channel(input, output);
   const wire::Job job = channel.receive_job();
   wire::Ended ended;
+  std::optional<ScriptFolder> script_folder;
   try {
     adopt_environment(job);
-    ended = run_job(job, channel);
+    ended = run_job(job, channel, script_folder);
   } catch (...) {
     ended = ending_for_exception();
+  }
+  try {
+    if (script_folder) script_folder->close(ended);
+  } catch (const std::exception& error) {
+    Host::log(fmt("Its folder could not be cleared up: {}", error.what()));
   }
   finish_message(ended, job);
   if (job.kind == wire::JobKind::fit) Host::log(fmt("Ended: {}. {}", ended.reason, ended.message));

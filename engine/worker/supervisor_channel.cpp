@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,9 +11,13 @@
 #include <thread>
 
 #include "os/process.hpp"
+#include "os/socket.hpp"
 
 namespace engine {
 namespace {
+
+// How long a question waits for a new supervisor.
+constexpr Seconds patience{5};
 
 int termination_pipe = -1;
 pid_t worker_pid = 0;
@@ -39,6 +44,14 @@ wire::Job SupervisorChannel::receive_job() {
   limit_ = job.limit;
   closed_ = job.standalone;
   if (job.standalone) return job;
+  capacity_ = job.capacity.device;
+  socket_ = job.socket;
+  if (!job.journal.empty()) outbox_.keep_journal(job.journal);
+  try {
+    if (!socket_.empty()) listener_ = listen_at(socket_);
+  } catch (const std::system_error&) {
+    socket_.clear();  // As on a full disk. It then saves and leaves if its supervisor dies.
+  }
 
   auto [reading, writing] = make_pipe(O_NONBLOCK);
   terminations_ = std::move(reading);
@@ -53,21 +66,15 @@ wire::Job SupervisorChannel::receive_job() {
 }
 
 void SupervisorChannel::listen() {
-  for (bool open = true;;) {
-    std::array<pollfd, 2> watched{{{open ? input_ : -1, POLLIN, 0}, {terminations_.get(), POLLIN, 0}}};
-    ::poll(watched.data(), watched.size(), interrupted_ ? 50 : -1);
+  for (;;) {
+    const bool is_alone = input_ < 0;
+    std::array<pollfd, 2> watched{{{is_alone ? listener_.get() : input_, POLLIN, 0}, {terminations_.get(), POLLIN, 0}}};
+    const int period = is_alone ? 500 : -1;
+    ::poll(watched.data(), watched.size(), interrupted_ ? 50 : period);
     if (std::string ignored; watched[1].revents != 0 && read_some(terminations_.get(), ignored))
       interrupt("It was sent SIGTERM.");
-    if (watched[0].revents != 0) {
-      open = read_some(input_, buffer_);
-      deliver_buffered();
-      if (!open) {
-        interrupt("The supervisor ended while it was running.");
-        const std::scoped_lock lock(mutex_);
-        closed_ = true;
-        answered_.notify_all();
-      }
-    }
+    if (!is_alone && watched[0].revents != 0) hear_supervisor();
+    if (input_ < 0) await_adoption(is_alone && watched[0].revents != 0);
     if (interrupted_ && Clock::now() > deadline_.load()) {
       write_all(STDERR_FILENO, "[engine] It did not stop within its grace period, and was ended.\n", "the log");
       kill_children([](pid_t) { return false; });
@@ -76,18 +83,55 @@ void SupervisorChannel::listen() {
   }
 }
 
+void SupervisorChannel::hear_supervisor() {
+  const bool is_open = read_some(input_, buffer_);
+  deliver_buffered();
+  if (is_open) return;
+  input_ = -1;
+  buffer_.clear();
+  alone_since_ = Clock::now();
+  // A node agent only stops writing, and still passes on what the worker says as it saves.
+  if (listener_) outbox_.disconnect();
+}
+
+void SupervisorChannel::await_adoption(bool is_called) {
+  // The socket goes with its home, or when a supervisor has given the worker up.
+  if (!listener_ || !outbox_.has_whole_journal() || ::access(socket_.c_str(), F_OK) != 0) {
+    listener_ = Fd();
+    interrupt("The supervisor ended while it was running.");
+  }
+  if (is_called && listener_) {
+    adopter_ = Fd(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (adopter_ && peer_is_this_user(adopter_.get())) input_ = adopter_.get();
+  }
+  const std::scoped_lock lock(mutex_);
+  closed_ = !listener_;
+  is_on_its_own_ = input_ < 0 && Clock::now() - alone_since_ > patience;
+  answered_.notify_all();
+}
+
 void SupervisorChannel::deliver_buffered() {
   for (wire::ToWorker message; wire::take_frame(buffer_, message);) {
-    if (auto* command = std::get_if<wire::Command>(&message)) push(std::move(*command));
+    if (auto* command = std::get_if<wire::Command>(&message)) {
+      if (command->cause) outbox_.note(wire::Leaving{*command->cause});
+      push(std::move(*command));
+    }
     if (const auto* neighbours = std::get_if<wire::Neighbours>(&message)) neighbours_ = neighbours->count;
+    if (const auto* rejoin = std::get_if<wire::Rejoin>(&message))
+      outbox_.rejoin(adopter_ ? std::optional(input_) : std::nullopt, rejoin->heard, {limit_});
+    if (const auto* stored = std::get_if<wire::Stored>(&message)) outbox_.forget_up_to(stored->heard);
     const std::scoped_lock lock(mutex_);
     const auto* limit = std::get_if<wire::Limit>(&message);
     if (limit != nullptr) {
       limit_ = limit->bytes;
       has_updates_ = true;
     }
-    if (limit != nullptr ? limit->is_answer : std::holds_alternative<wire::Judged>(message)) awaiting_answer_ = false;
-    answered_.notify_all();
+    // A supervisor that adopts it judges reports too that it has stopped waiting for.
+    const auto* judged = std::get_if<wire::Judged>(&message);
+    if ((limit != nullptr && limit->is_answer) || (judged != nullptr && judged->serial == outbox_.last_question())) {
+      outbox_.mark_answered();
+      answered_.notify_all();
+    }
   }
 }
 
@@ -109,24 +153,15 @@ std::vector<wire::Command> SupervisorChannel::take_commands() {
   return std::exchange(commands_, {});
 }
 
-void SupervisorChannel::send(const wire::FromWorker& message) {
-  const std::string frame = wire::to_frame(message);
-  const std::scoped_lock lock(send_mutex_);
-  try {
-    if (output_ >= 0) write_all(output_, frame, "the stream");
-  } catch (const std::system_error&) {
-    output_ = -1;
-  }
-}
-
 void SupervisorChannel::ask(const wire::FromWorker& question) {
   const std::scoped_lock one_at_a_time(ask_mutex_);
+  outbox_.send(question, true);
   std::unique_lock lock(mutex_);
-  awaiting_answer_ = true;
-  lock.unlock();
-  send(question);
-  lock.lock();
-  answered_.wait(lock, [&] { return !awaiting_answer_ || closed_; });
+  answered_.wait(lock, [&] { return !outbox_.is_asking() || closed_ || is_on_its_own_; });
+  // With no supervisor nothing else starts, and a refusal would surely end it.
+  if (const auto* grow = std::get_if<wire::Grow>(&question); grow != nullptr && outbox_.is_asking() && !closed_)
+    limit_ = std::max(limit_.load(), std::min(grow->bytes, capacity_));
+  outbox_.mark_answered();
 }
 
 void SupervisorChannel::report_saving(Bytes written) {

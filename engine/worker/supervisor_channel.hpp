@@ -5,23 +5,22 @@
 #include <mutex>
 #include <vector>
 
-#include "os/fd.hpp"
-#include "protocol/worker_messages.hpp"
+#include "worker/outbox.hpp"
 
 namespace engine {
 
 /// A worker's end of its stream. A thread of its own listens, so the fit loop only has to look at a flag.
 class SupervisorChannel {
  public:
-  SupervisorChannel(int input, int output) : input_(input), output_(output) {}
+  SupervisorChannel(int input, int output) : input_(input), outbox_(output) {}
 
-  /// Waits for the job, then starts to listen. If the stream closes or SIGTERM comes, a pause is queued, and the
-  /// process is ended when the grace period is over.
+  /// Waits for the job, then starts to listen. If the stream closes, the worker trains on until a supervisor adopts it.
+  /// If none can, or SIGTERM comes, a pause is queued, and the process is ended when the grace period is over.
   wire::Job receive_job();
 
-  /// Any thread. A closed stream is not an error: the worker is then saving on its own.
-  void send(const wire::FromWorker& message);
-  /// Any thread. Sends, and waits for the answer.
+  /// Any thread.
+  void send(const wire::FromWorker& message) { outbox_.send(message); }
+  /// Any thread. Sends, and waits for the answer unless the supervisor has been gone for some seconds.
   void ask(const wire::FromWorker& question);
 
   bool has_updates() const { return has_updates_.load(std::memory_order_acquire); }
@@ -40,12 +39,19 @@ class SupervisorChannel {
 
  private:
   void listen();
+  void hear_supervisor();
+  void await_adoption(bool is_called);
   void deliver_buffered();
   void push(wire::Command command);
   void interrupt(const char* message);
 
   int input_;
-  int output_;
+  Outbox outbox_;
+  fs::path socket_;
+  Fd listener_;
+  Fd adopter_;
+  Clock::time_point alone_since_;
+  Bytes capacity_;
   std::string buffer_;
   Fd terminations_;
   Seconds grace_{};
@@ -53,13 +59,13 @@ class SupervisorChannel {
   Clock::time_point last_saving_report_;
   Bytes last_saving_size_;
 
-  std::mutex send_mutex_;
   std::mutex ask_mutex_;
   std::mutex mutex_;
   std::condition_variable answered_;
   std::vector<wire::Command> commands_;
-  bool awaiting_answer_ = false;
+
   bool closed_ = false;
+  bool is_on_its_own_ = false;
   std::atomic<bool> has_updates_ = false;
   std::atomic<int> neighbours_ = 0;
   std::atomic<Bytes> limit_{Bytes()};

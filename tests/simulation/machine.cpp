@@ -5,6 +5,17 @@
 
 namespace engine::simulation {
 
+namespace {
+
+class DeadWorker final : public Worker {
+ public:
+  void open() override {}
+  void send(const wire::ToWorker& /*message*/) override {}
+  void kill() override {}
+};
+
+}  // namespace
+
 Inventory Machine::inventory() const {
   Inventory inventory{.host_total = host_total, .host_budget = host_total * 0.9};
   for (unsigned index = 0; index < outside.size(); ++index) {
@@ -38,8 +49,23 @@ HostMemory Machine::read_host() const {
   return {host_total.count(), host_total.count() - (workers.size() * host_per_worker.count())};
 }
 
-void Machine::kill(int pid) {
-  if (workers.contains(pid)) workers.at(pid)->kill();
+std::shared_ptr<Worker> Machine::adopt(const RunRecord& run, WorkerEvents events) {
+  if (run.process && workers.contains(run.process->pid)) {
+    const auto worker = workers.at(run.process->pid);
+    worker->rejoin(run.heard, std::move(events));
+    return worker;
+  }
+  timeline.after(Seconds(0.005), life, [this, run, told = std::move(events)] {
+    replay_to_the_end(*this, journal_name(run.id, run.attempts), run.heard, told);
+  });
+  return std::make_shared<DeadWorker>();
+}
+
+std::vector<std::string> Machine::journals() const {
+  std::vector<std::string> names;
+  names.reserve(journal_files.size());
+  for (const auto& [name, messages] : journal_files) names.push_back(name);
+  return names;
 }
 
 std::shared_ptr<Worker> Machine::launch(const Preload& /*preload*/, const wire::Job& job, WorkerEvents events) {

@@ -7,6 +7,7 @@
 #include "launch/launcher.hpp"
 #include "runs/folders.hpp"
 #include "simulation/timeline.hpp"
+#include "submission/environment_store.hpp"
 
 namespace engine::simulation {
 
@@ -17,7 +18,8 @@ struct Folder {
   std::vector<EpochRecord> checkpoint;
   bool is_finished = false;  ///< a worker has said so
   int crashes = 0;
-  bool met_unknown_orphan = false;  ///< which took the memory that it was given, and may have left unseen
+  std::set<int> attempts;  ///< that have begun
+  int events = 0;
   bool was_preempted = false;
   bool may_be_stopped = false;
   bool is_held = false;  ///< a stop or a pause has been acknowledged, and nobody has resumed it
@@ -33,13 +35,13 @@ struct OutsideProgram {
 };
 
 /// Cards, processes and disks. They outlive any supervisor.
-class Machine final : public MachineMonitor, public Launcher, public RunFolders {
+class Machine final : public MachineMonitor, public Launcher, public RunFolders, public EnvironmentStore {
  public:
   static constexpr Bytes card_total = gibibytes(16);
   static constexpr Bytes card_budget = gibibytes(15);
   static constexpr int slots = 3;
 
-  Machine(Timeline& its_timeline, size_t cards) : timeline(its_timeline), outside(cards) {}
+  Machine(Timeline& its_timeline, size_t cards) : EnvironmentStore("/"), timeline(its_timeline), outside(cards) {}
 
   Inventory inventory() const;
   Bytes used_on(size_t card) const;
@@ -49,14 +51,24 @@ class Machine final : public MachineMonitor, public Launcher, public RunFolders 
   std::string birth_of(int pid) const override { return workers.contains(pid) ? "born" : ""; }
   std::vector<int> process_tree(int pid) const override { return {pid}; }
   Bytes private_memory(int /*pid*/) const override { return host_per_worker; }
-  void kill(int pid) override;
 
   std::shared_ptr<Worker> launch(const Preload& preload, const wire::Job& job, WorkerEvents events) override;
+  std::shared_ptr<Worker> adopt(const RunRecord& run, WorkerEvents events) override;
+  std::vector<std::string> journals() const override;
+  void remove_journal(const std::string& name) override { journal_files.erase(name); }
+
+  StoredEnvironment keep(const Environment& /*environment*/, int64_t /*submission*/) const override {
+    return {.shared_memory = std::to_string(boots)};
+  }
+  std::optional<Environment> recall(const StoredEnvironment& stored) const override {
+    return stored.shared_memory == std::to_string(boots) ? std::optional(Environment{}) : std::nullopt;
+  }
 
   void create(const fs::path& parent, RunRecord& record, const RunSpec& spec) override;
   void write_experiment(const RunRecord& /*record*/, const RunSpec& /*spec*/) override {}
   void remove(const RunRecord& record) override { folders.erase(record.token); }
   void remove_checkpoints(const RunRecord& record) override { folders.at(record.token).checkpoint.clear(); }
+  void clean_up(const RunRecord& /*record*/, const RunSpec& /*spec*/) override {}
   std::string log_tail(const RunRecord& /*record*/) override { return ""; }
 
   Timeline& timeline;
@@ -67,6 +79,13 @@ class Machine final : public MachineMonitor, public Launcher, public RunFolders 
   std::set<std::string> too_large;
   /// Called before a worker that is to train joins the others.
   std::function<void(const SimulatedWorker&)> on_launch;
+  /// Called when it has been given its job.
+  std::function<void(const SimulatedWorker&)> on_begin;
+  std::map<std::string, std::vector<wire::FromWorker>> journal_files;
+  int boots = 0;
+  int lives = 0;  ///< of the supervisor
+  /// What is planned for the supervisor is dropped with this.
+  std::shared_ptr<void> life;
 
  private:
   static constexpr Bytes host_total = gibibytes(256);

@@ -32,7 +32,7 @@ int main(int argc, char** argv) {
   for (const auto& [what, times] : tally) std::fputs(fmt("{:>10} {}\n", times, what).c_str(), stdout);
   // Schedules in which nothing happens would break no rule.
   for (const char* what : {"completed finished", "pruned pruned", "stopped user", "failed crashed",
-                           "failed out_of_memory", "pre-empted", "ran out of memory", "orphan"}) {
+                           "failed out_of_memory", "pre-empted", "ran out of memory", "orphan", "rebooted"}) {
     if (count < 1000 || faults > 0 || tally[what] > 0) continue;
     std::fputs(fmt("never seen: {}\n", what).c_str(), stdout);
     return 1;

@@ -21,9 +21,9 @@ struct Load {
 Load load_on(const Machine& machine, size_t card) {
   Load load;
   for (const auto& [pid, worker] : machine.workers) {
-    if (worker->card != card || !worker->is_known) continue;
-    // An orphan takes no more than it has.
-    load.promised += worker->is_orphan() ? std::min(worker->promised, worker->held) : worker->promised;
+    // One whose supervisor died before giving it its job only leaves.
+    if (worker->card != card || !worker->may_train()) continue;
+    load.promised += worker->promised;
     ++load.workers;
   }
   return load;
@@ -36,6 +36,9 @@ void check_run(World& world, const RunRecord& run) {
   const RunSpec spec = world.database.spec(run.id);
   if (folder.was_preempted && !spec.abilities.saves)
     broken(fmt("lost: run {} cannot save, and was pre-empted", label(run.id)));
+  const auto events = std::ranges::count(world.database.events(run.id), "simulated", &RunEvent::kind);
+  if (events != folder.events)
+    broken(fmt("lost or doubled: run {} has {} of its {} events", label(run.id), events, folder.events));
   const bool is_cut_short = run.sweep && world.sweeps_cut_short.contains(*run.sweep);
   bool has_cause = false;
   if (run.state == State::completed || run.state == State::pruned) {
@@ -50,8 +53,7 @@ void check_run(World& world, const RunRecord& run) {
     // One that crashes on its way out is not tried again.
     has_cause = folder.crashes > (world.has_told_runs_to_leave ? 0 : resources_of(spec.experiment).retries);
   } else if (run.state == State::failed) {
-    has_cause = run.reason == Reason::out_of_memory &&
-                (world.machine.too_large.contains(model_of(spec.experiment)) || folder.met_unknown_orphan);
+    has_cause = run.reason == Reason::out_of_memory && world.machine.too_large.contains(model_of(spec.experiment));
   }
   if (!has_cause) broken("lost: for no cause, run " + account_of(run));
 }
@@ -82,7 +84,7 @@ void check_launch(World& world, const SimulatedWorker& worker) {
   const std::string run = label(worker.job.run);
   const Machine& machine = world.machine;
   for (const auto& [pid, other] : machine.workers) {
-    if (other->is_known && other->job.token == worker.job.token) broken(fmt("doubled: run {} has two workers", run));
+    if (other->may_train() && other->job.token == worker.job.token) broken(fmt("doubled: run {} has two workers", run));
   }
   const auto stored = world.database.run(worker.job.run);
   if (stored && stored->state == State::completed) broken(fmt("doubled: run {} had completed", run));
@@ -94,6 +96,22 @@ void check_launch(World& world, const SimulatedWorker& worker) {
   const bool is_noticed = world.timeline.now() - outside.since > OutsideProgram::noticed_after;
   if (is_noticed && outside.held + load_on(machine, card).promised + worker.promised > Machine::card_total)
     broken(fmt("overcommitted: run {} was given what another program holds", run));
+}
+
+void check_beginning(World& world, const SimulatedWorker& worker) {
+  const std::string run = label(worker.job.run);
+  const auto stored = world.database.run(worker.job.run);
+  if (!stored || !stored->process || stored->process->pid != worker.pid)
+    broken(fmt("lost: run {} began before its worker was stored", run));
+  if (!world.machine.folders.at(worker.job.token).attempts.insert(worker.job.attempt).second)
+    broken(fmt("doubled: attempt {} at run {}", worker.job.attempt, run));
+}
+
+void check_that_it_carried_on(World& world) {
+  if (world.has_told_runs_to_leave) return;
+  for (const RunRecord& run : world.database.runs({.state = State::paused})) broken("waiting: run " + account_of(run));
+  for (const SweepRecord& sweep : world.database.sweeps_in(State::paused))
+    broken("waiting: sweep " + account_of(sweep));
 }
 
 void check_results(World& world, Tally& tally) {

@@ -56,34 +56,72 @@ void SimulatedWorker::after(Seconds delay, std::function<void()> call) {
 }
 
 void SimulatedWorker::tell(wire::FromWorker message) {
-  if (!is_orphan()) events_.message(std::move(message));
+  int64_t* serial = wire::serial_of(message);
+  if (serial != nullptr) *serial = ++last_serial_;
+  if (const auto* progress = std::get_if<wire::Progress>(&message)) progress_ = *progress;
+  if (has_begun_ && (serial != nullptr || std::holds_alternative<wire::Ended>(message))) journal().push_back(message);
+  if (is_connected_) events_.message(std::move(message));
 }
 
 void SimulatedWorker::ask(wire::FromWorker question, std::function<void()> then) {
   on_answer_ = std::move(then);
+  question_ = question;
   tell(std::move(question));
+}
+
+void SimulatedWorker::open() {
+  is_open_ = true;
+  if (job.kind == wire::JobKind::fit) after(Seconds(0.001), [this] { begin(); });
+  for (const wire::ToWorker& message : std::exchange(held_back_, {})) send(message);
 }
 
 void SimulatedWorker::send(const wire::ToWorker& message) {
   if (const auto* limit = std::get_if<wire::Limit>(&message)) promised = limit->bytes;
+  if (!is_open_) {
+    held_back_.push_back(message);
+    return;
+  }
   const auto* command = std::get_if<wire::Command>(&message);
   if (command != nullptr && text_of(member(command->arguments, "reason")) == "preempted") folder().was_preempted = true;
   after(Seconds(0.001), [this, message] { receive(message); });
 }
 
 void SimulatedWorker::receive(const wire::ToWorker& message) {
-  bool is_answer = std::holds_alternative<wire::Judged>(message);
+  const auto* judged = std::get_if<wire::Judged>(&message);
+  bool is_answer = judged != nullptr && judged->serial == last_serial_;
   if (const auto* limit = std::get_if<wire::Limit>(&message)) {
     limit_ = limit->bytes;
     is_answer = limit->is_answer;
   } else if (const auto* command = std::get_if<wire::Command>(&message)) {
-    if (command->name == "stop" || command->name == "pause") {
-      order_ = {wire::Outcome::suspend, text_of(member(command->arguments, "reason"))};
+    if (command->cause) {
+      journal().emplace_back(wire::Leaving{*command->cause});
+      order_ = {wire::Outcome::suspend, command->cause->reason.word()};
     } else if (!order_) {
       order_ = {wire::Outcome::finish, command->name == "prune" ? "pruned" : "early_stopping"};
     }
   }
-  if (is_answer && on_answer_) std::exchange(on_answer_, nullptr)();
+  if (!is_answer || !on_answer_) return;
+  question_.reset();
+  std::exchange(on_answer_, nullptr)();
+}
+
+void SimulatedWorker::rejoin(int64_t heard, WorkerEvents events) {
+  events_ = std::move(events);
+  adopted_after_ = heard;
+  after(timeline_.milliseconds(2, 100), [this, heard, adoption = machine_.lives] {
+    if (adoption != machine_.lives || !has_begun_) return;
+    is_connected_ = true;
+    events_.message(wire::Rejoined{limit_});
+    for (wire::FromWorker message : std::vector(journal())) {
+      const int64_t* serial = wire::serial_of(message);
+      if (serial == nullptr || *serial > heard) events_.message(std::move(message));
+    }
+    if (progress_) events_.message(*progress_);
+    const bool is_being_measured = question_ && std::holds_alternative<wire::Measured>(*question_);
+    if (measured_ && !is_being_measured)
+      events_.message(wire::Measured{measured_->held, measured_->peak, measured_->process_peak, true});
+    if (question_ && !std::holds_alternative<wire::Reported>(*question_)) events_.message(wire::FromWorker(*question_));
+  });
 }
 
 void SimulatedWorker::start() {
@@ -91,22 +129,15 @@ void SimulatedWorker::start() {
     if (job.kind == wire::JobKind::describe) {
       tell(wire::Described{description_of(fs::path(job.plugin_files.at("")).stem())});
       end({});
-      return;
+    } else {
+      events_.started(pid);
     }
-    events_.started(pid);
-    open_folder();
   });
 }
 
-void SimulatedWorker::open_folder() {
-  const auto holds_it = [&](const auto& other) {
-    return other.second->has_lock_ && other.second->job.token == job.token;
-  };
-  if (std::ranges::any_of(machine_.workers, holds_it)) {
-    after(Seconds(0.2), [this] { open_folder(); });
-    return;
-  }
-  has_lock_ = true;
+void SimulatedWorker::begin() {
+  machine_.on_begin(*this);
+  has_begun_ = true;
   history_ = folder().checkpoint;
   tell(wire::Started{history_, score_of(history_), std::ssize(history_)});
   begin_epoch();
@@ -130,8 +161,6 @@ void SimulatedWorker::begin_epoch() {
 void SimulatedWorker::take(Bytes size) {
   const bool is_capped = abilities_.counts_memory && size > limit_;
   if (is_capped || machine_.used_on(card.value_or(0)) - held + size + context > Machine::card_total) {
-    const auto is_unknown = [](const auto& other) { return !other.second->is_known; };
-    folder().met_unknown_orphan = std::ranges::any_of(machine_.workers, is_unknown);
     end({.outcome = wire::Outcome::fail,
          .reason = "out_of_memory",
          .shortage = wire::Shortage{false, abilities_.counts_memory ? size : Bytes()}});
@@ -145,10 +174,10 @@ void SimulatedWorker::take(Bytes size) {
                       .peak = counted,
                       .epochs = whole(job, "fit.epochs"),
                       .saves = saves()});
-  if (std::exchange(is_measured_, true)) {
+  if (measured_) {
     train();
   } else {
-    ask(wire::Measured{counted, counted, machine_.private_memory(pid)}, [this] { train(); });
+    ask(measured_.emplace(counted, counted, machine_.private_memory(pid)), [this] { train(); });
   }
 }
 
@@ -170,7 +199,10 @@ void SimulatedWorker::report() {
   const double loss = static_cast<double>(whole(job, "model.quality")) + (1.0 / static_cast<double>(epoch));
   history_.push_back({epoch, epoch * steps_per_epoch, Seconds(1), {{"val_loss", loss}}});
   if (saves()) folder().checkpoint = history_;
-  const wire::Reported reported{history_.back(), epoch, score_of(history_), true, epoch == whole(job, "fit.epochs")};
+  ++folder().events;
+  tell(wire::Happened{"simulated"});
+  const wire::Reported reported{history_.back(), epoch, score_of(history_), true, epoch == whole(job, "fit.epochs"),
+                                job.is_judged};
   const auto go_on = [this] {
     if (!obey()) begin_epoch();
   };
@@ -188,7 +220,7 @@ bool SimulatedWorker::obey() {
 }
 
 void SimulatedWorker::end(wire::Ended ended) {
-  if (has_lock_ && ended.outcome == wire::Outcome::finish) folder().is_finished = true;
+  if (has_begun_ && ended.outcome == wire::Outcome::finish) folder().is_finished = true;
   tell(std::move(ended));
   after(timeline_.milliseconds(1, 100), [this] { exit(0); });
 }
@@ -201,14 +233,32 @@ void SimulatedWorker::kill() {
 
 void SimulatedWorker::lose_supervisor() {
   events_ = {};
+  is_connected_ = false;
+  if (is_open_ && job.kind == wire::JobKind::fit) return;
   plans_ = std::make_shared<bool>();
-  after(timeline_.milliseconds(50, 4000), [this] { exit(0); });
+  is_open_ = false;
+  after(timeline_.milliseconds(1, 200), [this] { exit(1); });
 }
 
 void SimulatedWorker::exit(int status) {
   plans_.reset();
   machine_.workers.erase(pid);
-  if (const auto exited = std::exchange(events_, {}).exited) exited({status});
+  const WorkerEvents events = std::exchange(events_, {});
+  if (!events.exited) return;
+  if (adopted_after_) {
+    replay_to_the_end(machine_, journal_name(job.run, job.attempt), *adopted_after_, events);
+  } else {
+    events.exited({status});
+  }
+}
+
+void replay_to_the_end(Machine& machine, const std::string& journal, int64_t heard, const WorkerEvents& events) {
+  const bool has_begun = machine.journal_files.contains(journal);
+  for (wire::FromWorker message : has_begun ? machine.journal_files.at(journal) : std::vector<wire::FromWorker>{}) {
+    const int64_t* serial = wire::serial_of(message);
+    if (serial == nullptr || *serial > heard) events.message(std::move(message));
+  }
+  events.exited({.problem = "died", .is_unseen = true, .never_began = !has_begun});
 }
 
 }  // namespace engine::simulation

@@ -117,5 +117,6 @@ inline int64_t epoch_in(const fs::path& weights) {
 }
 
 inline fs::path folder_of(const Json& run) { return run["dir"].text(); }
+inline fs::path work_of(const Json& run) { return run["workdir"].text(); }
 
 }  // namespace engine::test

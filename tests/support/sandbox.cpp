@@ -58,6 +58,8 @@ Sandbox::Sandbox(const std::string& config) : environment(current_environment())
   fs::create_directories(project_);
   write(home() / "config.toml", config);
   environment["ENGINE_HOME"] = home();
+  // A script works in a folder of its own, and a test signals to it through this one.
+  environment["PROJECT"] = project_;
   // ENGINE_TEST_PLUGINS puts another build of the models in front of this one's.
   environment["ENGINE_PLUGIN_PATH"] =
       variable(environment, "ENGINE_TEST_PLUGINS") + ":" + (build_directory() / "tests" / "plugins").string();

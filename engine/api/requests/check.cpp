@@ -41,6 +41,7 @@ std::string standalone_job(const CheckedFile& file, const DeviceLedger& ledger) 
   const Device& device =
       ledger.inventory.devices.at(ledger.options_of(file.spec, resources_of(file.spec.experiment)).front());
   job.standalone = true;
+  job.code.reset();
   job.attempt = 1;
   job.devices = {{device.name, device.is_gpu()}};
   job.environment["CUDA_VISIBLE_DEVICES"] = device.card ? device.card->uuid : "";
@@ -54,7 +55,7 @@ std::string standalone_job(const CheckedFile& file, const DeviceLedger& ledger) 
 Task<json::value> handle_check(Request& request) {
   auto parameters = request.as<CheckParameters>();
   auto files = co_await request.backend.checker.check_all(std::move(parameters.experiments), request.caller(),
-                                                          request.notifier());
+                                                          request.notifier(), Purpose::check);
   json::array summaries;
   for (const CheckedFile& file : files) {
     json::object summary = summary_of(file, request.backend.footprints);

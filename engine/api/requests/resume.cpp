@@ -7,8 +7,10 @@ struct ResumeParameters {
   bool all = false;
   std::vector<std::string> set;
   std::vector<std::string> env;
+  bool refreeze = false;
+  Repository repository;
 };
-BOOST_DESCRIBE_STRUCT(ResumeParameters, (), (all, set, env))
+BOOST_DESCRIBE_STRUCT(ResumeParameters, (), (all, set, env, refreeze, repository))
 
 }  // namespace
 
@@ -17,7 +19,8 @@ Task<json::value> handle_resume(Request& request) {
   Resuming& resuming = request.backend.resuming;
   Task<Targets> finding = parameters.all ? resuming.everything_paused() : request.targets(Naming::one_live);
   const Targets targets = co_await std::move(finding);
-  const ResumeOrder order{parameters.set, parameters.env, request.caller(), parameters.all};
+  const ResumeOrder order{parameters.set, parameters.env,      request.caller(),
+                          parameters.all, parameters.refreeze, parameters.repository};
   const Resumed resumed = co_await resuming.resume(targets, order);
   json::value result = co_await request.report(targets);
   result.as_object()["refusals"] = encode(resumed.refusals);

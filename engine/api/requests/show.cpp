@@ -1,4 +1,6 @@
 #include "api/request.hpp"
+#include "os/files.hpp"
+#include "run/folder.hpp"
 #include "study/leaderboard.hpp"
 
 namespace engine {
@@ -8,6 +10,15 @@ struct ShowParameters {
   std::optional<size_t> top;
 };
 BOOST_DESCRIBE_STRUCT(ShowParameters, (), (top))
+
+/// A run's packages are hundreds, so they stay in its folder. Its script could have written anything there.
+json::value python_in(const fs::path& file) {
+  try {
+    return parse_json(read_file(file));
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
 
 Task<json::value> show_sweep(Request& request, SweepPtr sweep, std::optional<size_t> most) {
   const auto config = sweep->config;
@@ -34,7 +45,12 @@ Task<json::value> handle_show(Request& request) {
   const RunId id = run.record.id;
   json::object shown = control::to_public(run.record);
   shown["experiment"] = run.spec.experiment;
-  shown["provenance"] = run.spec.provenance;
+  json::object provenance = run.spec.provenance;
+  if (run.spec.submitter.code) {
+    const fs::path file = fs::path(run.record.dir) / folder::python;
+    co_await request.backend.loop.offload([&] { provenance["python"] = python_in(file); });
+  }
+  shown["provenance"] = std::move(provenance);
   co_await request.backend.storage.read([&](Database& database) { shown["events"] = encode(database.events(id)); });
   co_return shown;
 }

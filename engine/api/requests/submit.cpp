@@ -14,7 +14,7 @@ BOOST_DESCRIBE_STRUCT(SubmitParameters, (), (experiments, skip_completed))
 Task<json::value> handle_submit(Request& request) {
   auto parameters = request.as<SubmitParameters>();
   auto files = co_await request.backend.checker.check_all(std::move(parameters.experiments), request.caller(),
-                                                          request.notifier());
+                                                          request.notifier(), Purpose::run);
   std::vector<std::string> skipped;
   if (parameters.skip_completed) skipped = co_await request.backend.submissions.skip_completed(files);
   json::value result = co_await request.enqueue(std::move(files));

@@ -11,9 +11,7 @@
 #include "text/format.hpp"
 
 namespace engine::cli {
-namespace {
 
-/// Null outside a repository, or without git.
 json::value git_state(const fs::path& directory) {
   auto [output, its_end] = make_pipe();
   const pid_t git = spawn({.arguments = {"/usr/bin/env", "git", "--no-optional-locks", "status", "--porcelain=v2",
@@ -30,8 +28,6 @@ json::value git_state(const fs::path& directory) {
   if (!lines.front().starts_with("# branch.oid ") || lines.front().ends_with("(initial)")) return nullptr;
   return {{"commit", split(lines.front(), ' ').back()}, {"dirty", !lines.back().starts_with('#')}};
 }
-
-}  // namespace
 
 std::vector<Option> experiment_options() {
   return {{"FILE", "Experiment files", Option::many, "", true},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/verb.hpp"
+#include "os/fd.hpp"
 
 // What `run` and `check` share.
 namespace engine::cli {
@@ -12,5 +13,8 @@ json::object read_experiments(const Arguments& arguments);
 
 /// Says what a check is busy with, such as a download. True if `event` was such a notice.
 bool show_check_notice(const json::value& event);
+
+/// The commit, and whether it is dirty. Null outside a repository, or without git.
+json::value git_state(const fs::path& directory);
 
 }  // namespace engine::cli

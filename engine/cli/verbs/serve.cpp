@@ -8,6 +8,7 @@
 #include "client/slurm_relay.hpp"
 #include "os/resources.hpp"
 #include "run/error.hpp"
+#include "supervisor/standby.hpp"
 #include "text/format.hpp"
 
 namespace engine::cli {
@@ -28,6 +29,10 @@ int serve_in_background(const Home& home) {
 }
 
 int serve(const Arguments& arguments) {
+  if (arguments.has("--standby")) {
+    stand_by();
+    return success;
+  }
   const Home home(current_environment());
   if (arguments.has("--relay")) return relay(home);
   if (arguments.has("--background")) return serve_in_background(home);
@@ -48,7 +53,7 @@ int serve(const Arguments& arguments) {
 Verb serve_verb() {
   return {"serve",
           "Run the supervisor in the foreground. Other commands start one by themselves",
-          {{"--background", ""}, {"--relay", ""}},
+          {{"--background", ""}, {"--relay", ""}, {"--standby", ""}},
           serve};
 }
 

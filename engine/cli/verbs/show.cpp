@@ -34,6 +34,17 @@ void add_provenance(std::vector<Row>& rows, const json::value& provenance) {
   if (!git.is_null())
     rows.push_back(
         {"git", text_at(git, "commit") + (member(git, "dirty") == json::value(true) ? ", dirty" : ", clean")});
+  if (const json::value& code = member(provenance, "code"); member(code, "hash").is_string()) {
+    const std::string archive = text_at(code, "archive");
+    rows.push_back({"code", fmt("{} {}, {}", text_at(code, "hash").substr(0, 12),
+                                count_of(static_cast<size_t>(integer_at(code, "files")), "file"),
+                                archive.empty() ? "run in place" : "frozen in " + archive)});
+  }
+  const json::value& python = member(provenance, "python");
+  if (const auto* packages = member(python, "packages").if_object()) {
+    rows.push_back({"python", fmt("{} {}, with {}", text_at(python, "version"), text_at(python, "executable"),
+                                  count_of(packages->size(), "package"))});
+  }
   rows.push_back({"runtime", text_at(provenance, "runtime")});
   for (const char* kind : {"plugins", "inputs"}) {
     std::string heading = kind;
@@ -68,7 +79,8 @@ void show_run(const json::value& run) {
       {"memory", memory_text(memory)},
       {"host memory", memory_text(member(memory, "host"))},
       {"enforced by", enforcement.at(text_at(memory, "enforcement"))},
-      {"folder", text_at(run, "dir")}};
+      {"folder", text_at(run, "dir")},
+      {"work folder", text_at(run, "workdir")}};
   add_provenance(rows, member(run, "provenance"));
   std::erase_if(rows, [](const Row& row) { return row.back().empty(); });
   print_line(run_sentence(run) + "\n");

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "os/files.hpp"
+#include "os/process.hpp"
 #include "plugin/library.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"
@@ -41,7 +42,9 @@ Host::Host(const wire::Job& job, SupervisorChannel& channel)
     : channel_(channel),
       experiment_(job.experiment),
       name_(text_of(member(experiment_, "name"))),
+      python_client_(job.code ? job.code->client : ""),
       is_probe_(job.is_probe) {
+  if (python_client_.empty()) python_client_ = program_directory().parent_path() / "lib" / "engine" / "python";
   ::pthread_atfork(nullptr, nullptr, [] { is_a_fork = true; });
   for (const auto& device : job.devices) {
     devices_.push_back({sizeof(engine_device), device.name.c_str(), device.is_gpu ? "cuda" : "cpu",
@@ -71,12 +74,14 @@ Host::Host(const wire::Job& job, SupervisorChannel& channel)
   provide_extensions();
 }
 
-Dataset& Host::add_data() {
-  data_ = std::make_unique<Dataset>(experiment_, [this](const std::string& note) { record_event("data", note); });
+Dataset& Host::add_data(const fs::path& pins) {
+  data_ = std::make_unique<Dataset>(experiment_, pins, [this](const std::string& note) { record_event("data", note); });
   return *data_;
 }
 
-void Host::depend_on_file(const std::string& path) { file_hashes_[path] = sha256(MappedFile(path).bytes()); }
+void Host::depend_on_file(const std::string& path) {
+  file_hashes_[path.substr(path.starts_with(mirror_root) ? mirror_root.size() : 0)] = sha256(MappedFile(path).bytes());
+}
 
 json::object Host::inputs() const {
   json::object inputs = data_ ? data_->shapes() : own_shapes_;
@@ -152,7 +157,11 @@ void Host::provide_extensions() {
       [](const engine_host* host, const char* const* keys) { owner(host).program_.receives = texts_of(keys); },
       [](const engine_host* host) { owner(host).program_.resumes_itself = true; },
       [](const engine_host* host, double seconds) { owner(host).channel_.ask_for_time(Seconds(seconds)); },
-      [](const engine_host* host) { owner(host).program_.was_killed = true; }};
+      [](const engine_host* host) { owner(host).program_.was_killed = true; },
+      [](const engine_host* host, const char* path) {
+        return (owner(host).answer_ = owner(host).path_in_run(path)).c_str();
+      },
+      [](const engine_host* host) { return owner(host).python_client_.c_str(); }};
   abi_.extension = [](const engine_host* host, const char* name, uint32_t revision) -> const void* {
     if (revision == 1 && text(name) == ENGINE_EXTENSION_PROGRAM) {
       owner(host).runs_a_program_ = true;

@@ -50,7 +50,7 @@ class Host {
   engine_run& run() { return run_; }
 
   /// Still to be opened. What it has to say as it decodes is passed on.
-  Dataset& add_data();
+  Dataset& add_data(const fs::path& pins);
   const Dataset* data() const { return data_.get(); }
   void depend_on_file(const std::string& path);
   void depend_on(const std::string& name, const std::string& hash) { file_hashes_[name] = hash; }
@@ -61,6 +61,10 @@ class Host {
   bool runs_a_program() const { return runs_a_program_; }
   void attach(TrainingServices* services) { run_services_ = services_ = services; }
   void attach_without_training(RunServices* services) { run_services_ = services; }
+
+  /// For a script with frozen code: its Mirror's root, and where a path of the project is for it.
+  std::string mirror_root;
+  std::function<std::string(const std::string&)> path_in_run = std::identity();
 
   void record_event(const std::string& kind, const std::string& message);
   /// Writes a line of the engine's own to the run's log.
@@ -96,6 +100,8 @@ class Host {
   SupervisorChannel& channel_;
   json::value experiment_;
   std::string name_;
+  std::string python_client_;
+  std::string answer_;  ///< the text that a service last gave
   std::vector<engine_device> devices_;
   std::vector<const engine_device*> device_list_;
   engine_run run_{};

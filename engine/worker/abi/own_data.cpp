@@ -83,7 +83,7 @@ std::string hash_of(const std::string& name, const Texts& files, Host& host) {
       decoding.progress(index, files.size());
     }
   };
-  return cached(key, sha256(stamps), "Reading " + name, notify, fill).manifest.sha256;
+  return cached(key, {}, sha256(stamps), "Reading " + name, notify, fill).manifest.sha256;
 }
 
 const char* write_image(const char* path, int32_t pixels, const engine_writer* writer) noexcept {

@@ -70,7 +70,7 @@ void ReportRecorder::send(bool is_last) {
   const bool matters = state_.epoch >= report.epoch || last_has_monitor();
   const bool is_notable = matters && std::exchange(last_logged_, report.number()) != report.number();
   if (is_notable) Host::log(log_line(report));
-  const wire::Reported reported{report, state_.epoch, scorer_.score(), is_notable, is_last};
+  const wire::Reported reported{report, state_.epoch, scorer_.score(), is_notable, is_last, is_judged_};
   if (is_judged_) {
     channel_.ask(reported);
   } else {

@@ -40,7 +40,7 @@ void open_inputs(const wire::Job& job, Host& host, const Model& model) {
     open_own_data(job, host, origin_of(weights));
     return;
   }
-  Dataset& data = host.add_data();
+  Dataset& data = host.add_data(job.data_pins);
   const auto own = is_check ? std::nullopt : read_preprocessing(job.run_dir);
   const auto origin = own || weights.empty() ? own : read_preprocessing(origin_of(weights));
   if (!job.inference) {

@@ -58,6 +58,10 @@ class Command {
                              "For a program that keeps its own checkpoint: more arguments, from its second start on",
                              param::string("", ""))
                     .memory_neutral(),
+                param::array("shared", "Paths, from cwd, that every run reads and writes in the project itself",
+                             param::string("", ""))
+                    .memory_neutral(),
+                param::boolean("in_place", "Run in the project itself, on its files as they then are").memory_neutral(),
                 param::duration("exit_timeout",
                                 "How long a program that is stopped has to save and exit; by default 5m")
                     .memory_neutral(),

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "program_services.hpp"
 #include "value_text.hpp"
 
 namespace command {
@@ -25,10 +26,24 @@ std::vector<std::string> split(const std::string& text, char separator) {
   return parts;
 }
 
+fs::path in_run(Host host, const fs::path& path) {
+  return program_services(host).path_in_run(host.get(), path.c_str());
+}
+
 fs::path working_directory(Host host) {
   const Value cwd = host.experiment()["model"]["cwd"];
-  if (!fs::is_directory(cwd.string())) cwd.reject(cwd.string() + " is not a folder.");
-  return cwd.string();
+  const fs::path directory = in_run(host, cwd.string());
+  if (!fs::is_directory(directory)) cwd.reject(cwd.string() + " is not a folder.");
+  return directory;
+}
+
+/// A word that is, or ends in, the absolute path of a frozen script or configuration file leads to the run's copy.
+std::string with_frozen_path(Host host, const std::string& word) {
+  const size_t start = word.starts_with('/') ? 0 : word.find("=/") + 1;
+  if (word[start] != '/' || word.ends_with(".txt")) return word;
+  const fs::path copy = in_run(host, word.substr(start));
+  std::error_code not_a_file;
+  return fs::is_regular_file(copy, not_a_file) ? word.substr(0, start) + copy.string() : word;
 }
 
 bool is_program(const fs::path& path) {
@@ -49,17 +64,12 @@ fs::path find_program(Host host, const Launch& launch) {
   const auto search_path = launch.environment.find("PATH");
   for (const auto& folder :
        split(search_path != launch.environment.end() ? search_path->second : "/usr/bin:/bin", ':')) {
-    if (is_program(directory / folder / name)) return directory / folder / name;
+    if (is_program(directory / folder / name)) return with_frozen_path(host, directory / folder / name);
   }
   word.reject("there is no program '" + name + "' on the PATH. " +
               (name.find(' ') != std::string::npos
                    ? R"(No shell reads the command, so give each word by itself: ["python", "train.py"].)"
                    : "Activate the environment that has it, or give its path."));
-}
-
-/// Plugins are copied before they are loaded, so the worker's own place is the one to go by.
-std::string client_directory() {
-  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / "engine" / "python";
 }
 
 std::map<std::string, std::string> environment_for(Host host, const Invocation& invocation) {
@@ -70,9 +80,10 @@ std::map<std::string, std::string> environment_for(Host host, const Invocation& 
       environment.emplace(text.substr(0, equals), text.substr(equals + 1));
   }
   std::string& python_path = environment["PYTHONPATH"];
-  python_path = client_directory() + (python_path.empty() ? "" : ":" + python_path);
+  python_path = program_services(host).python_client(host.get()) + (python_path.empty() ? "" : ":" + python_path);
   environment["ENGINE_RUN_DIR"] = host.run().dir;
   environment["ENGINE_CLIENT_PROTOCOL"] = "2";
+  environment["PWD"] = working_directory(host);
 
   // What the submitter has set stands.
   environment.emplace("PYTHONUNBUFFERED", "1");
@@ -94,6 +105,7 @@ Launch launch_of(Host host, const Invocation& invocation) {
   Launch launch{.arguments = invocation.words,
                 .directory = working_directory(host),
                 .environment = environment_for(host, invocation)};
+  for (std::string& word : launch.arguments) word = with_frozen_path(host, word);
   launch.program = find_program(host, launch);
   return launch;
 }
@@ -103,7 +115,8 @@ Launch launch_of(Host host, const Invocation& invocation) {
 std::vector<fs::path> scripts_in(Host host, const Invocation& invocation) {
   std::vector<fs::path> scripts;
   for (size_t index = 0; index < host.experiment()["model"]["command"].size(); ++index) {
-    const fs::path path = (working_directory(host) / invocation.words.at(index)).lexically_normal();
+    const fs::path path =
+        (working_directory(host) / with_frozen_path(host, invocation.words.at(index))).lexically_normal();
     std::error_code not_a_file;
     if (fs::file_size(path, not_a_file) <= largest_script && ::access(path.c_str(), R_OK) == 0) scripts.push_back(path);
   }
@@ -112,12 +125,21 @@ std::vector<fs::path> scripts_in(Host host, const Invocation& invocation) {
 
 void check_launch(Host host, const Invocation& invocation) {
   const Value command = host.experiment()["model"]["command"];
-  const fs::path directory = launch_of(host, invocation).directory;
-  const auto& words = invocation.words;
+  const Launch launch = launch_of(host, invocation);
+  const fs::path directory = launch.directory;
+  const auto& words = launch.arguments;
   if (command.size() > 1 && words[0].find("python") != std::string::npos && words[1].ends_with(".py") &&
       !words[1].starts_with('-') && !fs::exists(directory / words[1])) {
     command.at(1).reject("there is no " + (directory / words[1]).lexically_normal().string() +
                          ". The command runs in the experiment's folder, unless model.cwd names another.");
+  }
+  for (const Value& path : host.experiment()["model"]["shared"].items()) {
+    if (!(directory / "")
+             .lexically_normal()
+             .string()
+             .starts_with((directory / path.string() / "").lexically_normal().string()))
+      continue;
+    path.reject("this is the whole folder in which the script runs. For that, set model.in_place = true.");
   }
   for (const fs::path& script : scripts_in(host, invocation)) host.depend_on_file(script);
 }

@@ -486,6 +486,11 @@ typedef struct engine_program_services {
   void (*needs_time)(const engine_host* host, double seconds);
   /* It had to be killed, so what it had not saved is lost. */
   void (*was_killed)(const engine_host* host);
+  /* Where a frozen file or folder of the project is for this run; any other path as it is. Valid until the next call.
+   */
+  const char* (*path_in_run)(const engine_host* host, const char* path);
+  /* The folder that holds engine_sdk and its start-up hook. */
+  const char* (*python_client)(const engine_host* host);
 } engine_program_services;
 
 /* ---- The entry point ---- */

@@ -56,7 +56,7 @@ TEST_CASE("a client that arrives as the supervisor idles out is served") {
 }
 
 TEST_CASE("a stale socket and claim are replaced") {
-  Sandbox box;
+  Sandbox box("max_restarts = 0");
   box.run(replay("", 1));
   const int dead = box.supervisor_pid();
   ::kill(dead, SIGKILL);
@@ -133,7 +133,7 @@ TEST_CASE("with few file descriptors, runs take turns, and with too few the supe
 }
 
 TEST_CASE("a second machine is refused a home that is in use, and takes it once its supervisor is gone") {
-  Sandbox box;
+  Sandbox box("max_restarts = 0");
   const std::string id = box.submit(endless());
   box.once_at_step(id);
   const int first = box.supervisor_pid();

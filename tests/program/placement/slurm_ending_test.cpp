@@ -134,20 +134,49 @@ TEST_CASE("Ctrl-C leaves nothing in Slurm's queue") {
   cluster.once_the_queue_is_empty();
 }
 
-TEST_CASE("the supervisor's death leaves nothing in Slurm's queue, and its runs resume where they were") {
+TEST_CASE("Slurm's jobs, running and pending, are adopted after each of the supervisor's crashes") {
+  Cluster cluster("", 1);
+  cluster.write("a.toml", unruly("until = 'go'", 30) + "[sweep]\nmax_parallel = 3\nparameters.seed = [1, 2, 3, 4]");
+  cluster.json({"run", "--detach", "a.toml"});
+  once_busy(cluster);
+  for (int crash = 0; crash < 3; ++crash) {
+    const int supervisor = cluster.supervisor_pid();
+    // With the last, two runs end while no supervisor hears them.
+    if (crash == 2) {
+      ::kill(supervisor, SIGSTOP);
+      cluster.write("go", "");
+      eventually("they have ended", [&] {
+        return fs::exists(cluster.dir() / "runs/1-a/weights.safetensors") && cluster.jobs("completed") > 0;
+      });
+    }
+    ::kill(supervisor, SIGKILL);
+    eventually("there is another",
+               [&] { return cluster.supervisor_pid() != supervisor && cluster.supervisor_pid() != 0; });
+    if (crash < 2) cluster.once_at_step("1", cluster.show("1")["step"].integer() + 50);
+  }
+  const Json runs = cluster.json({"wait", "s1"});
+  CHECK(runs.pluck("attempts") == "[1,1,1,1]");
+  CHECK(events_of(cluster.show("1"), "adopted").size() >= 2);
+  for (const Json& run : runs.items()) CHECK(cluster.json({"metrics", run["id"].text()}).size() == 30);
+  CHECK(cluster.jobs("all") == 4);
+  cluster.once_the_queue_is_empty();
+  CHECK(fs::is_empty(cluster.home() / "jobs"));
+}
+
+TEST_CASE("a login node that is reaped leaves nothing in Slurm's queue, and its runs resume where they were") {
   Cluster cluster("lease = '6s'", 1);
-  const bool sruns_die_too = GENERATE(false, true);
+
   cluster.write("a.toml", unruly("until = 'go'\nsave_time = '0.5s'"));
   cluster.json({"run", "--detach", "a.toml", "a.toml", "a.toml"});
   once_busy(cluster);
   const int supervisor = cluster.supervisor_pid();
-  std::vector<pid_t> victims = sruns_die_too ? descendants_of(supervisor) : std::vector<pid_t>{};
+  std::vector<pid_t> victims = descendants_of(supervisor);
   victims.push_back(supervisor);
   for (const int signal : {SIGSTOP, SIGKILL}) {
     for (const pid_t victim : victims) ::kill(victim, signal);
   }
-  // As on a login node that is reaped. Only the next supervisor knows of a pending job whose srun is gone.
-  if (sruns_die_too) CHECK(cluster.json({"ls"}).pluck("state") == R"(["paused","paused","paused"])");
+  // Only the next supervisor knows of a pending job whose srun is gone.
+  CHECK(cluster.json({"ls"}).pluck("state") == R"(["paused","paused","paused"])");
   cluster.once_the_queue_is_empty();
 
   cluster.write("go", "");

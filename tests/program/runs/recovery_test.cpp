@@ -68,27 +68,6 @@ TEST_CASE("a damaged checkpoint gives way to the one before it") {
   CHECK(contains(box.wait(id, 1)["message"].text(), "no checkpoint is whole"));
 }
 
-TEST_CASE("resume --all works while the last supervisor's workers are still saving") {
-  Sandbox box("[[devices]]\nname = 'cpu'\nslots = 1");
-  const std::string id = box.submit(unruly("until = 'go'\nsave_time = '2s'") + callback("recorder"));
-  const std::string queued = box.submit(replay("", 1));
-  const Json before = box.once_at_step(id, 10);
-  box.json({"devices"});
-  ::kill(box.supervisor_pid(), SIGKILL);
-
-  for (const auto& each : {id, queued}) {
-    CHECK(box.show(each)["state"] == "paused");
-    CHECK(box.show(each)["reason"] == "interrupted");
-  }
-  CHECK(box.json({"resume", "--all"}).size() == 2);
-  const Json held = box.json({"devices"}).at(0)["reserved"];
-  if (is_alive(before["pid"].integer())) CHECK(held == before["memory"]["reserved"]);
-  box.write("go", "");
-  const Json run = box.wait(id);
-  CHECK(std::cmp_equal(count_in(box.file_of(id, "recorder.log"), "batch_end"), run["step"].integer()));
-  CHECK(box.wait(queued)["state"] == "completed");
-}
-
 TEST_CASE("shutdown pauses everything, and tells those who were waiting") {
   Sandbox box;
   Process client = box.start({"run", box.write("a.toml", unruly("until = 'go'"))});
@@ -138,7 +117,7 @@ TEST_CASE("a run that is paused or killed at random moments ends as an undisturb
   Sandbox box;
   const Json undisturbed = box.run(everything());
   const auto expected = results_of(box, "1");
-  const std::array victims{"pause", "worker", "supervisor", "both"};
+  const std::array victims{"pause", "worker", "both"};
   // A blow counts only if the run then goes on from a checkpoint. One may come too late, so trials go on, within
   // reason, until every kind has counted.
   std::map<std::string, int> blows;
@@ -164,7 +143,7 @@ TEST_CASE("a run that is paused or killed at random moments ends as an undisturb
       const std::string victim = victims.at(static_cast<size_t>(trial + blow) % victims.size());
       struck[run["attempts"].integer()] = victim;
       if (victim == "pause") box.engine({"pause", id});
-      if (victim == "supervisor" || victim == "both") ::kill(box.supervisor_pid(), SIGKILL);
+      if (victim == "both") ::kill(box.supervisor_pid(), SIGKILL);
       if (victim == "worker" || victim == "both") ::kill(static_cast<int>(run["pid"].integer()), SIGKILL);
       box.json({"resume", "--all"});
       await_attempt_after(run["attempts"].integer());

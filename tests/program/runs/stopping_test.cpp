@@ -170,6 +170,7 @@ TEST_CASE("no process outlives its run") {
   if (how.starts_with("supervisor") || how == "all killed") ::kill(supervisor, SIGKILL);
   if (how == "host killed") box.once_at_step("1", box.show("1")["step"].integer() + 100);
   if (how == "force" || how == "host killed") box.json({"stop", "1", "--force"});
+  if (how.starts_with("supervisor") || how == "all killed") box.engine({"stop", "1"});
   client.wait();
 
   eventually("they are gone", [&] { return !is_alive(worker) && !is_alive(grandchild); });

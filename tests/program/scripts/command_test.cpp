@@ -77,11 +77,11 @@ type = "words"
                        .at(0);
   CHECK(run["epoch"] == 1);
   const std::string log = box.file_of("1", "output.log");
-  CHECK(contains(log, (box.dir() / "sub").string() + "\n"));
+  CHECK(contains(log, fs::canonical(work_of(run)).string() + "\n"));
   CHECK(contains(log, "<" + run["dir"].text() + R"(/out><b-7><{"a": $HOME} {seed}>)"));
   for (const char* part : {"<--rate><1.0>", "<--on>", "<--sizes><1><2>", "<-n><two words>"}) CHECK(contains(log, part));
   CHECK(!contains(log, "--off"));
-  CHECK(contains(log, "/lib/engine/python:/mine true false 1\n"));
+  CHECK(contains(log, ":/mine true false 1\n"));
 }
 
 TEST_CASE("command: what could not start is refused, with its key and a remedy") {
@@ -150,7 +150,7 @@ TEST_CASE("command: a program that knows nothing of the engine is stopped by SIG
   once_it_prints(box, deaf, "up\n");
   CHECK(box.json({"stop", deaf}, 1).at(0)["state"] == "stopped");
   CHECK(contains(events_of(box.show(deaf), "warning").at(0), "exit_timeout"));
-  CHECK(!is_alive(std::stoi(read_file(box.dir() / "pid"))));
+  CHECK(!is_alive(std::stoi(read_file(work_of(box.show(deaf)) / "pid"))));
 }
 
 TEST_CASE("command: callbacks end a watched program, and its last epoch does not") {
@@ -160,8 +160,8 @@ TEST_CASE("command: callbacks end a watched program, and its last epoch does not
   CHECK(early["reason"] == "early_stopping");
   CHECK(early["epoch"] == 3);
   CHECK(box.run(endless_program + "[fit]\nepochs = 2")["epoch"] == 2);
-  box.run(shell("echo loss=1; sleep 0.3; touch exported") + loss_pattern + "[fit]\nepochs = 1");
-  CHECK(fs::exists(box.dir() / "exported"));
+  const Json last = box.run(shell("echo loss=1; sleep 0.3; touch exported") + loss_pattern + "[fit]\nepochs = 1");
+  CHECK(fs::exists(work_of(last) / "exported"));
 }
 
 TEST_CASE("command: a script runs the same with and without the engine") {

@@ -31,7 +31,7 @@ time.sleep(600)
   const std::string id = box.submit("[model]\nplugin = 'command'\ncommand = ['sh', 'run.sh']\n");
   once_it_prints(box, id, "up");
   CHECK(box.json({"stop", id}).at(0)["killed"] == "false");
-  CHECK(read_file(box.dir() / "saved") == "whole");
+  CHECK(read_file(work_of(box.show(id)) / "saved") == "whole");
 }
 
 TEST_CASE("a pause waits for a long validation, and for a long save") {
@@ -65,7 +65,7 @@ run, state = engine_sdk.current_run(), {"epoch": 0}
 run.keep_state(save=lambda path: path.write_text(str(state["epoch"])), load=lambda path: state.update(epoch=int(path.read_text())))
 run.on_change("optimizer.rate", lambda rate: state.update(rate=rate))
 for epoch in range(state["epoch"], 40):
-    time.sleep(0 if os.path.exists("go") else 0.2)
+    time.sleep(0 if os.path.exists(os.environ["PROJECT"] + "/go") else 0.2)
     state["epoch"] += 1
     print("trained", epoch)
     run.report(val_loss=1 / state["epoch"], rate=state.get("rate", 1))
@@ -89,7 +89,7 @@ run, state = engine_sdk.current_run(), {}
 run.keep_state(save=lambda path: path.write_text(str(state["sum"])), load=lambda path: state.update(sum=int(path.read_text())))
 state["sum"] = 0
 for epoch in run.epochs(40):
-    time.sleep(0 if os.path.exists("go") else 0.2)
+    time.sleep(0 if os.path.exists(os.environ["PROJECT"] + "/go") else 0.2)
     for batch in run.batches(range(1)):
         state["sum"] += epoch
     run.report(loss=state["sum"])
@@ -109,7 +109,7 @@ run, state = engine_sdk.current_run(), bytearray(b"x") * (200 << 20)
 run.keep_state(save=lambda path: path.write_bytes(state), load=lambda path: open(path, "rb").readinto(state))
 for epoch in run.epochs(30):
     for batch in run.batches(range(1)):
-        time.sleep(0 if os.path.exists("go") else 0.2)
+        time.sleep(0 if os.path.exists(os.environ["PROJECT"] + "/go") else 0.2)
         state[-1] = epoch
     run.report(val_loss=1, last=state[-1])
 )"));
@@ -187,7 +187,7 @@ engine_sdk.torch.keep_state(model, optimizer)
 for epoch in run.epochs(2):
     for batch in run.batches(loader):
         optimizer.zero_grad(); model(batch).square().mean().backward(); optimizer.step()
-        if not os.path.exists("go"): time.sleep(0.1)
+        if not os.path.exists(os.environ["PROJECT"] + "/go"): time.sleep(0.1)
     run.report(loss=model[0].weight.sum())
 )",
                                         frameworks_python(box));
@@ -218,9 +218,9 @@ TEST_CASE("a run that can resume makes way for one that cannot") {
   const std::string grower = box.submit(script(box, R"(
 import os, time
 for epoch in range(1, 6): print(f"val_loss={1 / epoch}")
-while not os.path.exists("grow"): time.sleep(0.05)
+while not os.path.exists(os.environ["PROJECT"] + "/grow"): time.sleep(0.05)
 export = b"y" * (250 << 20)
-while not os.path.exists("go"): time.sleep(0.05)
+while not os.path.exists(os.environ["PROJECT"] + "/go"): time.sleep(0.05)
 )") + pattern);
   const std::string saver = box.submit(unruly("holds = '200MiB'\nuntil = 'go'"));
   box.once_at_step(saver, 5);
@@ -278,7 +278,7 @@ TEST_CASE("a sweep resumes in the environment that it was submitted with, whose 
   box.write("s.toml", script(box, R"(
 import os, time
 print("has", os.environ["TOKEN"][:6], os.environ.get("OTHER"), os.environ["PYTHONPATH"].split(":")[-1], os.environ.get("NEW"))
-while not os.path.exists("go"): time.sleep(0.05)
+while not os.path.exists(os.environ["PROJECT"] + "/go"): time.sleep(0.05)
 print("val_loss=1")
 )") + pattern + "[sweep]\nmax_parallel = 1\n[sweep.parameters]\n'model.args.a' = [1, 2]\n");
   box.json({"run", "--detach", "s.toml"});

@@ -84,7 +84,7 @@ TEST_CASE("printed: a number that could mean several things fails the run by nam
                            {}, 1);
   CHECK(run["best"].is_null());
   CHECK(contains(run["message"].text(), "val_loss=" + number));
-  CHECK(fs::exists(box.dir() / "saved"));
+  CHECK(fs::exists(work_of(run) / "saved"));
 }
 
 TEST_CASE("printed: a NaN is seen by a pattern of digits") {
@@ -186,7 +186,7 @@ TEST_CASE("printed: a program that is told its epochs is not cut short by a repo
                   "}}\n[fit]\nepochs = 2",
                   val_loss));
   CHECK(run["best"]["metrics"]["val_loss"] == 7);
-  CHECK(fs::exists(box.dir() / "saved"));
+  CHECK(fs::exists(work_of(run) / "saved"));
 }
 
 TEST_CASE("printed: fit.epochs does not end a program that is about to finish") {
@@ -207,7 +207,7 @@ TEST_CASE("printed: fit.epochs does not end a program that is about to finish") 
                   "metric_patterns = {{ {} }}\n[fit]\nepochs = 2",
                   val_loss));
   CHECK(curve(box, run, "val_loss") == scores);
-  CHECK(fs::exists(box.dir() / "saved"));
+  CHECK(fs::exists(work_of(run) / "saved"));
 }
 
 TEST_CASE("printed: epochs without a metric count, and a program that overruns fit.epochs is ended and said to be") {
@@ -319,7 +319,7 @@ open("history", "w").write(" ".join(f"{e}:{round(v, 4)}" for e, v in enumerate(h
 )",
                                   frameworks_python(box)) +
                            R"(metric_patterns = { loss = 'loss: (\S+)', val_loss = 'val_loss: (\S+)' })");
-  CHECK(curve(box, run, "val_loss") == read_file(box.dir() / "history"));
+  CHECK(curve(box, run, "val_loss") == read_file(work_of(run) / "history"));
   CHECK(box.json({"metrics", "1"}).size() == 3);
 }
 

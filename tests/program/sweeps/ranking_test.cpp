@@ -253,7 +253,8 @@ TEST_CASE("ranking: a partial point does not improve on the winner") {
 TEST_CASE("ranking: a sweep's time or target lets a watched script write its model") {
   Sandbox box;
   box.write("t.sh",
-            "echo val_loss=$2; [ $2 = 1 ] || until [ -e go ]; do sleep 0.02; echo val_loss=$2; done; touch model-$2");
+            "echo val_loss=$2; [ $2 = 1 ] || until [ -e \"$PROJECT/go\" ]; do sleep 0.02; echo val_loss=$2; done; "
+            "touch model-$2");
   box.submit(
       "model = { plugin = 'command', command = ['sh', 't.sh'], metric_patterns.val_loss = 'val_loss=(.+)' }\n"
       "[sweep]\nmax_parallel = 2\nparameters.'model.args.q' = [1, 2, 3, 4]");
@@ -263,7 +264,7 @@ TEST_CASE("ranking: a sweep's time or target lets a watched script write its mod
   box.once_at_step("2", box.show("2")["step"].integer() + 5);
   box.write("go", "");
   CHECK(box.json({"wait", "s1"}).pluck("reason") == R"(["finished","finished","finished"])");
-  for (const char* model : {"model-2", "model-3"}) CHECK(fs::exists(box.dir() / model));
+  for (const std::string id : {"2", "3"}) CHECK(fs::exists(work_of(box.show(id)) / ("model-" + id)));
 }
 
 // It validates every 100 steps, and dawdles while the file `slow` is there.

@@ -60,11 +60,7 @@ TEST_CASE("a sweep survives its supervisor") {
   Sandbox box;
   box.submit(slow_grid());
   once_it_has_made(box, 4);
-  const int supervisor = box.supervisor_pid();
-  ::kill(supervisor, SIGKILL);
-  CHECK(box.show("s1")["state"] == "paused");
-  CHECK(box.show("s1")["reason"] == "interrupted");
-  box.json({"resume", "--all"});
+  ::kill(box.supervisor_pid(), SIGKILL);
   check_each_point_ran_once(box.json({"wait", "s1"}));
 }
 

@@ -1,0 +1,69 @@
+#include "project/changed_inputs.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <deque>
+
+#include "project/file_kinds.hpp"
+#include "project/listing.hpp"
+
+namespace engine::project {
+namespace {
+
+// In each linked folder, the shallowest first. It is looked at after every run, and may hold millions.
+constexpr size_t most_watched = 1000;
+
+/// "" if none has.
+std::string first_change_in(const std::string& top, double since) {
+  std::string changed;
+  size_t seen = 0;
+  const auto is_newer = [&](const std::string& path) {
+    const auto status = target_status_of(path);
+    return status && changed_at(*status) > since;
+  };
+  for (std::deque folders{top}; !folders.empty() && changed.empty() && seen < most_watched; folders.pop_front()) {
+    const std::string folder = folders.front();
+    if (is_always_shared(folder) || is_run_folder(folder)) continue;
+    const bool is_whole = list_folder(folder, [&](std::string_view name, EntryType type) {
+      if (name.starts_with('.') || is_scratch(name)) return true;
+      const std::string path = child_of(folder, name);
+      if (type == EntryType::folder) folders.push_back(path);
+      if (type == EntryType::file && is_newer(path)) changed = path;
+      return changed.empty() && ++seen < most_watched;
+    });
+    if (!is_whole && changed.empty() && is_newer(folder)) changed = folder;
+  }
+  return changed;
+}
+
+}  // namespace
+
+bool records_access(const Mirror& mirror) {
+  const std::string probe = mirror.of("/.probe");
+  const std::array<timespec, 2> times{{{0, 0}, {0, UTIME_OMIT}}};
+  if (::symlink(".", probe.c_str()) != 0) return false;
+  ::utimensat(AT_FDCWD, probe.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
+  const auto followed = target_status_of(probe) ? status_of(probe) : std::nullopt;
+  ::unlink(probe.c_str());
+  return followed && followed->st_atime != 0;
+}
+
+std::vector<std::string> changed_inputs(const std::vector<std::string>& links, const Mirror& mirror, double since) {
+  std::vector<std::string> changed;
+  for (const std::string& path : links) {
+    std::error_code gone;
+    if (is_scratch(name_of(path)) || is_scratch(name_of(parent_of(path))) || parent_of(path) == "/") continue;
+    const auto status = target_status_of(path);
+    if (!status && status_of(path)) continue;
+    if (!status || (S_ISREG(status->st_mode) && changed_at(*status) > since)) changed.push_back(path);
+    // The runs' own folders change all the time.
+    if (!is_folder(status) || is_within(mirror.root(), std::filesystem::canonical(path, gone))) continue;
+    if (std::string inner = first_change_in(path, since); !inner.empty()) changed.push_back(std::move(inner));
+  }
+  std::ranges::sort(changed);
+  return changed;
+}
+
+}  // namespace engine::project

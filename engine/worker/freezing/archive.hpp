@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "project/mirror.hpp"
+
+struct zip;
+
+// A frozen project is one ZIP file, which is not compressed since every run unpacks it.
+namespace engine::project {
+
+/// Replaces nothing, and only its owner can read it. Names are relative to `base`.
+void write_archive(const std::string& file, const std::string& base, const std::vector<Copy>& copies,
+                   const std::vector<std::string>& contents);
+
+class Archive {
+ public:
+  Archive(std::string file, const std::string& base);
+
+  /// Each folder comes before what is in it.
+  const std::vector<Copy>& copies() const { return copies_; }
+  /// Of a file, or the target of a link.
+  std::string content(size_t index) const;
+
+ private:
+  [[noreturn]] void refuse() const;
+
+  std::string file_;
+  std::unique_ptr<zip, void (*)(zip*)> zip_;
+  std::vector<Copy> copies_;
+};
+
+}  // namespace engine::project
