@@ -48,7 +48,7 @@ class AdoptedWorker final : public Worker, public std::enable_shared_from_this<A
       return;
     }
     look_again(std::min(last_delay * 1.5, longest_look));
-    // One that has only just been given its job is not listening yet.
+    // It listens once it has noticed that its supervisor is gone.
     if (stream_ || !fs::exists(orphan_.socket)) return;
     Fd socket = connect_to(orphan_.socket);
     if (!socket) return;

@@ -18,7 +18,8 @@ constexpr std::string_view partial_suffix = ".partial";
 
 fs::path beside(const fs::path& target) {
   // Not by the process's id: that is the same for two threads, and may be for two machines.
-  return target.parent_path() / fmt(".{}.{:08x}{}", target.filename().string(), std::random_device()(), partial_suffix);
+  thread_local std::random_device random;
+  return target.parent_path() / fmt(".{}.{:08x}{}", target.filename().string(), random(), partial_suffix);
 }
 
 std::string read_rest(const Fd& file) {

@@ -177,7 +177,8 @@ std::vector<pid_t> descendants_of(pid_t pid) {
 }
 
 void kill_children(const std::function<bool(pid_t)>& keep) {
-  for (;;) {
+  // Most workers have none, and asking /proc takes as long as a short trial's step.
+  for (siginfo_t any{}; ::waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0;) {
     auto orphans = children_of(::getpid());
     std::erase_if(orphans, keep);
     if (orphans.empty()) return;

@@ -245,10 +245,8 @@ void Attempt::on(const wire::Reported& reported) {
   add_metrics(record, report);
   record.take(reported.score);
   if (record.best && record.best->number() == report.number()) record.former_best.reset();
-  runs_.storage_.write([record, report](Database& database) {
-    database.put(record.id, report);
-    database.put(record);
-  });
+  runs_.storage_.write([id = record.id, report](Database& database) { database.put(id, report); });
+  runs_.store(*run_);
   runs_.emit(&RunListener::on_reported, *run_, reported);
   if (reported.awaits_verdict) send(wire::Judged{reported.serial});
 }

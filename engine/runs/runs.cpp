@@ -127,17 +127,14 @@ void Runs::move(const RunPtr& run, Transition transition, const AnyReason& reaso
 void Runs::save(const RunPtr& run) {
   run->record.can_resume = run->spec.abilities.saves;
   track(run);
-  storage_.write([record = run->record, now = loop_.unix_time()](Database& database) {
-    database.put(record);
-    holdings::note(database.sqlite(), record, now);
-  });
+  const auto together = one_commit();
+  store(*run);
+  storage_.write([record = run->record, now = loop_.unix_time()](Database& database) { holdings::note(database.sqlite(), record, now); });
   emit(&RunListener::on_changed, *run);
   changed.notify();
 }
 
-void Runs::store(const Run& run) {
-  storage_.write([record = run.record](Database& database) { database.put(record); });
-}
+
 
 void Runs::save_spec(const Run& run) {
   storage_.write([id = run.record.id, spec = run.spec](Database& database) { database.put(id, spec); });

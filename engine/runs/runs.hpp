@@ -46,7 +46,7 @@ class Runs {
   void move(const RunPtr& run, Transition transition, const AnyReason& reason, const std::string& message);
   void save(const RunPtr& run);
   /// For a change that no listener cares about.
-  void store(const Run& run);
+  void store(const Run& run) { storage_.put(run.record); }
   void save_spec(const Run& run);
   [[nodiscard]] std::unique_lock<Store> one_commit() { return storage_.one_commit(); }
   /// Adds to the list of what happened to it.

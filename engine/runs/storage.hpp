@@ -11,6 +11,9 @@ class Storage {
   Storage(Loop& loop, Store& store) : loop_(loop), store_(store) {}
 
   void write(Store::Job job) { store_.write(std::move(job)); }
+  void put(const RunRecord& record) {
+    store_.write_record(record.id, [record](Database& database) { database.put(record); });
+  }
   /// Runs `job` after every earlier write.
   Task<> read(Store::Job job) {
     return loop_.until_done([this, held = std::move(job)](Loop::Done done) { store_.read(held, std::move(done)); });

@@ -18,6 +18,8 @@ class Store {
 
   /// A write that cannot be committed is kept, and tried again.
   virtual void write(Job job) = 0;
+  /// The same for one that stores a run's whole record, which a later one in the same commit makes needless.
+  virtual void write_record(RunId /*run*/, Job job) { write(std::move(job)); }
   /// Sees every earlier write. With no job, it says when those are on disk, or why one is not.
   virtual void read(Job job, Done done) = 0;
 

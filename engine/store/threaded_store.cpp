@@ -36,6 +36,13 @@ void ThreadedStore::write(Job job) {
   if (writes_.size() == 1) wake_.notify_one();
 }
 
+void ThreadedStore::write_record(RunId run, Job job) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto earlier = record_writes_.find(run); earlier != record_writes_.end()) writes_[earlier->second] = [](Database&) {};
+  record_writes_[run] = writes_.size();
+  write(std::move(job));
+}
+
 void ThreadedStore::read(Job job, Done done) {
   const std::scoped_lock lock(mutex_);
   reads_.push_back({std::move(job), std::move(done)});
@@ -51,6 +58,7 @@ void ThreadedStore::work() {
     wake_.wait_for(lock, uncommitted.empty() ? gathering : between_tries, is_urgent);
     last = closing_;
     for (Job& job : std::exchange(writes_, {})) uncommitted.push_back(std::move(job));
+    record_writes_.clear();
     const auto reads = std::exchange(reads_, {});
     lock.unlock();
 

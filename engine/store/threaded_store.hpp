@@ -17,6 +17,7 @@ class ThreadedStore final : public Store {
   ~ThreadedStore() override;
 
   void write(Job job) override;
+  void write_record(RunId run, Job job) override;
   void read(Job job, Done done) override;
   void lock() override { mutex_.lock(); }
   void unlock() override { mutex_.unlock(); }
@@ -33,6 +34,7 @@ class ThreadedStore final : public Store {
   std::recursive_mutex mutex_;
   std::condition_variable_any wake_;
   std::vector<Job> writes_;
+  std::map<RunId, size_t> record_writes_;  ///< their places among those
   std::vector<Read> reads_;
   bool closing_ = false;
   std::thread thread_;

@@ -1,6 +1,7 @@
 #include "worker/outbox.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "os/files.hpp"
 #include "protocol/journal.hpp"
@@ -12,6 +13,8 @@ void Outbox::keep_journal(const fs::path& file) {
   journal_ = Fd(::open(file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600));
   has_whole_journal_ = static_cast<bool>(journal_);
 }
+
+bool Outbox::has_whole_journal() const { return has_whole_journal_ && ::access(journal_file_.c_str(), F_OK) == 0; }
 
 void Outbox::send(wire::FromWorker message, bool is_a_question) {
   const std::scoped_lock lock(mutex_);

@@ -14,8 +14,8 @@ class Outbox {
   explicit Outbox(int output) : output_(output) {}
 
   void keep_journal(const fs::path& file);
-  /// False if there is none, or the disk has refused a part of it.
-  bool has_whole_journal() const { return has_whole_journal_; }
+  /// False if there is none, it has been deleted, or the disk has refused a part of it.
+  bool has_whole_journal() const;
 
   /// A closed stream is not an error. If it `is_a_question`, it is asked again until it is answered.
   void send(wire::FromWorker message, bool is_a_question = false);

@@ -47,11 +47,6 @@ wire::Job SupervisorChannel::receive_job() {
   capacity_ = job.capacity.device;
   socket_ = job.socket;
   if (!job.journal.empty()) outbox_.keep_journal(job.journal);
-  try {
-    if (!socket_.empty()) listener_ = listen_at(socket_);
-  } catch (const std::system_error&) {
-    socket_.clear();  // As on a full disk. It then saves and leaves if its supervisor dies.
-  }
 
   auto [reading, writing] = make_pipe(O_NONBLOCK);
   terminations_ = std::move(reading);
@@ -91,12 +86,18 @@ void SupervisorChannel::hear_supervisor() {
   buffer_.clear();
   alone_since_ = Clock::now();
   // A node agent only stops writing, and still passes on what the worker says as it saves.
-  if (listener_) outbox_.disconnect();
+  if (socket_.empty()) return;
+  outbox_.disconnect();
+  try {
+    if (!listener_) listener_ = listen_at(socket_);
+  } catch (const std::system_error&) {
+    return;  // Its home is gone, or the disk is full.
+  }
 }
 
 void SupervisorChannel::await_adoption(bool is_called) {
-  // The socket goes with its home, or when a supervisor has given the worker up.
-  if (!listener_ || !outbox_.has_whole_journal() || ::access(socket_.c_str(), F_OK) != 0) {
+  // The journal goes with its home, or when a supervisor has given the worker up.
+  if (!listener_ || !outbox_.has_whole_journal()) {
     listener_ = Fd();
     interrupt("The supervisor ended while it was running.");
   }
