@@ -26,7 +26,8 @@ class Hangup : public std::runtime_error {
  public:
   Hangup()
       : std::runtime_error(
-            "the supervisor ended before it answered. `engine ls` starts another, and shows how things stand.") {}
+            "the supervisor ended before it answered. If it crashed, its runs train on. `engine ls` starts another, "
+            "and shows how things stand.") {}
 };
 
 /// The supervisor outlives this command and serves other projects, so it gets nothing that belongs to this one.

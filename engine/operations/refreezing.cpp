@@ -76,7 +76,9 @@ std::string Refreezing::apply(Sweep& sweep) const {
   Document document = sweep.config->document();
   document.git = git_of(sweep.spec.submitter);
   sweep.config = std::make_shared<SweepConfig>(std::move(document), sweep.config->number_kinds());
-  return take_up(sweep.spec.submitter);
+  const std::string old_hash = code_of(sweep.spec.submitter).hash;
+  take_up(sweep.spec.submitter);
+  return old_hash == code_of(sweep.spec.submitter).hash ? "" : old_hash.substr(0, 12);
 }
 
 }  // namespace engine

@@ -20,8 +20,9 @@ class Refreezing {
   Task<> prepare(RunPtr run, Environment environment);
   Task<> prepare(SweepPtr sweep, Environment environment);
 
-  /// Each gives a sentence for the record.
+  /// Gives a sentence for the record.
   std::string apply(Run& run) const;
+  /// Gives the short hash of the code that it had, or "" if that is the same.
   std::string apply(Sweep& sweep) const;
 
  private:

@@ -85,6 +85,15 @@ std::optional<Transition> transition_for(const Dispatcher& dispatcher, const Run
   return Transition::extend;
 }
 
+/// "3, up to run 12", or "" if none has.
+std::string completed_among(const std::vector<RunRecord>& trials) {
+  std::vector<RunId> ids;
+  for (const RunRecord& trial : trials) {
+    if (trial.state == State::completed || trial.state == State::pruned) ids.push_back(trial.id);
+  }
+  return ids.empty() ? "" : fmt("{}, up to run {}", ids.size(), label(ids.back()));
+}
+
 /// Reranking may have settled a mode that was left to it.
 std::shared_ptr<const SweepConfig> with_ranking_of(const SweepConfig& ranked, const SweepConfig& amended) {
   Document document = amended.document();
@@ -152,6 +161,7 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
   const bool amends_runs = !assignments.empty() && targets.sweeps.empty();
   std::vector<RunPtr> runs = targets.runs;
   std::map<SweepPtr, std::shared_ptr<const SweepConfig>> configs;
+  std::map<SweepPtr, std::string> finished_before;
   for (const SweepPtr& sweep : targets.sweeps) {
     const SweepAmendment amendment = amend_sweep(*sweep, assignments);
     co_await settings_.describe_plugins(sweep, environments.caller_for(sweep->spec.submitter).environment);
@@ -166,6 +176,7 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
     if (has_finished && order.passes_over) continue;
     if (has_finished) refuse_if_spent(*sweep, *config, !trials.empty());
     configs[sweep] = config;
+    finished_before[sweep] = completed_among(co_await sweeps_.trials_of(sweep->record.id));
     if (is_refrozen(sweep->spec.submitter))
       co_await refreezing.prepare(sweep, environments.caller_for(sweep->spec.submitter).environment);
     runs.insert(runs.end(), trials.begin(), trials.end());
@@ -250,9 +261,16 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
     accept_changes(sweep->spec.submitter, sweep->record.reason);
     sweep->record.suspended.clear();
     if (!assignments.empty() || sweep->record.state == State::completed) sweeps_.rebudget(sweep, configs.at(sweep));
-    const std::string message = is_refrozen(sweep->spec.submitter) ? refreezing.apply(*sweep) : "";
+    std::string change = sweep->record.reason == Reason::input_changed ? "before a linked file changed" : "";
+    if (is_refrozen(sweep->spec.submitter)) {
+      const std::string old_code = refreezing.apply(*sweep);
+      if (!old_code.empty()) change = "the code " + old_code;
+    }
+    if (!change.empty() && !finished_before[sweep].empty())
+      sweep->record.caveat += fmt("{}Earlier trials ({}) ran {}, and are ranked with the rest.",
+                                  sweep->record.caveat.empty() ? "" : " ", finished_before[sweep], change);
     sweeps_.reconfigure(sweep, sweep->config);
-    sweeps_.move(sweep, State::running, {}, message);
+    sweeps_.move(sweep, State::running, {}, "");
   }
   together.unlock();
   for (const auto& [run, amendment] : amendments) co_await runs_.write_experiment(*run);

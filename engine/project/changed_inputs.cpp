@@ -15,30 +15,44 @@ namespace {
 // In each linked folder, the shallowest first. It is looked at after every run, and may hold millions.
 constexpr size_t most_watched = 1000;
 
-/// "" if none has.
-std::string first_change_in(const std::string& top, double since) {
-  std::string changed;
+struct Change {
+  std::string path;
+  double time = 0;
+};
+
+/// A folder counts too, since only it shows a deletion.
+Change latest_change_in(const std::string& top) {
+  Change latest;
   size_t seen = 0;
-  const auto is_newer = [&](const std::string& path) {
+  const auto time_of = [](const std::string& path) {
     const auto status = target_status_of(path);
-    return status && changed_at(*status) > since;
+    return status ? changed_at(*status) : 0;
   };
-  for (std::deque folders{top}; !folders.empty() && changed.empty() && seen < most_watched; folders.pop_front()) {
+  for (std::deque folders{top}; !folders.empty() && seen < most_watched; folders.pop_front()) {
     const std::string folder = folders.front();
     if (is_always_shared(folder) || is_run_folder(folder)) continue;
-    const bool is_whole = list_folder(folder, [&](std::string_view name, EntryType type) {
-      if (name.starts_with('.') || is_scratch(name)) return true;
+    double latest_entry = 0;
+    list_folder(folder, [&](std::string_view name, EntryType type) {
       const std::string path = child_of(folder, name);
-      if (type == EntryType::folder) folders.push_back(path);
-      if (type == EntryType::file && is_newer(path)) changed = path;
-      return changed.empty() && ++seen < most_watched;
+      const bool counts = !name.starts_with('.') && !is_scratch(name);
+      const double time = time_of(path);
+      if (!counts || type != EntryType::folder) latest_entry = std::max(latest_entry, time);
+      if (counts && type == EntryType::folder) folders.push_back(path);
+      if (counts && type == EntryType::file && time > latest.time) latest = {path, time};
+      return ++seen < most_watched;
     });
-    if (!is_whole && changed.empty() && is_newer(folder)) changed = folder;
+    if (const double time = time_of(folder); time > std::max(latest.time, latest_entry)) latest = {folder, time};
   }
-  return changed;
+  return latest;
 }
 
 }  // namespace
+
+double last_changed_at(const std::string& path) {
+  const auto status = target_status_of(path);
+  if (is_folder(status)) return latest_change_in(path).time;
+  return status ? changed_at(*status) : 0;
+}
 
 bool records_access(const Mirror& mirror) {
   const std::string probe = mirror.of("/.probe");
@@ -60,7 +74,7 @@ std::vector<std::string> changed_inputs(const std::vector<std::string>& links, c
     if (!status || (S_ISREG(status->st_mode) && changed_at(*status) > since)) changed.push_back(path);
     // The runs' own folders change all the time.
     if (!is_folder(status) || is_within(mirror.root(), std::filesystem::canonical(path, gone))) continue;
-    if (std::string inner = first_change_in(path, since); !inner.empty()) changed.push_back(std::move(inner));
+    if (const Change latest = latest_change_in(path); latest.time > since) changed.push_back(latest.path);
   }
   std::ranges::sort(changed);
   return changed;

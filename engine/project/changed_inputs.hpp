@@ -4,6 +4,9 @@
 
 namespace engine::project {
 
+/// Of a file, or of all that is watched in a folder.
+double last_changed_at(const std::string& path);
+
 /// Whether the file system shows which links have been followed.
 bool records_access(const Mirror& mirror);
 

@@ -45,7 +45,7 @@ class Cleaner {
     const std::string target = target_of(mirror_.of(path));
     if (target == Mirror::private_target(path)) {
       (status.st_atime != 0 ? left_.used_links : left_.other_links).push_back(path);
-    } else if (target != Mirror::shared_target(path)) {
+    } else if (target != Mirror::shared_target(path) && target != hook_of(code_)) {
       return false;
     }
     ::unlink(mirror_.of(path).c_str());

@@ -16,6 +16,9 @@ struct Leftovers {
 /// Leaves only what the run wrote, and the way to `directory`. It follows no link, and does nothing the second time.
 Leftovers clean_up(const Mirror& mirror, const FrozenCode& code, const std::string& directory, unsigned umask);
 
+/// The start-up hook, which may have links in the mirror.
+inline std::string hook_of(const FrozenCode& code) { return code.client + "/sitecustomize.py"; }
+
 /// What the spare copies of a folder are named for.
 std::string spare_name_of(const std::string& folder);
 

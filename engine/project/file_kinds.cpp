@@ -61,11 +61,13 @@ bool is_never_frozen(const std::string& folder) {
 bool is_run_folder(const std::string& folder) { return has(folder, folder::lock) && has(folder, folder::experiment); }
 
 bool is_scratch(std::string_view name) {
-  return matches(name, {"nohup.out", "slurm-*.out", ".*.sw?", "*.ipynb", "*.lock", "lock.mdb", "__pycache__",
+  return matches(name, {".env*", "nohup.out", "slurm-*.out", ".*.sw?", "*.ipynb", "*.lock", "lock.mdb", "__pycache__",
                         "lightning_logs", "multirun"});
 }
 
-bool is_log(std::string_view name) { return matches(name, {"*.log", "*.out", "*.err", "log.txt"}); }
+bool is_log_or_document(std::string_view name) {
+  return matches(name, {"*.log", "*.out", "*.err", "log.txt", "*.md", "*.rst", "*.tex", "*.pdf", ".git*", "docs"});
+}
 
 bool is_experiment(std::string_view name, std::string_view content) {
   return name.ends_with(".toml") && std::ranges::any_of(split(content, '\n'), [](const std::string& line) {

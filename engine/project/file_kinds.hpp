@@ -25,7 +25,8 @@ bool is_never_frozen(const std::string& folder);
 bool is_run_folder(const std::string& folder);
 /// It changes while runs are under way, and is no input of theirs.
 bool is_scratch(std::string_view name);
-bool is_log(std::string_view name);
+/// It is an input only if the code or the experiment names it.
+bool is_log_or_document(std::string_view name);
 
 bool is_experiment(std::string_view name, std::string_view content);
 

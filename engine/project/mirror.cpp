@@ -65,6 +65,13 @@ void Mirror::note_cleared(const std::set<std::string>& deleted) const {
   ::rmdir((root_ + mirror_notes).c_str());
 }
 
+std::vector<std::string> Mirror::take(const char* name) const {
+  const std::string file = root_ + mirror_notes + name;
+  auto records = records_in(file);
+  ::unlink(file.c_str());
+  return records;
+}
+
 std::set<std::string> Mirror::deleted() const {
   const auto records = records_in(deleted_);
   return {records.begin(), records.end()};

@@ -40,7 +40,14 @@ class Mirror {
   void note_cleared(const std::set<std::string>& deleted) const;
   std::set<std::string> deleted() const;
 
+  /// What the Python hook has noted, once: the project's checkpoints that were read, and the project's own folders in
+  /// which Python was started.
+  std::vector<std::string> take_checkpoints_read() const { return take("/read"); }
+  std::vector<std::string> take_escapes() const { return take("/escaped"); }
+
  private:
+  std::vector<std::string> take(const char* name) const;
+
   std::string root_;
   std::string copies_;
   std::string complete_;

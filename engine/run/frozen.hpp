@@ -24,18 +24,19 @@ struct FrozenCode {
   std::vector<std::string> roots;  ///< the project, and the folders of any scripts outside it
   std::string base;                ///< the deepest folder that holds them all. The archive's names start there
   std::string hash;                ///< of the frozen files, but for experiment files
-  std::string data_stamp;          ///< of the data that the experiment names by its path
+  std::string data_stamp;          ///< of the data that the experiment or the code names
   int64_t files = 0;
   std::string archive;                       ///< "" if it runs in place
   std::vector<std::string> former_archives;  ///< before each `resume --refreeze`
   std::string client;  ///< a folder with the Python client, which must not change under a run either
   double frozen_at = 0;
-  double linked_at = 0;      ///< a linked file that has changed since then is not what earlier runs read
-  bool is_compared = false;  ///< with the other runs of its sweep or submission
+  double linked_at = 0;           ///< a linked file that has changed since then is not what earlier runs read
+  bool sets_python_path = false;  ///< a launcher does
+  bool is_compared = false;       ///< with the other runs of its sweep or submission
 };
 BOOST_DESCRIBE_STRUCT(FrozenCode, (),
                       (paths, roots, base, hash, data_stamp, files, archive, former_archives, client, frozen_at,
-                       linked_at, is_compared))
+                       linked_at, sets_python_path, is_compared))
 
 inline bool works_in_place(const FrozenCode& code, const json::object& experiment) {
   return code.archive.empty() || member(member(experiment, "model"), "in_place") == json::value(true);

@@ -275,6 +275,7 @@ struct SweepRecord {
   Seconds seconds{};         ///< spent, against sweep.time
   AnyReason closing;         ///< why it makes no more trials, and will complete when those under way have
   int failures_in_a_row = 0;
+  std::string caveat;            ///< why its earlier and later trials may not compare
   std::vector<RunId> suspended;  ///< trials that stopped with the sweep, and resume with it
   /// Points whose runs have been removed, which are not to be drawn again.
   std::vector<std::vector<double>> removed_points;
@@ -284,6 +285,6 @@ struct SweepRecord {
 BOOST_DESCRIBE_STRUCT(SweepRecord, (),
                       (id, name, submission, fingerprint, state, reason, message, settings, points_planned, points_made,
                        last_point, repeats_made, seconds, closing, failures_in_a_row, suspended, removed_points,
-                       submitted_at, ended_at))
+                       submitted_at, ended_at, caveat))
 
 }  // namespace engine

@@ -129,12 +129,12 @@ void Runs::save(const RunPtr& run) {
   track(run);
   const auto together = one_commit();
   store(*run);
-  storage_.write([record = run->record, now = loop_.unix_time()](Database& database) { holdings::note(database.sqlite(), record, now); });
+  storage_.write([record = run->record, now = loop_.unix_time()](Database& database) {
+    holdings::note(database.sqlite(), record, now);
+  });
   emit(&RunListener::on_changed, *run);
   changed.notify();
 }
-
-
 
 void Runs::save_spec(const Run& run) {
   storage_.write([id = run.record.id, spec = run.spec](Database& database) { database.put(id, spec); });

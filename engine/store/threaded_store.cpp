@@ -38,7 +38,8 @@ void ThreadedStore::write(Job job) {
 
 void ThreadedStore::write_record(RunId run, Job job) {
   const std::scoped_lock lock(mutex_);
-  if (const auto earlier = record_writes_.find(run); earlier != record_writes_.end()) writes_[earlier->second] = [](Database&) {};
+  if (const auto earlier = record_writes_.find(run); earlier != record_writes_.end())
+    writes_[earlier->second] = [](Database&) {};
   record_writes_[run] = writes_.size();
   write(std::move(job));
 }

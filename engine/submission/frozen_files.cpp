@@ -1,5 +1,7 @@
 #include "submission/frozen_files.hpp"
 
+#include "os/files.hpp"
+#include "os/project.hpp"
 #include "runs/folders.hpp"
 
 namespace engine {
@@ -46,6 +48,15 @@ std::string new_data_pins(const Descriptions& descriptions, const Environment& e
     return "";
   const auto cache = cache_directory_in(environment);
   return cache ? *cache / "decoded" / ("sweep-" + random_word()) : "";
+}
+
+void hide_from_git(const fs::path& runs_folder, unsigned umask) {
+  const fs::path file = runs_folder / ".gitignore";
+  if (fs::exists(file) || !git_root(runs_folder)) return;
+  make_folder(runs_folder, umask);
+  write_atomically(
+      file, "# The engine's runs. Empty this file to have git see them.\n/.gitignore\n/.code/\n/.init/\n/[0-9]*-*/\n");
+  fs::permissions(file, static_cast<fs::perms>(0666 & ~umask));
 }
 
 void add_frozen_files(const Submitter& submitter, std::set<fs::path>& paths) {

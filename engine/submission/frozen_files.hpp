@@ -14,6 +14,9 @@ void add_project_paths(const json::object& experiment, ProjectPaths& paths);
 /// A folder's name that no other sweep has. "" if no plugin uses the engine's data, or there is no cache.
 std::string new_data_pins(const Descriptions& descriptions, const Environment& environment);
 
+/// Or `git clean` and `git stash -u` would delete runs that are under way.
+void hide_from_git(const fs::path& runs_folder, unsigned umask);
+
 /// Adds the files and folders that are kept for a submission, for release_kept.
 void add_frozen_files(const Submitter& submitter, std::set<fs::path>& paths);
 

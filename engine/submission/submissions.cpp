@@ -1,5 +1,6 @@
 #include "submission/submissions.hpp"
 
+#include "submission/frozen_files.hpp"
 #include "submission/kept_weights.hpp"
 #include "text/codec.hpp"
 
@@ -32,7 +33,10 @@ Task<Submitted> Submissions::enqueue(std::vector<CheckedFile> files, Environment
   try {
     for (CheckedFile& file : files) {
       const fs::path folder = runs_.parent_folder(file.spec);
-      co_await loop_.offload([&] { keep_initial_weights(file, folder, kept_weights); });
+      co_await loop_.offload([&] {
+        if (folder.is_absolute()) hide_from_git(folder, file.spec.submitter.umask);
+        keep_initial_weights(file, folder, kept_weights);
+      });
       if (file.sweep) continue;
       runs.push_back(co_await runs_.create(file.spec, shared, submission));
       runs.back()->record.fingerprint = file.fingerprint;

@@ -149,7 +149,7 @@ void Sweeps::move(const SweepPtr& sweep, State state, const AnyReason& reason, c
   SweepRecord& record = sweep->record;
   record.state = state;
   record.reason = reason;
-  record.message = message;
+  record.message = trim(message + " " + record.caveat);
   record.ended_at = has_ended(state) ? std::optional(std::max(loop_.unix_time(), record.submitted_at)) : std::nullopt;
   if (state == State::running) {
     record.failures_in_a_row = 0;
@@ -240,7 +240,7 @@ void Sweeps::on_moved(Run& trial) {
     move(sweep, State::stopped, run.reason, run.message);
     return;
   }
-  if (input_changed) {
+  if (input_changed || run.reason == Reason::not_isolated) {
     move(sweep, State::failed, run.reason, fmt("Run {}: {}", label(run.id), run.message));
     return;
   }

@@ -18,7 +18,11 @@ def _run_the_one_it_hides():
         sys.path[:] = path + [folder for folder in sys.path if folder not in path]
 
 
-if sys.version_info >= (3, 8):  # noqa: UP036
+if sys.version_info >= (3, 8) and "engine_startup" not in sys.modules:
+    # Where a launcher has replaced PYTHONPATH, this file is reached through a link.
+    _client = os.path.dirname(os.path.realpath(__file__))
+    if _client not in sys.path:
+        sys.path.append(_client)
     import engine_startup
 
     engine_startup.install()

@@ -1,9 +1,11 @@
 #include "worker/freezing/freeze.hpp"
 
 #include <chrono>
+#include <unordered_map>
 
 #include "os/files.hpp"
 #include "os/process.hpp"
+#include "project/changed_inputs.hpp"
 #include "project/file_kinds.hpp"
 #include "project/listing.hpp"
 #include "run/error.hpp"
@@ -68,6 +70,45 @@ std::string data_stamp_of(const json::value& experiment) {
   return sha256(stamps);
 }
 
+/// Of what will be linked, and has its name in the code. A name around the project counts after a "../".
+std::string stamps_of_data_named_in(const Contents& contents, const Survey& found, const ProjectPaths& paths) {
+  std::unordered_map<std::string, std::vector<std::string>> linked;
+  const auto add_entries = [&](const std::string& folder, const std::string& prefix) {
+    list_folder(folder, [&](std::string_view name, EntryType) {
+      const std::string path = child_of(folder, name);
+      if (!found.files.contains(path) && !found.folders.contains(path) && !is_scratch(name) &&
+          !is_log_or_document(name))
+        linked[prefix + std::string(name)].push_back(path);
+      return true;
+    });
+  };
+  for (const std::string& folder : found.folders) add_entries(folder, "");
+  add_entries(parent_of(found.roots.front()), "../");
+
+  std::set<std::string> named;
+  const auto is_in_a_name = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '.' || letter == '_' || letter == '-' || letter > 127;
+  };
+  for (const std::string& text : contents.bytes) {
+    for (auto end = text.begin(); end != text.end();) {
+      auto start = std::find_if(end, text.end(), is_in_a_name);
+      end = std::find_if_not(start, text.end(), is_in_a_name);
+      if (std::string_view(text.begin(), start).ends_with("../")) {
+        if (const auto entry = linked.extract(std::string(start - 3, end)))
+          named.insert(entry.mapped().begin(), entry.mapped().end());
+      }
+      if (const auto entry = linked.extract(std::string(start, end)))
+        named.insert(entry.mapped().begin(), entry.mapped().end());
+    }
+  }
+  std::string stamps;
+  for (const std::string& path : named) {
+    if (std::error_code ignored; !fs::equivalent(path, paths.runs, ignored) && !is_always_shared(path))
+      stamps += fmt("{} {}\n", path, last_changed_at(path));
+  }
+  return stamps;
+}
+
 std::string keep_client(const fs::path& store) {
   const fs::path installed = program_directory().parent_path() / "lib" / "engine" / "python";
   std::map<fs::path, std::string> files;
@@ -124,6 +165,9 @@ FrozenCode freeze(const ProjectPaths& paths, const json::value& experiment, bool
     if (!is_experiment(copy.path, contents.bytes[index])) of_code += line;
   }
   code.hash = sha256(of_code);
+  code.data_stamp = sha256(code.data_stamp + stamps_of_data_named_in(contents, found, paths));
+  code.sets_python_path = std::ranges::any_of(
+      contents.bytes, [](const std::string& text) { return text.find("PYTHONPATH") != std::string::npos; });
   if (!keeps || is_in_place) return code;
   code.archive = store / (sha256(code.base + all).substr(0, 32) + ".zip");
   if (!fs::exists(code.archive)) write_archive(code.archive, code.base, contents.copies, contents.bytes);

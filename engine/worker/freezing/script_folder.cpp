@@ -39,13 +39,12 @@ ScriptFolder::ScriptFolder(const wire::Job& job, const FrozenCode& code, Host& h
       directory_(fs::weakly_canonical(text_of(member(member(job.experiment, "model"), "cwd")))),
       began_at_(std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count()) {
   const Fd lock = lock_folder(job.run_dir, job.token);
-  std::vector<std::string> shared;
   if (const auto* paths = member(member(job.experiment, "model"), "shared").if_array()) {
-    for (const json::value& path : *paths) shared.push_back(real_place(fs::path(directory_) / text_of(path)));
+    for (const json::value& path : *paths) shared_.push_back(real_place(fs::path(directory_) / text_of(path)));
   }
-  std::ranges::sort(shared);
+  std::ranges::sort(shared_);
   project::clean_up(mirror_, code, directory_, job.umask);
-  project::set_up(mirror_, code, directory_, shared);
+  project::set_up(mirror_, code, directory_, shared_);
   std::error_code is_there_already;
   fs::create_directory_symlink(folder::root + directory_, fs::path(job.run_dir) / folder::work, is_there_already);
 
@@ -97,8 +96,8 @@ std::vector<std::string> ScriptFolder::links_used(const project::Leftovers& left
   };
   std::vector<std::string> links;
   for (const std::string& path : left.used_links) {
-    // Listing a folder can touch its links, and the log of `engine run` itself may be among them.
-    if (!project::is_log(project::name_of(path)) || is_named(path)) links.push_back(path);
+    // Listing a folder, or `git status`, touches every link in it.
+    if (!project::is_log_or_document(project::name_of(path)) || is_named(path)) links.push_back(path);
   }
   for (const std::string& path : records_access ? std::vector<std::string>{} : left.other_links) {
     if (project::is_within(path, project::parent_of(code_.base)) && is_named(path)) links.push_back(path);
@@ -106,28 +105,72 @@ std::vector<std::string> ScriptFolder::links_used(const project::Leftovers& left
   return links;
 }
 
+void ScriptFolder::hand_over_shared() const {
+  // A file that is written beside its place and renamed has taken the place of its link.
+  for (const std::string& path : shared_) {
+    if (!fs::is_regular_file(fs::symlink_status(mirror_.of(path)))) continue;
+    link_atomically(mirror_.of(path), path);
+    fs::remove(mirror_.of(path));
+  }
+}
+
+std::string ScriptFolder::resumed_leftover(const std::vector<std::string>& read, const project::Leftovers& left) const {
+  // As in "epoch=3.ckpt" and "epoch=4.ckpt", or "last.ckpt" and "last-v1.ckpt".
+  const auto unnumbered = [](const std::string& path) {
+    std::string name = replace_all(std::string(project::name_of(path)), "-v", "");
+    std::erase_if(name, [](unsigned char letter) { return std::isdigit(letter) != 0; });
+    return project::child_of(project::parent_of(path), name);
+  };
+  std::set<std::string> written;
+  for (const auto& [path, size] : left.written) written.insert(unnumbered(path));
+  const std::string experiment = dump_json(job_.experiment);
+  const auto found = std::ranges::find_if(read, [&](const std::string& path) {
+    return written.contains(unnumbered(path)) && experiment.find(project::name_of(path)) == std::string::npos;
+  });
+  return found == read.end() ? "" : shown(*found);
+}
+
 void ScriptFolder::close(wire::Ended& ended) {
   kill_children([](pid_t) { return false; });
+  hand_over_shared();
   const bool records_access = project::records_access(mirror_);
+  const auto checkpoints_read = mirror_.take_checkpoints_read();
+  const auto escapes = mirror_.take_escapes();
   const project::Leftovers left = project::clean_up(mirror_, code_, directory_, job_.umask);
-
   report_written(left.written);
+
+  const auto complain = [&](Reason reason, const std::string& message) {
+    if (!code_.is_compared || ended.outcome != wire::Outcome::finish) {
+      host_.record_event("warning", message);
+      return;
+    }
+    ended.outcome = wire::Outcome::fail;
+    ended.reason = AnyReason(reason).word();
+    ended.message = message;
+  };
+  if (!escapes.empty()) {
+    complain(Reason::not_isolated,
+             fmt("Its launcher started Python in {}, the project itself, where code is not frozen and all runs write. "
+                 "Remove that `cd`, or set model.in_place = true.",
+                 escapes.front()));
+  }
+  if (const std::string leftover = resumed_leftover(checkpoints_read, left); !leftover.empty()) {
+    complain(
+        Reason::not_isolated,
+        fmt("It loaded {0}, which an earlier run left in the project, as if that were its own checkpoint. Move that "
+            "away, and submit again. If it is meant to start from it, name it in the experiment, as in "
+            "env.START = \"{0}\".",
+            leftover));
+  }
   auto changed = project::changed_inputs(links_used(left, records_access), mirror_,
                                          code_.is_compared ? code_.linked_at : began_at_);
   if (changed.empty()) return;
   std::ranges::transform(changed, changed.begin(), [this](const std::string& path) { return shown(path); });
-  const std::string message = fmt(
-      "{} changed in the project itself, and this run used it through a link{}. If the script writes it, move it out "
-      "of the project, so that each run makes its own. If it is meant to change, name it in model.shared, and submit "
-      "again.",
-      some_of(changed), code_.is_compared ? ", so its result cannot be compared with the others'" : "");
-  if (code_.is_compared && ended.outcome == wire::Outcome::finish) {
-    ended.outcome = wire::Outcome::fail;
-    ended.reason = "input_changed";
-    ended.message = message;
-  } else {
-    host_.record_event("warning", message);
-  }
+  complain(
+      Reason::input_changed,
+      fmt("{} changed in the project itself, and this run has used what it found there.{} If the script writes there, "
+          "move the old output away, so that each run makes its own, or name it in model.shared.",
+          some_of(changed), code_.is_compared ? " If that does not matter, `engine resume` goes on." : ""));
 }
 
 }  // namespace engine

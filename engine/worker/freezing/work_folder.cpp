@@ -36,6 +36,7 @@ class Builder {
       if (!is_left_out(parent_of(path))) make_folder(parent_of(path));
     }
     for (const std::string& folder : std::set(folders_)) link_the_rest(folder);
+    if (code_.sets_python_path) plant_hook(directory);
     mirror_.note_complete();
   }
 
@@ -46,6 +47,15 @@ class Builder {
       if (deleted_.contains(path) || shared_.contains(path)) return true;
     }
     return false;
+  }
+
+  /// Wherever a launcher's `PYTHONPATH=.` or the like may point, since that drops the engine's own folder.
+  void plant_hook(std::string folder) const {
+    for (; is_within(folder, code_.base) && folder != "/"; folder = parent_of(folder)) {
+      for (const std::string& place : {folder, child_of(folder, "src")}) {
+        if (folders_.contains(place)) link(child_of(place, "sitecustomize.py"), hook_of(code_));
+      }
+    }
   }
 
   void find_spares() {

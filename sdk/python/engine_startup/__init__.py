@@ -13,9 +13,9 @@ def install() -> None:
     root = os.environ.get("ENGINE_WORK_ROOT", "")
     if not os.path.isdir(root):
         return
-    from . import copy_on_write, frozen_imports, imports, mirror
+    from . import copy_on_write, frozen_code, imports, mirror
 
     view = mirror.Mirror(root)
     hooks = imports.ImportHooks()
-    frozen_imports.install(view, os.environ["ENGINE_FROZEN"].split(":"), hooks)
+    frozen_code.install(view, os.environ["ENGINE_FROZEN"].split(":"), hooks)
     copy_on_write.install(view, hooks)

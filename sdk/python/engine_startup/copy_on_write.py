@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_CHECKPOINTS = (".ckpt", ".pt", ".pth", ".pth.tar", ".pkl", ".safetensors", ".h5", ".keras", ".msgpack")
+# Beyond that many, they are data.
+_MOST_NOTED = 100
 # SQLite does not say whether it is going to write, and a larger database is taken to be data.
 _LARGEST_DATABASE = 64 << 20
 
@@ -42,6 +45,7 @@ class _Guard:
     def __init__(self, mirror: Mirror) -> None:
         self.mirror = mirror
         self.busy_threads: set[int] = set()
+        self.checkpoints_read: set[str] = set()
         self.handlers: dict[str, Callable[..., object]] = {
             "open": self.on_open,
             "os.truncate": lambda path, _: self.before_writing(path),
@@ -106,8 +110,19 @@ class _Guard:
             self.mirror.resolve(place, self.mirror.make_own)
 
     def on_open(self, path: object, _: str | None, flags: int) -> None:
-        if flags & _WRITES and not (flags & os.O_EXCL and os.path.lexists(_text_of(path))):
-            self.before_writing(path, keeps_content=not flags & os.O_TRUNC or os.path.isdir(_text_of(path)))
+        text = _text_of(path)
+        if flags & _WRITES:
+            if not (flags & os.O_EXCL and os.path.lexists(text)):
+                self.before_writing(text, keeps_content=not flags & os.O_TRUNC or os.path.isdir(text))
+        elif text.endswith(_CHECKPOINTS) and len(self.checkpoints_read) < _MOST_NOTED:
+            self.on_checkpoint_read(text)
+
+    def on_checkpoint_read(self, path: str) -> None:
+        links: list[str] = []
+        place = self.mirror.resolve(path, links.append)
+        if links and place not in self.checkpoints_read and os.path.isfile(place):
+            self.checkpoints_read.add(place)
+            self.mirror.note("read", place[len(self.mirror.root) :])
 
     def on_mkdir(self, path: object, _: int, folder: int | None) -> None:
         if not os.path.lexists(_text_of(path)):
@@ -174,8 +189,7 @@ class _Guard:
             path = arguments[position] if len(arguments) > position else options.get(keyword)
             # Of these, only h5py's has a mode, and may just read.
             mode = "w" if keyword != "name" else arguments[2] if len(arguments) > 2 else options.get("mode", "r")
-            if mode != "r":
-                self.call(self.on_open, path, None, os.O_WRONLY | (os.O_TRUNC if mode == "w" else 0))
+            self.call(self.on_open, path, None, {"r": os.O_RDONLY, "w": os.O_TRUNC}.get(mode, os.O_RDWR))
             return write(*arguments, **options)
 
         setattr(owner, attribute, make_own_and_write)
@@ -195,9 +209,26 @@ def _keep_real_paths_inside(mirror: Mirror) -> None:
     os.path.realpath = realpath  # type: ignore[assignment]
 
 
+def _replace_shared_files_in_the_project(mirror: Mirror) -> None:
+    """Or writing one atomically would only replace its link."""
+    replace = os.replace
+
+    def replace_in_project(src: Any, dst: Any, **folders: Any) -> None:
+        link = mirror.resolve(_text_of(dst), follows_last=False) if not folders and os.path.islink(dst) else ""
+        if not mirror.holds(link) or mirror.root + os.readlink(link) != link:
+            return replace(src, dst, **folders)
+        import shutil
+
+        # The two may be on different file systems.
+        return replace(shutil.move(src, f"{os.readlink(link)}.{os.getpid()}.new"), os.readlink(link))
+
+    os.replace = replace_in_project
+
+
 def install(mirror: Mirror, hooks: ImportHooks) -> None:
     guard = _Guard(mirror)
     for module, *writer in _NATIVE_WRITERS:
         hooks.after_import(module, lambda loaded, writer=writer: guard.wrap_writer(loaded, *writer))  # type: ignore[misc]
     _keep_real_paths_inside(mirror)
+    _replace_shared_files_in_the_project(mirror)
     sys.addaudithook(guard.hook())

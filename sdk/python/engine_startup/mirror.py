@@ -41,6 +41,11 @@ class Mirror:
     def __init__(self, root: str) -> None:
         self.root = root
 
+    def note(self, kind: str, path: str) -> None:
+        """For the engine, which reads these when the run has ended."""
+        with open(f"{self.root}/.engine/{kind}", "ab") as notes:
+            notes.write(os.fsencode(path) + b"\0")
+
     def holds(self, path: str) -> bool:
         return path.startswith(self.root + "/")
 

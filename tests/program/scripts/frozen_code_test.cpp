@@ -75,6 +75,19 @@ sys.meta_path.append(Finder())
   }
   SECTION("by a link of the project's own") { fs::create_directory_symlink(source + "/mine", box.dir() / "mine"); }
   SECTION("by its absolute path") { command = fmt("['sh', '{}/tools/helper']", box.dir().string()); }
+  SECTION("by its absolute path in a launcher") {
+    box.write("src/main.py", "import mine.value\nprint(f'val_loss={mine.value.VALUE}')");
+    command = fmt("['sh', '{}']", box.write("run.sh", fmt("{} \"$PROJECT/src/main.py\"", plain_python())));
+  }
+  SECTION("after a launcher has replaced PYTHONPATH") {
+    prologue = fmt("import sys, engine_sdk; sys.path.append('{}')\n", source);
+    command = fmt("['sh', '{}']", box.write("run.sh", fmt("export PYTHONPATH=.\n{} train.py", plain_python())));
+  }
+  SECTION("after it has changed to the project's folder") {
+    prologue =
+        "import os, sys; os.chdir(os.environ['PROJECT']); assert '1' in open('src/mine/value.py').read(); "
+        "sys.path.append('src')\n";
+  }
   SECTION("on the PATH") {
     box.environment["PATH"] += ":" + (box.dir() / "tools").string();
     command = "['helper']";
@@ -87,6 +100,7 @@ sys.meta_path.append(Finder())
   write_code(2);
   box.write("go", "");
   CHECK(box.wait("2")["metrics"]["val_loss"] == 1);
+  CHECK(files_under(work_of(box.show("2"))).empty());
 }
 
 TEST_CASE("a script outside the experiment's folder is frozen with its modules") {
@@ -147,6 +161,14 @@ TEST_CASE(
   CHECK(runs_again());
   box.write("rows.csv", "2\n");
   CHECK(runs_again());
+  box.write("net.py", "VALUE = 2  # of data/x.csv and ../around");
+  for (const char* file : {"data/x.csv", "../around/y.csv"}) box.write(file, "1");
+  for (const char* file : {"data/x.csv", "../around/y.csv"}) {
+    CHECK(runs_again());
+    CHECK(!runs_again());
+    box.write(file, "2");
+  }
+  CHECK(runs_again());
 }
 
 TEST_CASE("a resume has the old code unless it refreezes, and then says so") {
@@ -159,7 +181,10 @@ TEST_CASE("a resume has the old code unless it refreezes, and then says so") {
   box.json({"resume", "2"});
   CHECK(contains(box.wait("2", 1)["message"].text(), "ZeroDivisionError"));
 
-  box.json({"resume", GENERATE("2", "s1"), "--refreeze"});
+  const std::string target = GENERATE("2", "s1");
+  box.json({"resume", target, "--refreeze"});
+  box.json({"wait", "s1"});
+  CHECK(contains(box.show("s1")["message"].text(), "Earlier trials (2, up to run 3)") == (target == "s1"));
   CHECK(box.wait("2")["metrics"]["val_loss"] == 20);
   const Json run = box.show("2");
   CHECK(run["provenance"]["code"]["hash"] != old_code["hash"]);
@@ -179,6 +204,18 @@ TEST_CASE("frozen code that has been deleted fails its run with the remedy") {
   CHECK(contains(box.wait(id, 1)["message"].text(), "--refreeze"));
   box.json({"resume", id, "--refreeze"});
   box.wait(id);
+}
+
+TEST_CASE("git leaves runs and their frozen code alone") {
+  Sandbox box;
+  const auto git = [&](Words words) {
+    words.insert(words.begin(), {"/usr/bin/env", "git"});
+    return Process(words, box.environment, box.dir()).wait().out;
+  };
+  git({"init"});
+  box.write("runs/mine.toml", "");
+  box.run(in_shell(box, "touch model.pt; echo val_loss=1"));
+  CHECK(git({"ls-files", "--others", "--exclude-standard"}) == "experiment1.toml\nruns/mine.toml\ntrain.sh\n");
 }
 
 TEST_CASE("provenance has the interpreter and its packages") {

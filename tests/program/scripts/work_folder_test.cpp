@@ -124,6 +124,51 @@ TEST_CASE("data that is edited halts a sweep that reads it, and other files may 
   CHECK(contains(box.show(sweep)["message"].text(), "rows.csv changed") == is_read);
 }
 
+TEST_CASE("a shell that empties a linked folder halts the sweep") {
+  Sandbox box(one_slot);
+  write_many(box, "samples");
+  box.run(in_shell(box, "rm samples/*; echo val_loss=1") + sweep_of(3), {}, 1);
+  CHECK(contains(box.show("s1")["message"].text(), "samples changed"));
+}
+
+TEST_CASE("a sweep halts if its trials resume from a checkpoint that a run by hand has left") {
+  Sandbox box(one_slot);
+  box.write("checkpoints/last.ckpt", "99");
+  box.write("checkpoints/pretrained.ckpt", "1");
+  const std::string saved = GENERATE("last.ckpt", "last-v1.ckpt");
+  const auto experiment = [&](const char* loaded) {
+    return script(box, fmt("name = 'checkpoints/{}'\nstart = open(name).read()\nopen('checkpoints/{}', "
+                           "'w').write(start)\nprint('val_loss=' + start)",
+                           loaded, saved)) +
+           loss_pattern;
+  };
+  box.run(experiment("last.ckpt") + sweep_of(3), {}, 1);
+  CHECK(box.show("s1")["reason"] == "not_isolated");
+  CHECK(contains(box.show("s1")["message"].text(), "loaded checkpoints/last.ckpt"));
+  box.run(experiment("pretrained.ckpt") + sweep_of(2));
+  box.run(experiment("last.ckpt") + "env.START = 'checkpoints/last.ckpt'\n" + sweep_of(2));
+}
+
+TEST_CASE("a sweep halts if its launcher leaves the run's folder for the project's") {
+  Sandbox box(one_slot);
+  const std::string experiment = in_shell(box, fmt("cd \"$PROJECT\"; {} -c 'print(\"val_loss=1\")'", plain_python()));
+  box.run(experiment + sweep_of(3), {}, 1);
+  CHECK(contains(box.show("s1")["message"].text(), "Remove that `cd`"));
+  box.run(experiment + "in_place = true\n" + sweep_of(2));
+}
+
+TEST_CASE("a shared file that is replaced atomically reaches the project") {
+  Sandbox box(one_slot);
+  box.run(in_shell(box, "echo 1 >new; mv new best.json; echo val_loss=1") + "shared = ['best.json']");
+  CHECK(read_file(box.dir() / "best.json") == "1\n");
+  box.run(script(box, R"(
+import os
+open("new", "w").write("2")
+os.replace("new", "best.json")
+assert open(os.environ["PROJECT"] + "/best.json").read() == "2"
+)") + "shared = ['best.json']");
+}
+
 TEST_CASE("what is shared, every run writes in the project itself") {
   Sandbox box(one_slot);
   box.write("data/kept.json", "");

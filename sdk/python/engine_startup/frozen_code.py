@@ -1,4 +1,4 @@
-"""Has the project's modules come from the run's frozen copy, though an editable install or a path names the project."""
+"""Leads to the run's frozen copy where an editable install, or an absolute path, names the project itself."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from .mirror import Mirror
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
+    from typing import Any
 
 
 def install(mirror: Mirror, projects: list[str], hooks: ImportHooks) -> None:
@@ -30,5 +31,16 @@ def install(mirror: Mirror, projects: list[str], hooks: ImportHooks) -> None:
 
         return spec_from_file_location(spec.name, copy) or spec
 
+    change_folder = os.chdir
+
+    def chdir(path: Any) -> None:
+        change_folder(frozen(os.fspath(path)) if isinstance(path, (str, os.PathLike)) else path)
+
+    script = getattr(sys, "argv", [""])[0]
+    if script.endswith(".py") and hasattr(sys, "orig_argv") and frozen(script) != script:
+        os.execv(sys.executable, [frozen(word) if word == script else word for word in sys.orig_argv])
+    if (here := os.path.realpath(".")) != frozen(here):
+        mirror.note("escaped", here)
+    os.chdir = chdir
     sys.path[:] = map(frozen, sys.path)
     hooks.redirect = redirect
