@@ -29,7 +29,8 @@ bool EventStream::has_subscribers() const { return std::ranges::any_of(connectio
 
 void EventStream::publish(const char* kind, const Run& run, const json::object& more) {
   if (!has_subscribers()) return;
-  json::object event{{"event", kind}, {"run", control::to_public(run.record)}};
+  json::object event{{"event", kind}};
+  event.emplace("run", control::to_public(run.record));
   event.insert(more.begin(), more.end());
   send(event);
 }

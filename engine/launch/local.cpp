@@ -40,12 +40,13 @@ LocalLauncher::LocalLauncher(Loop& loop, Children& children, fs::path folder)
 std::shared_ptr<Worker> LocalLauncher::launch(const Preload& preload, const wire::Job& job, WorkerEvents events) {
   const auto host = host_for(preload, job.environment);
   auto [ours, theirs] = socket_pair(SOCK_STREAM);
-  wire::Job whole = job;
+  wire::ToWorker message = job;
+  auto& whole = std::get<wire::Job>(message);
   if (job.kind == wire::JobKind::fit) {
     whole.journal = journal_of(journal_name(job.run, job.attempt));
     whole.socket = socket_of(journal_name(job.run, job.attempt));
   }
-  const auto worker = std::make_shared<LocalWorker>(loop_, std::move(ours), whole, std::move(events));
+  const auto worker = std::make_shared<LocalWorker>(loop_, std::move(ours), message, std::move(events));
   host->fork(worker, std::move(theirs));
   return worker;
 }

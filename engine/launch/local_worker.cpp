@@ -4,11 +4,8 @@
 
 namespace engine {
 
-LocalWorker::LocalWorker(Loop& loop, Fd stream, const wire::Job& job, WorkerEvents events)
-    : loop_(loop),
-      stream_(loop, std::move(stream)),
-      events_(std::move(events)),
-      held_back_(wire::to_frame(wire::ToWorker(job))) {}
+LocalWorker::LocalWorker(Loop& loop, Fd stream, const wire::ToWorker& job, WorkerEvents events)
+    : loop_(loop), stream_(loop, std::move(stream)), events_(std::move(events)), held_back_(wire::to_frame(job)) {}
 
 void LocalWorker::open() {
   is_open_ = true;

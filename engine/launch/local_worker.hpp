@@ -8,7 +8,7 @@ namespace engine {
 /// The supervisor's end of a worker on this machine.
 class LocalWorker final : public Worker, public std::enable_shared_from_this<LocalWorker> {
  public:
-  LocalWorker(Loop& loop, Fd stream, const wire::Job& job, WorkerEvents events);
+  LocalWorker(Loop& loop, Fd stream, const wire::ToWorker& job, WorkerEvents events);
 
   void open() override;
   void send(const wire::ToWorker& message) override;

@@ -129,9 +129,10 @@ void Runs::save(const RunPtr& run) {
   track(run);
   const auto together = one_commit();
   store(*run);
-  storage_.write([record = run->record, now = loop_.unix_time()](Database& database) {
-    holdings::note(database.sqlite(), record, now);
-  });
+  if (run->record.attempts > 0)
+    storage_.write([record = run->record, now = loop_.unix_time()](Database& database) {
+      holdings::note(database.sqlite(), record, now);
+    });
   emit(&RunListener::on_changed, *run);
   changed.notify();
 }

@@ -72,15 +72,22 @@ std::string exact_number(double value) {
   return text.find_first_of(".eni") == std::string::npos ? text + ".0" : text;
 }
 
+size_t end_of_utf8(std::string_view text) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
+  size_t end = 0;
+  for (utf8proc_int32_t code = 0; end < text.size();) {
+    const auto length = bytes[end] < 0x80 ? 1 : utf8proc_iterate(bytes + end, std::ssize(text.substr(end)), &code);
+    if (length < 0) break;
+    end += static_cast<size_t>(length);
+  }
+  return end;
+}
+
 std::string valid_utf8(std::string_view text) {
   std::string result;
-  while (!text.empty()) {
-    utf8proc_int32_t code = 0;
-    const auto length = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &code);
-    result += length < 0 ? std::string_view("\uFFFD") : text.substr(0, length);
-    text.remove_prefix(length < 0 ? 1 : length);
-  }
-  return result;
+  for (size_t end = 0; (end = end_of_utf8(text)) < text.size(); text.remove_prefix(end + 1))
+    result.append(text.substr(0, end)).append("\uFFFD");
+  return result.append(text);
 }
 
 std::string printable(std::string_view text, bool keep_lines) {

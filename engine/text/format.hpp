@@ -30,6 +30,8 @@ std::string count_of(size_t count, std::string_view noun);
 /// The shortest text that reads back as the same double, always with a point or an exponent.
 std::string exact_number(double value);
 
+/// How many of its bytes come before the first that is not UTF-8.
+size_t end_of_utf8(std::string_view text);
 /// Replaces bytes that are not UTF-8, so that any text can travel as JSON.
 std::string valid_utf8(std::string_view text);
 

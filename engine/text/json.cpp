@@ -15,7 +15,11 @@ using engine_sdk::JsonWriter;
 void write(JsonWriter& writer, const json::value& value, JsonStyle style) {
   // Paths and environments need not be UTF-8, and must cross the worker stream unchanged.
   const bool is_internal = style == JsonStyle::internal;
-  const auto checked = [&](std::string_view text) { return is_internal ? std::string(text) : valid_utf8(text); };
+  std::string mended;
+  const auto checked = [&](std::string_view text) -> std::string_view {
+    if (is_internal || end_of_utf8(text) == text.size()) return text;
+    return mended = valid_utf8(text);
+  };
   switch (value.kind()) {
     case json::kind::null: writer.out += "null"; break;
     case json::kind::bool_: writer.out += value.get_bool() ? "true" : "false"; break;

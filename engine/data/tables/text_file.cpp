@@ -59,7 +59,9 @@ MappedFile map_as_utf8(const fs::path& path, const std::string& encoding, const 
   if (bytes.starts_with("PK\3\4") || bytes.starts_with("\xD0\xCF\x11\xE0"))
     throw UsageError(fmt("{} is a workbook or an archive, whatever its name says. Save it as CSV.", path.string()));
   if (encoding.empty() || lowercase(encoding) == "utf-8") {
-    convert(bytes, "UTF-8", path, [](std::string_view) {});
+    // Converting is slow, and serves only to say what is wrong.
+    if (std::min(end_of_utf8(bytes), bytes.find('\0')) < bytes.size())
+      convert(bytes, "UTF-8", path, [](std::string_view) {});
     return file;
   }
   // Most encodings would take it without complaint, and garble it.

@@ -26,16 +26,19 @@ struct JsonWriter {
   void string(std::string_view text) {
     constexpr std::string_view hex = "0123456789abcdef";
     out += '"';
-    for (const char letter : text) {
-      const auto byte = static_cast<unsigned char>(letter);
-      if (letter == '"' || letter == '\\' || letter == '\n') {
-        (out += '\\') += letter == '\n' ? 'n' : letter;
-      } else if (byte < 0x20 || byte == 0x7F) {
-        out.append("\\u00").append({hex[byte / 16], hex[byte % 16]});
+    size_t copied = 0;
+    for (size_t at = 0; at < text.size(); ++at) {
+      const auto byte = static_cast<unsigned char>(text[at]);
+      if (byte >= 0x20 && byte != '"' && byte != '\\' && byte != 0x7F) continue;
+      out.append(text, copied, at - copied);
+      copied = at + 1;
+      if (byte == '"' || byte == '\\' || byte == '\n') {
+        (out += '\\') += byte == '\n' ? 'n' : text[at];
       } else {
-        out += letter;
+        out.append("\\u00").append({hex[byte / 16], hex[byte % 16]});
       }
     }
+    out.append(text, copied);
     out += '"';
   }
 
