@@ -22,7 +22,10 @@ class Cleaner {
         directory_(std::move(directory)),
         was_complete_(mirror.take_complete()),
         deleted_(mirror.deleted()) {
-    for (Copy& copy : mirror.copies()) copies_[copy.path] = std::move(copy);
+    for (const Copy& copy : mirror.copies()) {
+      copies_[copy.path] = copy;
+      ++copies_in_[parent_of(copy.path)];
+    }
   }
 
   Leftovers finish() && {
@@ -64,7 +67,7 @@ class Cleaner {
     });
   }
 
-  /// True if there is nothing in it but untouched copies, which are then left there.
+  /// True if it has all its copies untouched, and nothing else. They are then left there.
   bool clean(const std::string& folder) {
     std::unordered_set<std::string> present;
     list_folder(mirror_.of(folder), [&](std::string_view name, EntryType) {
@@ -94,7 +97,10 @@ class Cleaner {
         stays = true;
       }
     }
-    if (!stays) return true;
+    const size_t found = untouched.size() + std::ranges::count_if(untouched_folders, [&](const auto& path) {
+                           return copies_.contains(path);
+                         });
+    if (!stays && found == copies_in_[folder]) return true;
     for (const std::string& path : untouched) ::unlink(mirror_.of(path).c_str());
     for (const std::string& path : untouched_folders) discard(path);
     return false;
@@ -115,6 +121,7 @@ class Cleaner {
   bool was_complete_;
   std::set<std::string> deleted_;
   std::unordered_map<std::string, Copy> copies_;
+  std::unordered_map<std::string, size_t> copies_in_;
   Leftovers left_;
 };
 

@@ -23,7 +23,12 @@ if sys.version_info >= (3, 8) and "engine_startup" not in sys.modules:
     _client = os.path.dirname(os.path.realpath(__file__))
     if _client not in sys.path:
         sys.path.append(_client)
-    import engine_startup
+    # The hook's bytecode goes in the engine's own folder, and compiling it would slow every start.
+    _dont_write, sys.dont_write_bytecode = sys.dont_write_bytecode, False
+    try:
+        import engine_startup
 
-    engine_startup.install()
+        engine_startup.install()
+    finally:
+        sys.dont_write_bytecode = _dont_write
 _run_the_one_it_hides()

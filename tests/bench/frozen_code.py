@@ -1,6 +1,7 @@
 """What freezing a project adds to a submission and to a trial, beside running in place in an empty one."""
 
 import statistics
+import sys
 import time
 from pathlib import Path
 
@@ -10,7 +11,7 @@ TRIALS = 100
 EXPERIMENT = """
 [model]
 plugin = "command"
-command = ["python3", "train.py"]
+command = ["{python}", "train.py"]
 metric_patterns = {{ loss = 'loss=(.+)' }}
 in_place = {in_place}
 [sweep]
@@ -36,7 +37,7 @@ def timed(bench: Workbench, in_place: bool, trials: int, turn: int) -> tuple[flo
     """Seconds for the submission, and for each trial. The code is new each time, so nothing is found frozen already."""
     (bench.folder / "train.py").write_text(f"open('model.pt', 'w').close()\nprint('loss={turn}')\n")
     began = time.monotonic()
-    sweep = bench.submit(EXPERIMENT.format(in_place=str(in_place).lower(), trials=trials))
+    sweep = bench.submit(EXPERIMENT.format(python=sys.executable, in_place=str(in_place).lower(), trials=trials))
     submitted = time.monotonic()
     bench.engine("wait", sweep)
     return submitted - began, (time.monotonic() - submitted) / trials

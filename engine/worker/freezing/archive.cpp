@@ -19,13 +19,13 @@ void write_archive(const std::string& file, const std::string& base, const std::
     const Copy& copy = copies[index];
     const std::string name =
         (copy.path == base ? "." : copy.path.substr(child_of(base, "").size())) + (S_ISDIR(copy.mode) ? "/" : "");
-    // A ZIP's own times are local, and to two seconds.
-    const std::string time = std::to_string(copy.modified_at);
+    // A ZIP's own times are local and coarse, and libzip is slow to give a size because it converts the time too.
+    const std::string comment = fmt("{} {}", copy.modified_at, copy.size);
     zip_source_t* content = zip_source_buffer(archive, contents[index].data(), contents[index].size(), 0);
     is_whole = zip_file_add(archive, name.c_str(), content, ZIP_FL_ENC_GUESS) >= 0 &&
                zip_set_file_compression(archive, index, ZIP_CM_STORE, 0) == 0 &&
                zip_file_set_external_attributes(archive, index, 0, ZIP_OPSYS_UNIX, copy.mode << 16U) == 0 &&
-               zip_file_set_comment(archive, index, time.data(), static_cast<uint16_t>(time.size()), 0) == 0;
+               zip_file_set_comment(archive, index, comment.data(), static_cast<uint16_t>(comment.size()), 0) == 0;
   }
   if (!is_whole || zip_close(archive) != 0 || zip_source_open(memory.get()) != 0)
     throw std::runtime_error(fmt("cannot make {}.", file));
@@ -42,16 +42,18 @@ Archive::Archive(std::string file, const std::string& base)
   if (!zip_) refuse();
   copies_.resize(zip_get_num_entries(zip_.get(), 0));
   for (size_t index = 0; index < copies_.size(); ++index) {
-    zip_stat_t entry{};
     uint32_t attributes = 0;
-    const char* time = zip_file_get_comment(zip_.get(), index, nullptr, ZIP_FL_ENC_RAW);
-    if (time == nullptr || zip_stat_index(zip_.get(), index, ZIP_FL_ENC_RAW, &entry) != 0 ||
+    const char* comment = zip_file_get_comment(zip_.get(), index, nullptr, ZIP_FL_ENC_RAW);
+    const char* whole_name = zip_get_name(zip_.get(), index, ZIP_FL_ENC_RAW);
+    if (comment == nullptr || whole_name == nullptr ||
         zip_file_get_external_attributes(zip_.get(), index, 0, nullptr, &attributes) != 0)
       refuse();
-    std::string_view name = entry.name;
+    std::string_view name = whole_name;
     if (name.ends_with('/')) name.remove_suffix(1);
-    copies_[index] = {name == "." ? base : child_of(base, name), attributes >> 16U, static_cast<int64_t>(entry.size),
-                      std::strtoll(time, nullptr, 10)};
+    char* size = nullptr;
+    const int64_t time = std::strtoll(comment, &size, 10);
+    copies_[index] = {name == "." ? base : child_of(base, name), attributes >> 16U, std::strtoll(size, nullptr, 10),
+                      time};
   }
 }
 

@@ -77,8 +77,11 @@ class Builder {
   void make_folder(const std::string& path) {
     if (!folders_.insert(path).second || path == "/") return;
     make_folder(parent_of(path));
-    if (!take_spare(path) && ::mkdir(mirror_.of(path).c_str(), 0777) != 0 && errno != EEXIST)
+    if ((taken_whole_.contains(parent_of(path)) && copied_.contains(path)) || take_spare(path)) {
+      taken_whole_.insert(path);
+    } else if (::mkdir(mirror_.of(path).c_str(), 0777) != 0 && errno != EEXIST) {
       throw_errno("cannot make the folder " + mirror_.of(path));
+    }
   }
 
   void share(const std::string& path) {
@@ -93,7 +96,7 @@ class Builder {
   void copy(size_t index) {
     const Copy& copy = archive_.copies()[index];
     copied_.insert(copy.path);
-    if (is_left_out(copy.path)) return;
+    if (is_left_out(copy.path) || (!S_ISDIR(copy.mode) && taken_whole_.contains(parent_of(copy.path)))) return;
     make_folder(S_ISDIR(copy.mode) ? copy.path : parent_of(copy.path));
     const std::string place = mirror_.of(copy.path);
     if (S_ISDIR(copy.mode) || status_of(place)) return;
@@ -158,6 +161,7 @@ class Builder {
   std::set<std::string> shared_;
   std::set<std::string> folders_;
   std::unordered_set<std::string> copied_;
+  std::unordered_set<std::string> taken_whole_;  ///< folders that are, or are in, spares
   std::multimap<std::string, std::string> spares_;
 };
 

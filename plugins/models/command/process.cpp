@@ -22,7 +22,7 @@
 namespace command {
 namespace {
 
-// Bounds how long a command waits for the fit loop, and how late an exit is noticed.
+// Bounds how long a command waits for the fit loop and, before Linux 5.3, how late an exit is noticed.
 constexpr int poll_milliseconds = 20;
 constexpr size_t longest_message = size_t{1} << 20U;
 // All that a pipe can hold, so one read after an exit leaves nothing behind.
@@ -77,6 +77,8 @@ Process::Process(Launch launch, Output::OnLine on_line) : printed_(std::move(on_
                     bp::extend::on_fork_error([](auto&...) { throw_errno("fork failed"); }));
     child.detach();
     pid_ = child.id();
+    constexpr long pidfd_open = 434;  // the same number on every architecture
+    exit_ = static_cast<int>(::syscall(pidfd_open, pid_, 0));
   } catch (const std::system_error& error) {
     const bool needs_interpreter = error.code().value() == ENOEXEC || error.code().value() == ENOENT;
     throw std::runtime_error(
@@ -85,8 +87,11 @@ Process::Process(Launch launch, Output::OnLine on_line) : printed_(std::move(on_
   }
 }
 
+Process::~Process() { ::close(exit_); }
+
 void Process::pump() {
-  std::array<pollfd, 3> watched{{{output_.ours(), POLLIN, 0},
+  std::array<pollfd, 4> watched{{{output_.ours(), POLLIN, 0},
+                                 {has_exited() ? -1 : exit_, POLLIN, 0},
                                  {from_client_.ours(), POLLIN, 0},
                                  {outbox_.empty() ? -1 : to_client_.ours(), POLLOUT, 0}}};
   ::poll(watched.data(), watched.size(), poll_milliseconds);

@@ -44,6 +44,9 @@ struct Launch {
 class Process {
  public:
   Process(Launch launch, Output::OnLine on_line);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
 
   /// Moves whatever is ready, waiting briefly if nothing is.
   void pump();
@@ -71,6 +74,7 @@ class Process {
   Pipe from_client_{Pipe::Flow::from_program};
   Pipe to_client_{Pipe::Flow::to_program};
   pid_t pid_ = 0;
+  int exit_ = -1;  ///< becomes readable when the program exits
   std::optional<int> status_;
 
   Output printed_;
