@@ -76,7 +76,8 @@ std::shared_ptr<Worker> Reservation::launch(wire::Job job, WorkerEvents events) 
 
 std::shared_ptr<Worker> Reservation::adopt(WorkerEvents events) {
   if (measurement_.is_done) peak_ = memory().peak;
-  // Who was beside it, or on its card, is no longer known.
+  was_adopted_ = true;
+  // Who was beside it is no longer known.
   shared_at_ = means_.loop.now();
   if (measurement_.is_awaited) limit_measuring();
   return means_.launcher.adopt(run_->record, std::move(events));
@@ -208,8 +209,11 @@ void Reservation::on_measured(const wire::Measured& measured, const Sample& samp
   if (on_gpu()) {
     const bool counted = run_->spec.abilities.counts_memory;
     measurement_.is_unreadable = !counted && !sample.gpu;
-    if (const Bytes seen = sample.gpu.value_or(Bytes()); counted && seen > measured.held)
-      measurement_.context = seen - measured.held;
+    if (const Bytes seen = sample.gpu.value_or(Bytes()); counted && seen > measured.held) {
+      // One that says this again has trained on since, and may have grown.
+      measurement_.context =
+          measured.is_repeated ? std::min(measurement_.context, seen - measured.held) : seen - measured.held;
+    }
     footprint = {counted ? measured.peak + measurement_.context : sample.gpu.value_or(Bytes()), measured.process_peak};
     // Peaks so far were reckoned with a context that was only assumed.
     if (counted) peak_.device = {};
@@ -300,6 +304,8 @@ AttemptOutcome Reservation::after_running_out(const std::optional<wire::Shortage
     if (room > shortfall.most) std::tie(shortfall.most, roomiest) = std::tie(room, now.devices[index].name);
   }
   const Bytes most = shortfall.most;
+  // Another program may have come and gone while there was no supervisor to see it.
+  if (was_adopted_ && !shortfall.fixed) shortfall.had = std::min(had, most * 0.9);
   switch (scheduler::verdict_on(shortfall)) {
     case scheduler::Verdict::over_fixed_size:
       return {Transition::fail, Reason::out_of_memory,

@@ -84,6 +84,7 @@ class Reservation final : public ResourceLease {
   Footprint peak_;  ///< in this attempt
   Footprint with_headroom_;
   bool evicted_for_host_ = false;
+  bool was_adopted_ = false;
   int unannounced_growths_ = 0;
   int neighbours_told_ = 0;
   std::optional<Clock::time_point> shared_at_;     ///< when it last had a neighbour

@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <deque>
+#include <filesystem>
 
 #include "project/file_kinds.hpp"
 #include "project/listing.hpp"

@@ -20,7 +20,7 @@ class Cleaner {
       : mirror_(mirror),
         code_(code),
         directory_(std::move(directory)),
-        was_complete_(mirror.take_complete()),
+        completed_at_(mirror.take_completion_time()),
         deleted_(mirror.deleted()) {
     for (const Copy& copy : mirror.copies()) {
       copies_[copy.path] = copy;
@@ -37,7 +37,8 @@ class Cleaner {
  private:
   bool is_untouched(const std::string& path, const struct stat& status) const {
     const auto found = copies_.find(path);
-    if (found == copies_.end()) return false;
+    // `cp -p` and `mv` keep a modification time.
+    if (found == copies_.end() || (completed_at_ && changed_at(status) > *completed_at_)) return false;
     const Copy& copy = found->second;
     if (S_ISLNK(copy.mode)) return S_ISLNK(status.st_mode) && status.st_size == copy.size;
     return status.st_mode == copy.mode && status.st_size == copy.size && status.st_mtime == copy.modified_at;
@@ -57,7 +58,7 @@ class Cleaner {
 
   void note_deleted(const std::string& folder, const std::unordered_set<std::string>& present) {
     for (const std::string& path : present) deleted_.erase(path);
-    if (!was_complete_ || !is_within(folder, code_.base)) return;
+    if (!completed_at_ || !is_within(folder, code_.base)) return;
     list_folder(folder, [&](std::string_view name, EntryType) {
       const std::string path = child_of(folder, name);
       if (name == "__pycache__" || present.contains(path)) return true;
@@ -111,14 +112,14 @@ class Cleaner {
     const std::string spare =
         fmt("{}/{}-{:08x}", spare_copies_of(code_.archive), spare_name_of(folder), std::random_device()());
     std::error_code ignored;
-    if (!was_complete_ || !copies_.contains(folder) || ::rename(mirror_.of(folder).c_str(), spare.c_str()) != 0)
+    if (!completed_at_ || !copies_.contains(folder) || ::rename(mirror_.of(folder).c_str(), spare.c_str()) != 0)
       fs::remove_all(mirror_.of(folder), ignored);
   }
 
   const Mirror& mirror_;
   const FrozenCode& code_;
   std::string directory_;
-  bool was_complete_;
+  std::optional<double> completed_at_;
   std::set<std::string> deleted_;
   std::unordered_map<std::string, Copy> copies_;
   std::unordered_map<std::string, size_t> copies_in_;

@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "project/listing.hpp"
 #include "run/folder.hpp"
 #include "text/format.hpp"
@@ -33,6 +35,11 @@ bool has(const std::string& folder, const char* name) { return ::access(child_of
 
 }  // namespace
 
+bool is_secret(std::string_view name) {
+  return matches(name, {".*", "*.env", "*.pem", "*.key", "id_[der]*", "*secret*", "*credential*", "*password*",
+                        "*api?key*", "*service?account*", "token", "token.*", "*_token.*", "kaggle.json"});
+}
+
 FileKind kind_of(std::string_view name) {
   const size_t dot = name.rfind('.');
   if (dot == std::string_view::npos) return name == "Makefile" ? FileKind::source : FileKind::other;
@@ -41,9 +48,7 @@ FileKind kind_of(std::string_view name) {
   if (is_among(source_extensions, extension)) return FileKind::source;
   const bool is_settings = is_among(settings_extensions, extension);
   if (!is_settings && !is_among(text_extensions, extension)) return FileKind::other;
-  if (matches(name, {"*secret*", "*credential*", "*password*", "*api?key*", "*service?account*", "token.*", "*_token.*",
-                     "kaggle.json"}))
-    return FileKind::other;
+  if (is_secret(name)) return FileKind::other;
   return is_settings ? FileKind::settings : FileKind::text;
 }
 

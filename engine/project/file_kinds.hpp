@@ -15,6 +15,7 @@ enum class FileKind {
   other
 };
 
+bool is_secret(std::string_view name);
 /// One that looks like a secret is `other`, so that it is never copied.
 FileKind kind_of(std::string_view name);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "os/files.hpp"
+#include "project/listing.hpp"
 #include "run/folder.hpp"
 #include "text/format.hpp"
 
@@ -54,7 +55,10 @@ bool Mirror::is_in_use() const { return ::access(copies_.c_str(), F_OK) == 0; }
 
 void Mirror::note_complete() const { write_records(complete_, ""); }
 
-bool Mirror::take_complete() const { return ::unlink(complete_.c_str()) == 0; }
+std::optional<double> Mirror::take_completion_time() const {
+  const auto status = status_of(complete_);
+  return status && ::unlink(complete_.c_str()) == 0 ? std::optional(changed_at(*status)) : std::nullopt;
+}
 
 void Mirror::note_cleared(const std::set<std::string>& deleted) const {
   ::unlink(copies_.c_str());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -34,8 +35,8 @@ class Mirror {
   bool is_in_use() const;
   /// Everything is in place, so whatever is missing later the run has deleted.
   void note_complete() const;
-  /// True only once, since clearing up makes things go missing too.
-  bool take_complete() const;
+  /// When that was. Only once, since clearing up makes things go missing too.
+  std::optional<double> take_completion_time() const;
   /// What the run has deleted stays deleted when it resumes.
   void note_cleared(const std::set<std::string>& deleted) const;
   std::set<std::string> deleted() const;

@@ -159,7 +159,13 @@ void Attempt::allow(Seconds period) {
 void Attempt::kill(const std::string& because) {
   if (!worker_ || exited_) return;
   exit_report_.killed_because = because;
-  worker_->kill();
+  runs_.loop_.spawn(kill_when_stored(shared_from_this()));
+}
+
+Task<> Attempt::kill_when_stored(std::shared_ptr<Attempt> self) {
+  // Or the next supervisor would not know why, and would take it for a crash.
+  co_await self->runs_.storage_.try_to_commit();
+  if (!self->exited_) self->worker_->kill();
 }
 
 Task<std::optional<std::string>> Attempt::command(std::string name, json::object arguments, int64_t change) {

@@ -46,6 +46,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
 
   void hear(wire::FromWorker&& message);
   static Task<> open_when_stored(std::shared_ptr<Attempt> self);
+  static Task<> kill_when_stored(std::shared_ptr<Attempt> self);
   static Task<> shorten_journal(std::shared_ptr<Attempt> self);
   void allow(Seconds period);
   void on_started(int pid);

@@ -67,12 +67,12 @@ void Outbox::rejoin(std::optional<int> output, int64_t heard, const wire::Rejoin
   write(wire::to_frame(wire::FromWorker(greeting)) + time_needed_);
   wire::read_journal(journal_file_, heard, [this](wire::FromWorker&& message) { write(wire::to_frame(message)); });
   write(progress_);
-  const bool asks_again = is_asking_ && question_;
-  if (measured_ && !(asks_again && std::holds_alternative<wire::Measured>(*question_))) {
+  const auto question = is_asking_ ? question_ : std::nullopt;
+  if (measured_ && !(question && std::holds_alternative<wire::Measured>(*question))) {
     measured_->is_repeated = true;
     write(wire::to_frame(wire::FromWorker(*measured_)));
   }
-  if (asks_again) write(wire::to_frame(*question_));
+  if (question) write(wire::to_frame(*question));
 }
 
 void Outbox::forget_up_to(int64_t heard) {

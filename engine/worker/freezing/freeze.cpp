@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "os/files.hpp"
+#include "os/machine.hpp"
 #include "os/process.hpp"
 #include "project/changed_inputs.hpp"
 #include "project/file_kinds.hpp"
@@ -109,13 +110,20 @@ std::string stamps_of_data_named_in(const Contents& contents, const Survey& foun
   return stamps;
 }
 
+/// In the name of all that is kept, since `engine rm` knows only which of its own home's runs still need it.
+std::string home_tag() {
+  const Environment environment = current_environment();
+  return fmt("{} {} {} {}", host_name(), variable(environment, "ENGINE_HOME"), variable(environment, "XDG_STATE_HOME"),
+             variable(environment, "HOME"));
+}
+
 std::string keep_client(const fs::path& store) {
   const fs::path installed = program_directory().parent_path() / "lib" / "engine" / "python";
   std::map<fs::path, std::string> files;
   for (const auto& entry : fs::recursive_directory_iterator(installed)) {
     if (entry.path().extension() == ".py") files[entry.path().lexically_relative(installed)] = read_file(entry.path());
   }
-  std::string all;
+  std::string all = home_tag();
   for (const auto& [name, bytes] : files) all.append(name).append(bytes);
   const fs::path kept = store / ("python-" + sha256(all).substr(0, 16));
   for (const auto& [name, bytes] : files) {
@@ -169,7 +177,7 @@ FrozenCode freeze(const ProjectPaths& paths, const json::value& experiment, bool
   code.sets_python_path = std::ranges::any_of(
       contents.bytes, [](const std::string& text) { return text.find("PYTHONPATH") != std::string::npos; });
   if (!keeps || is_in_place) return code;
-  code.archive = store / (sha256(code.base + all).substr(0, 32) + ".zip");
+  code.archive = store / (sha256(home_tag() + code.base + all).substr(0, 32) + ".zip");
   if (!fs::exists(code.archive)) write_archive(code.archive, code.base, contents.copies, contents.bytes);
   return code;
 }

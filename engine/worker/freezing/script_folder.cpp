@@ -43,6 +43,11 @@ ScriptFolder::ScriptFolder(const wire::Job& job, const FrozenCode& code, Host& h
     for (const json::value& path : *paths) shared_.push_back(real_place(fs::path(directory_) / text_of(path)));
   }
   std::ranges::sort(shared_);
+  if (!fs::exists(project::hook_of(code))) {
+    throw std::runtime_error(
+        fmt("{} has been deleted. `engine resume {} --refreeze` takes the project's code as it now is.", code.client,
+            label(job.run)));
+  }
   project::clean_up(mirror_, code, directory_, job.umask);
   project::set_up(mirror_, code, directory_, shared_);
   std::error_code is_there_already;
@@ -109,6 +114,8 @@ void ScriptFolder::hand_over_shared() const {
   // A file that is written beside its place and renamed has taken the place of its link.
   for (const std::string& path : shared_) {
     if (!fs::is_regular_file(fs::symlink_status(mirror_.of(path)))) continue;
+    // Through a shared folder, this is the project's own.
+    if (fs::canonical(mirror_.of(path)) != mirror_.of(path)) continue;
     link_atomically(mirror_.of(path), path);
     fs::remove(mirror_.of(path));
   }

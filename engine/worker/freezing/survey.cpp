@@ -111,7 +111,8 @@ class Surveyor {
     mentions_ += word + "\n";
     const std::string file = real_path(word);
     const auto status = status_of(file);
-    if (!status || !S_ISREG(status->st_mode) || is_installed(file) || name_of(file).starts_with(".env")) return;
+    if (!status || !S_ISREG(status->st_mode) || is_installed(file)) return;
+    if (is_secret(name_of(file)) && kind_of(name_of(file)) != FileKind::source) return;
     if (!is_in_a_root(file) && kind_of(name_of(file)) == FileKind::source) add_root(project_around(parent_of(file)));
     if (is_in_a_root(file) && add_file(file, largest_named)) wanted_.insert(parent_of(file));
   }

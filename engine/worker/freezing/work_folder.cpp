@@ -28,8 +28,9 @@ class Builder {
     make_directories(mirror_.root());
     fs::permissions(mirror_.root(), fs::perms::owner_all);
     mirror_.note_copies(archive_.copies());
-    if (deleted_.empty()) find_spares();
     for (const std::string& path : shared) share(path);
+    // Only now, so that none is taken for a folder that has a shared path in it.
+    if (deleted_.empty()) find_spares();
     for (size_t index = 0; index < archive_.copies().size(); ++index) copy(index);
     make_folder(directory);
     for (const std::string& path : deleted_) {
@@ -67,8 +68,7 @@ class Builder {
 
   /// Another run may be taking the same one.
   bool take_spare(const std::string& folder) const {
-    if (spares_.empty() || std::ranges::any_of(shared_, [&](const auto& path) { return is_within(path, folder); }))
-      return false;
+    if (spares_.empty()) return false;
     const auto [first, end] = spares_.equal_range(spare_name_of(folder));
     return std::any_of(
         first, end, [&](const auto& spare) { return ::rename(spare.second.c_str(), mirror_.of(folder).c_str()) == 0; });

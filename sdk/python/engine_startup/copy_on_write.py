@@ -8,6 +8,7 @@ import sys
 
 from .imports import ImportHooks
 from .mirror import Mirror
+from .stand_in import StandIn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,8 +62,10 @@ class _Guard:
             "os.rename": self.on_rename,
             "shutil.rmtree": lambda path, folder=None: self.before_writing(path, folder, keeps_content=False),
             "sqlite3.connect": self.on_database,
-            "os.walk": lambda top, _, __, follows: self.before_walking(top, follows),
-            "os.fwalk": lambda top, _, __, follows, ___: self.before_walking(top, follows),
+            # Path.walk passes an object of its own, and follows none.
+            "os.walk": lambda top, _, __, follows: self.before_walking(top, follows in (True, 1)),
+            "pathlib.Path.walk": lambda top, _, follows: self.before_walking(top, follows),
+            "os.fwalk": self.on_fwalk,
             "shutil.copytree": lambda top, _: self.before_walking(top, follows_links=True),
             "pathlib.Path.rglob": lambda top, _: self.before_walking(top),
             "pathlib.Path.glob": lambda top, pattern: self.on_glob(os.path.join(top, pattern), follows_links=False),
@@ -92,8 +95,10 @@ class _Guard:
     def before_naming(self, path: object, folder: int | None = None) -> str:
         """Makes the folders on the way to `path` the run's own, and gives where that leads."""
         text = _text_of(path)
-        if not text or (folder is not None and folder >= 0 and not os.path.isabs(text)):
+        if not text:
             return ""
+        if folder is not None and folder >= 0:
+            text = os.path.join(f"/proc/self/fd/{folder}", text)
         # Bytecode is checked against its source, and Python would copy a whole package to write it.
         if "__pycache__" in text:
             return ""
@@ -109,11 +114,14 @@ class _Guard:
         elif os.path.islink(place):
             self.mirror.resolve(place, self.mirror.make_own)
 
-    def on_open(self, path: object, _: str | None, flags: int) -> None:
+    def on_open(self, path: object, mode: str | None, flags: int) -> None:
         text = _text_of(path)
         if flags & _WRITES:
             if not (flags & os.O_EXCL and os.path.lexists(text)):
                 self.before_writing(text, keeps_content=not flags & os.O_TRUNC or os.path.isdir(text))
+        elif mode is None and os.path.isdir(text):
+            # Whatever is done through its descriptor must be done in here.
+            self.before_writing(text)
         elif text.endswith(_CHECKPOINTS) and len(self.checkpoints_read) < _MOST_NOTED:
             self.on_checkpoint_read(text)
 
@@ -136,11 +144,19 @@ class _Guard:
             self.mirror.make_own(place)
 
     def on_database(self, path: object) -> None:
-        text = _text_of(path)
-        if not text.startswith((":memory:", "file:")) and not (
-            os.path.isfile(text) and os.path.getsize(text) > _LARGEST_DATABASE
-        ):
+        text, options = _text_of(path), ""
+        if text.startswith("file:"):
+            from urllib.parse import unquote, urlsplit
+
+            text, options = unquote(urlsplit(text).path), urlsplit(text).query
+        only_reads = any(option in options for option in ("mode=ro", "mode=memory", "immutable=1"))
+        is_large = os.path.isfile(text) and os.path.getsize(text) > _LARGEST_DATABASE
+        if not only_reads and not is_large and text != ":memory:":
             self.before_writing(text)
+
+    def on_fwalk(self, top: object, _: bool, __: object, follows: bool, folder: int | None) -> None:
+        self.before_writing(top, folder)
+        self.before_walking(top, follows)
 
     def on_glob(self, pattern: object, *, follows_links: bool) -> None:
         top, found, _ = _text_of(pattern).partition("**")
@@ -195,7 +211,7 @@ class _Guard:
         setattr(owner, attribute, make_own_and_write)
 
 
-def _keep_real_paths_inside(mirror: Mirror) -> None:
+def _keep_real_paths_inside(mirror: Mirror, hooks: ImportHooks) -> None:
     """Or a script that resolves `outputs` before it writes there would be led to the project's."""
     outside = os.path.realpath
 
@@ -206,7 +222,14 @@ def _keep_real_paths_inside(mirror: Mirror) -> None:
             return found
         return os.fsencode(place) if isinstance(found, bytes) else place
 
-    os.path.realpath = realpath  # type: ignore[assignment]
+    def mend_pathlib(pathlib: ModuleType) -> None:
+        resolve = pathlib.Path.resolve
+        pathlib.Path.resolve = lambda self, strict=False: resolve(self, strict) and type(self)(realpath(self))
+
+    StandIn("posixpath", "realpath", realpath)
+    # From then on, pathlib calls realpath itself.
+    if sys.version_info < (3, 10):
+        hooks.after_import("pathlib", mend_pathlib)
 
 
 def _replace_shared_files_in_the_project(mirror: Mirror) -> None:
@@ -222,13 +245,13 @@ def _replace_shared_files_in_the_project(mirror: Mirror) -> None:
         # The two may be on different file systems.
         return replace(shutil.move(src, f"{os.readlink(link)}.{os.getpid()}.new"), os.readlink(link))
 
-    os.replace = replace_in_project
+    StandIn("os", "replace", replace_in_project)
 
 
 def install(mirror: Mirror, hooks: ImportHooks) -> None:
     guard = _Guard(mirror)
     for module, *writer in _NATIVE_WRITERS:
         hooks.after_import(module, lambda loaded, writer=writer: guard.wrap_writer(loaded, *writer))  # type: ignore[misc]
-    _keep_real_paths_inside(mirror)
+    _keep_real_paths_inside(mirror, hooks)
     _replace_shared_files_in_the_project(mirror)
     sys.addaudithook(guard.hook())

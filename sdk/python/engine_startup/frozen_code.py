@@ -7,6 +7,7 @@ import sys
 
 from .imports import ImportHooks
 from .mirror import Mirror
+from .stand_in import StandIn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,10 +38,12 @@ def install(mirror: Mirror, projects: list[str], hooks: ImportHooks) -> None:
         change_folder(frozen(os.fspath(path)) if isinstance(path, (str, os.PathLike)) else path)
 
     script = getattr(sys, "argv", [""])[0]
-    if script.endswith(".py") and hasattr(sys, "orig_argv") and frozen(script) != script:
-        os.execv(sys.executable, [frozen(word) if word == script else word for word in sys.orig_argv])
+    if script.endswith(".py") and frozen(script) != script:
+        with open("/proc/self/cmdline", "rb") as command:
+            words = os.fsdecode(command.read()).split("\0")[:-1]
+        os.execv(sys.executable, [frozen(word) if word == script else word for word in words])
     if (here := os.path.realpath(".")) != frozen(here):
         mirror.note("escaped", here)
-    os.chdir = chdir
+    StandIn("os", "chdir", chdir)
     sys.path[:] = map(frozen, sys.path)
     hooks.redirect = redirect

@@ -21,6 +21,8 @@ class ImportHooks:
     def after_import(self, name: str, action: Callable[[ModuleType], None]) -> None:
         """The action comes before any other module has taken a name from that one."""
         self._after.setdefault(name, []).append(action)
+        if name in sys.modules:
+            action(sys.modules[name])
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         # Another finder may ask all the others too.

@@ -122,7 +122,8 @@ TEST_CASE("secrets, environments and data are read through links, and are in no 
   for (const std::string& file : files) box.write(file, "mark" + std::string("-of-one\n"));
   box.write("venv/pyvenv.cfg", "");
   write_many(box, "labels");
-  const Json run = box.run(in_shell(box, fmt("echo val_loss=$(cat {} | wc -l)", join(files, " "))));
+  const Json run = box.run(in_shell(box, fmt("echo val_loss=$(cat {} | wc -l)", join(files, " "))),
+                           {"--set", "model.command=['sh', 'train.sh', 'credentials.json']"});
   CHECK(run["metrics"]["val_loss"] == 5);
   const fs::path archive = box.show("1")["provenance"]["code"]["archive"].text();
   CHECK(contains(read_file(archive), "wc -l"));
@@ -204,6 +205,17 @@ TEST_CASE("frozen code that has been deleted fails its run with the remedy") {
   CHECK(contains(box.wait(id, 1)["message"].text(), "--refreeze"));
   box.json({"resume", id, "--refreeze"});
   box.wait(id);
+}
+
+TEST_CASE("rm in one home leaves the frozen code of another home's runs") {
+  Sandbox box;
+  Sandbox other(one_slot);
+  block_the_queue(other);
+  box.run(in_shell(box, "echo val_loss=1"));
+  other.json({"run", "--detach", box.dir() / "experiment1.toml", "--set", "runs_dir=" + (box.dir() / "runs").string()});
+  box.json({"rm", "1"});
+  other.write("go", "");
+  CHECK(other.wait("2")["state"] == "completed");
 }
 
 TEST_CASE("git leaves runs and their frozen code alone") {

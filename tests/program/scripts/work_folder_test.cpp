@@ -26,7 +26,8 @@ TEST_CASE("relative paths, paths from __file__ and walks find what they did") {
   write_many(box, "data/images/dogs");
   box.run(replay("", 1));
   const Json run = box.run(script(box, R"(
-import glob, os, pathlib, shutil
+import glob, os, pathlib, pickle
+assert all(pickle.loads(pickle.dumps(each)) is each for each in (os.chdir, os.replace, os.path.realpath))
 here = pathlib.Path(__file__).resolve().parent
 assert open("../data/x.csv").read() == (here.parent / "data/x.csv").read_text() == "1"
 assert open("data/x.csv").read() == (here / "data/x.csv").read_text() == "2"
@@ -35,6 +36,7 @@ assert os.path.exists("runs/1-experiment1/weights.safetensors")
 assert os.environ["PWD"] == os.getcwd()
 assert len(os.listdir("data/images/cats")) == 300
 assert len(glob.glob("**/*.png", recursive=True)) == 600
+assert sum(len(names) for _, _, names, _ in os.fwalk("data/images")) == 600
 assert len(list(pathlib.Path("data").rglob("*.png"))) == 600
 for follows in (False, True):
     assert sum(name.endswith(".png") for _, _, names in os.walk(".", followlinks=follows) for name in names) == 600
@@ -58,6 +60,9 @@ TEST_CASE("in Python, a write to what was left in the project makes it the run's
       R"(open("new", "w").write("new"); result = "outputs/model.pt"; os.replace("new", result); os.remove("outputs/old.pt"))",
       R"(os.rename("outputs", "earlier"); result = "earlier/model.pt"; open(result, "w").write("new"))",
       R"(shutil.rmtree("outputs"); os.mkdir("outputs"); result = "outputs/a"; open(result, "w").write("new"))",
+      R"(Path("new").write_text("new"); result = Path("new").replace("outputs/model.pt"))",
+      R"(os.remove("old.pt", dir_fd=os.open("outputs", os.O_RDONLY)); result = "new"; open(result, "w").write("new"))",
+      R"(import sqlite3; sqlite3.connect("file:outputs/a.db?mode=rwc", uri=True).execute("pragma user_version = 1"); result = "new"; open(result, "w").write("new"))",
       R"(os.chdir("outputs"); os.system("printf new >fresh"); result = "fresh")");
   INFO(write);
   const Json run = box.run(
@@ -175,12 +180,13 @@ TEST_CASE("what is shared, every run writes in the project itself") {
   const std::string experiment = script(box, R"(
 import os, sys
 os.makedirs("data/cache", exist_ok=True)
-for name in ("data/cache/file", "results.csv", "data/kept.json"):
+for name in ("data/cache/file.txt", "results.csv", "data/kept.json"):
     open(name, "a").write(sys.argv[2])
 print("val_loss=1")
 )") + loss_pattern;
-  box.run(experiment + "shared = ['data/cache', 'results.csv', 'data/kept.json']\n" + sweep_of(3));
-  for (const char* file : {"data/cache/file", "results.csv", "data/kept.json"})
+  box.run(experiment + "shared = ['data/cache', 'data/cache/file.txt', 'results.csv', 'data/kept.json']\n" +
+          sweep_of(3));
+  for (const char* file : {"data/cache/file.txt", "results.csv", "data/kept.json"})
     CHECK(read_file(box.dir() / file) == "123");
   CHECK(files_under(work_of(box.show("3"))).empty());
   CHECK(contains(box.engine({"check", box.write("all.toml", experiment + "shared = ['.']")}).err, "in_place"));
@@ -216,9 +222,11 @@ TEST_CASE("no trial is handed a copy that an earlier one has changed") {
   box.write("lib/a.sh", "1");
   box.write("lib/deep/b.sh", "1");
   box.write("other/c.sh", "1");
+  box.write("two.sh", "2");
+  fs::last_write_time(box.dir() / "two.sh", fs::last_write_time(box.dir() / "other/c.sh"));
   const Json runs = box.json({"run", box.write("s.toml", in_shell(box, R"(
 echo val_loss=$(cat lib/*.sh lib/deep/* other/*)
-case $2 in 1) printf 2 >lib/a.sh ;; 2) rm lib/deep/b.sh ;; 3) printf 2 >other/new.sh ;; esac
+case $2 in 1) printf 2 >lib/a.sh ;; 2) rm lib/deep/b.sh ;; 3) printf 2 >other/new.sh ;; 4) sleep 0.02; cp -p two.sh other/c.sh ;; esac
 )") + sweep_of(5))});
   CHECK(losses_of(runs) == Json(json::array{111.0, 111.0, 111.0, 111.0, 111.0}));
 }
