@@ -29,6 +29,9 @@ constexpr size_t data_folder = 1000;
 // After this many subfolders of data, and no code, the rest are taken to be data too.
 constexpr size_t enough_data_folders = 20;
 
+// A subfolder of a home that a script only mentions, and that has more code than this, is some other project.
+constexpr size_t most_in_a_mention = 500;
+
 struct TooMuchCode {};
 
 struct Folder {
@@ -148,6 +151,8 @@ class Surveyor {
     Folder folder{path};
     if (!list(folder) && !is_root) return {.path = path, .entries = data_folder + 1};
     folder.sources = folder.of(FileKind::source).size();
+    sources_seen_ += folder.sources;
+    if (sources_seen_ > most_sources_) throw TooMuchCode();
     folder.settings = folder.of(FileKind::settings).size();
     if (is_settings_folder(path)) folder.settings += folder.of(FileKind::text).size();
     const bool chooses = is_root && (is_selective_ || is_common_ground(path));
@@ -157,16 +162,46 @@ class Surveyor {
       const std::string child = child_of(path, name);
       const bool has_seen_enough = !is_root && !folder.has_code() && folder.entries > 2 * data_folder &&
                                    folder.children.size() >= enough_data_folders;
-      const bool is_passed_over =
-          has_seen_enough || (chooses && mentions_.find(name) == std::string::npos) || is_never_frozen(child);
+      const bool is_passed_over = has_seen_enough || (chooses && !is_mentioned(name)) || is_never_frozen(child);
       if (is_passed_over && !leads_to_wanted(child)) continue;
+      const bool may_be_foreign = chooses && !leads_to_wanted(child) && !is_imported(name);
+      if (may_be_foreign && !has_little_code(child)) continue;
       const Folder& inner = folder.children.emplace_back(scan(child, false));
       folder.entries += inner.entries;
       folder.sources += inner.sources;
       folder.settings += inner.settings;
     }
-    if (folder.sources > 5 * most_files) throw TooMuchCode();
+
     return folder;
+  }
+
+  /// `text` is followed by what cannot be part of a name.
+  bool has_word(const std::string& text) const {
+    for (size_t at = mentions_.find(text); at != std::string::npos; at = mentions_.find(text, at + 1)) {
+      const auto next = static_cast<unsigned char>(mentions_[at + text.size()]);
+      if (std::isalnum(next) == 0 && next != '_' && next != '-') return true;
+    }
+    return false;
+  }
+
+  bool is_imported(const std::string& name) const { return has_word("import " + name) || has_word("from " + name); }
+
+  bool is_mentioned(const std::string& name) const {
+    return std::ranges::any_of(std::string_view("\"'/ ="), [&](char before) { return has_word(before + name); });
+  }
+
+  bool has_little_code(const std::string& path) {
+    const size_t limit = std::exchange(most_sources_, sources_seen_ + most_in_a_mention);
+    const size_t seen = sources_seen_;
+    bool is_little = true;
+    try {
+      scan(path, false);
+    } catch (const TooMuchCode&) {
+      is_little = false;
+    }
+    most_sources_ = limit;
+    sources_seen_ = seen;
+    return is_little;
   }
 
   /// It is, or is in, a folder of the project's with a name such as `configs`.
@@ -244,6 +279,8 @@ class Surveyor {
   off_t bytes_ = 0;
   off_t bytes_of_text_ = 0;
   size_t in_small_folders_ = 0;
+  size_t sources_seen_ = 0;
+  size_t most_sources_ = 2 * most_files;
 };
 
 }  // namespace

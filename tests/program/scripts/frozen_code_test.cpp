@@ -137,10 +137,17 @@ TEST_CASE("in a home folder, only what the script seems to use is frozen") {
   box.environment["HOME"] = box.dir();
   fs::create_directory(box.dir() / ".git");
   box.write("helpers/__init__.py", "VALUE = 1\n");
+  box.write("work/plot.py", "");
+  box.write("configs/base.yaml", "");
+  for (int index = 0; index < 600; ++index) open_file(box.dir() / "work" / fmt("{}.py", index), O_WRONLY | O_CREAT);
   box.write("thesis/plot.py", "");
-  box.run(script(box, "import helpers\nprint(f'val_loss={helpers.VALUE}')") + loss_pattern);
+  box.run(
+      script(box,
+             "import helpers\nprint(f'val_loss={helpers.VALUE}')  # synthesis, 'configs/base.yaml', '~/work/data'") +
+      loss_pattern);
   const std::string archive = read_file(box.show("1")["provenance"]["code"]["archive"].text());
   CHECK(contains(archive, "helpers/__init__.py"));
+  CHECK(contains(archive, "configs/PK"));
   CHECK(!contains(archive, "plot.py"));
 }
 
