@@ -57,21 +57,23 @@ void Attempt::adopt(Runs& runs, const RunPtr& run, std::unique_ptr<ResourceLease
 
 WorkerEvents Attempt::events() {
   const auto self = shared_from_this();
-  return {
-      [self](int pid) { self->on_started(pid); },
-      [self](wire::FromWorker&& message) {
-        if (self->backlog_ && !std::holds_alternative<wire::Rejoined>(message)) {
-          self->backlog_->emplace_back([self, held = std::move(message)]() mutable { self->hear(std::move(held)); });
-        } else {
-          self->hear(std::move(message));
-        }
-      },
-      [self](const Exit& exit) {
-        self->exited_ = true;
-        self->is_rejoining_ = false;
-        const auto end = [self, exit] { self->runs_.loop_.spawn(conclude(self, exit)); };
-        self->backlog_ ? self->backlog_->push_back(end) : end();
-      }};
+  return {[self](int pid) { self->on_started(pid); },
+          [self](wire::FromWorker&& message) {
+            if (self->backlog_ && !std::holds_alternative<wire::Rejoined>(message)) {
+              self->backlog_->emplace_back(
+                  [attempt = self.get(), held = std::move(message)]() mutable { attempt->hear(std::move(held)); });
+            } else {
+              self->hear(std::move(message));
+            }
+          },
+          [self](const Exit& exit) {
+            self->exited_ = true;
+            self->is_rejoining_ = false;
+            const auto end = [attempt = self.get(), exit] {
+              attempt->runs_.loop_.spawn(conclude(attempt->shared_from_this(), exit));
+            };
+            self->backlog_ ? self->backlog_->push_back(end) : end();
+          }};
 }
 
 void Attempt::catch_up() {
