@@ -16,6 +16,7 @@
 #include "os/socket.hpp"
 #include "plugin/library.hpp"
 #include "protocol/host_packet.hpp"
+#include "text/format.hpp"
 
 namespace engine {
 namespace {
@@ -83,6 +84,7 @@ class ForkServer {
     std::vector<HostPacket> ended;
     int status = 0;
     for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+      remove_openmp_registration(pid);
       if (const auto ticket = tickets_.extract(pid))
         ended.push_back({HostPacket::Kind::exited, ticket.mapped(), pid, status});
     }
@@ -117,6 +119,11 @@ void serve_forks(Fd socket, const std::string& plugin_file, const std::function<
   }
   ::setrlimit(RLIMIT_FSIZE, &file_size);
   server.run();
+  remove_openmp_registration(::getpid());
+}
+
+void remove_openmp_registration(int pid) {
+  ::unlink(fmt("/dev/shm/__KMP_REGISTERED_LIB_{}_{}", pid, ::getuid()).c_str());
 }
 
 }  // namespace engine

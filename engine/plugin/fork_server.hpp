@@ -12,4 +12,7 @@ namespace engine {
 /// worker has left. `work` runs in the child, is given its stream, and does not return.
 void serve_forks(Fd socket, const std::string& plugin_file, const std::function<void(int stream)>& work);
 
+/// LLVM's OpenMP keeps a file in /dev/shm for each process, and removes it only in a destructor, which workers skip.
+void remove_openmp_registration(int pid);
+
 }  // namespace engine

@@ -113,6 +113,7 @@ wire::Ended run_job(const wire::Job& job, SupervisorChannel& channel, std::optio
   if (job.kind == wire::JobKind::fit) Host::log(fmt("Ended: {}. {}", ended.reason, ended.message));
   run_log::close();
   if (job.is_probe) ended.profile = gathered_profile();
+  remove_openmp_registration(::getpid());
   channel.send(ended);
   SupervisorChannel::exit_process(job.standalone && ended.outcome == wire::Outcome::fail ? 1 : 0);
 }

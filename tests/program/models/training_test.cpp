@@ -6,6 +6,15 @@
 namespace engine::test {
 namespace {
 
+TEST_CASE("a libtorch run leaves nothing in shared memory, even if it is killed", "[torch]") {
+  Sandbox box;
+  const std::string id = box.submit(network(mlp_layers(8), "epochs = 1000"));
+  const fs::path file = fmt("/dev/shm/__KMP_REGISTERED_LIB_{}_{}", box.once_at_step(id)["pid"].integer(), ::getuid());
+  if (!fs::exists(file)) SKIP("this libtorch's OpenMP keeps no such file");
+  box.json({"stop", id, "--force"});
+  CHECK(!fs::exists(file));
+}
+
 TEST_CASE("the reference MLP learns Fashion-MNIST as well as it does in Keras", "[torch]") {
   const Sandbox box;
   const Json run = box.json({"run", source_directory() / "experiments/mlp.toml"}).at(0);
