@@ -143,7 +143,7 @@ TEST_CASE("in a home folder, only what the script seems to use is frozen") {
   box.write("thesis/plot.py", "");
   box.run(
       script(box,
-             "import helpers\nprint(f'val_loss={helpers.VALUE}')  # synthesis, 'configs/base.yaml', '~/work/data'") +
+             "import helpers\nprint(f'val_loss={helpers.VALUE}')  # synthesis, 'configs/base.yaml', 'work/rows.x'") +
       loss_pattern);
   const std::string archive = read_file(box.show("1")["provenance"]["code"]["archive"].text());
   CHECK(contains(archive, "helpers/__init__.py"));
