@@ -3,7 +3,7 @@
 
 # Prints the conda-forge packages that the programs and the built-in models load.
 runtime_packages() {
-  grep -hE '^(libtorch|libsqlite|zlib|libcurl|libpng|libjpeg-turbo|ftxui|pugixml|libutf8proc|libzip|libiconv|pcre2)=' \
+  grep -hE '^(libtorch|libsqlite|zlib|libcurl|libpng|libjpeg-turbo|ftxui|pugixml|libutf8proc|libzip|libiconv|pcre2|yaml)=' \
     environment/base.txt "environment/libtorch-$(libtorch_flavour).txt"
   echo 'libstdcxx>=14'
 }

@@ -11,6 +11,10 @@ namespace engine::cli {
 namespace {
 
 void declare(CLI::App& command, const Option& option, std::vector<std::string>& values) {
+  if (option.name == "--") {
+    command.footer(option.help);
+    return;
+  }
   if (option.values == Option::none) {
     const std::string names = option.short_name.empty() ? option.name : option.short_name + "," + option.name;
     CLI::Option* flag = command.add_flag_callback(names, [&values] { values = {"true"}; }, option.help);
@@ -29,7 +33,7 @@ void declare(CLI::App& command, const Option& option, std::vector<std::string>& 
   if (!option.name.starts_with('-')) added->expected(1, -1)->allow_extra_args();
 }
 
-int dispatch(const std::vector<std::string>& words) {
+int dispatch(std::vector<std::string> words) {
   CLI::App program("Runs deep-learning experiments on the devices you have, packed by their measured memory.",
                    "engine");
   program.set_version_flag("--version", "engine " ENGINE_VERSION);
@@ -44,6 +48,10 @@ int dispatch(const std::vector<std::string>& words) {
     CLI::App* command = program.add_subcommand(verb.name, verb.summary)->footer("");
     Arguments& typed = arguments.emplace_back();
     for (const Option& option : verb.options) declare(*command, option, typed.given[option.name]);
+    const auto dashes = std::ranges::find(words, "--");
+    if (dashes == words.end() || words.front() != verb.name || !typed.given.contains("--")) continue;
+    typed.given["--"].assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
   }
   if (!words.empty() && !words.front().starts_with('-') && std::ranges::count(names, words.front()) == 0) {
     throw UsageError(fmt("there is no command '{}'.{}", words.front(), suggest(words.front(), names)));
@@ -75,7 +83,7 @@ int report_error(const std::exception& error, int status, bool as_json) {
 int main(int count, char** arguments) {
   using namespace engine::cli;
   const std::vector<std::string> words(arguments + 1, arguments + count);
-  const bool as_json = std::ranges::count(words, "--json") > 0;
+  const bool as_json = std::ranges::find(words, "--json") < std::ranges::find(words, "--");
   try {
     return dispatch(words);
   } catch (const engine::UsageError& error) {

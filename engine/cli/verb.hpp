@@ -22,7 +22,7 @@ int status_of_stopping(const json::value& report);
 struct Arguments {
   std::map<std::string, std::vector<std::string>> given;
 
-  bool has(const std::string& name) const { return !all(name).empty(); }
+  bool has(const std::string& name) const { return given.contains(name) && !all(name).empty(); }
   const std::vector<std::string>& all(const std::string& name) const { return given.at(name); }
   std::string one(const std::string& name) const { return has(name) ? all(name).back() : ""; }
   json::value list(const std::string& name) const { return encode(all(name)); }
@@ -32,7 +32,7 @@ struct Arguments {
 struct Option {
   enum Count { none, one, many };
 
-  std::string name;  ///< "--set", or "FILE" for a positional one
+  std::string name;  ///< "--set"; "FILE" for a positional one; or "--" for all the words after that
   std::string help;
   Count values = none;
   std::string placeholder;

@@ -93,7 +93,9 @@ std::vector<size_t> Inventory::choose(const std::vector<std::string>& wanted, co
     }
     const bool wants_gpu = name == "cuda" || name.starts_with("cuda:");
     if (wants_gpu && !devices.back().is_gpu())
-      throw UsageError(fmt(R"('{}' asks for a GPU, and there is none: {}. Use "cpu" or "auto".)", name, why_no_gpu));
+      throw UsageError(
+          fmt(R"('{}' asks for a GPU, and there is none: {}. Use "cpu" or "auto", with no resources.gpus.)", name,
+              why_no_gpu));
     if (devices.back().is_gpu()) names.emplace_back("cuda");
     if (matches.empty()) throw UsageError(fmt("there is no device '{}'.{}", name, suggest(name, names)));
     if (wants_gpu) std::erase_if(matches, [&](size_t index) { return !gpus.contains(index); });

@@ -61,6 +61,23 @@ json::array resolve_callbacks(KeyChecker& checker, const Document& document, con
   return callbacks;
 }
 
+void check_device_count(const json::object& tree, const Document& document, const PluginDescription& model) {
+  const Resources resources = resources_of(tree);
+  const json::value& gpus = value_at(tree, "resources.gpus");
+  const auto refuse = [&](const std::string& problem) {
+    throw UsageError(document.complaint(gpus.is_null() ? "resources.replicas" : "resources.gpus", problem));
+  };
+  if (resources.replicas > 1 && !model.abilities.replicates)
+    refuse(fmt("the model '{}' trains on one device. Set it to 1.", model.name));
+  if (gpus.is_null()) return;
+  if (const json::value& replicas = value_at(tree, "resources.replicas"); replicas != 1 && replicas != gpus)
+    refuse("resources.replicas gives another number. Keep one of the two.");
+  for (const std::string& device : resources.device) {
+    if (device.starts_with(gpus == 0 ? "cuda" : "cpu"))
+      refuse(fmt("resources.device is '{}'. Change one of the two; gpus = 0 is for none.", device));
+  }
+}
+
 /// Checking makes every declared table, and these say nothing when they are empty.
 void drop_empty_tables(json::object& tree) {
   for (const char* table : {"init", "slurm"}) {
@@ -126,10 +143,7 @@ Experiment resolve(const Document& document, const Descriptions& plugins) {
   if (model.abilities.uses_data) refuse_test_monitors(tree, document);
   drop_empty_tables(tree);
 
-  if (resources_of(tree).replicas > 1 && !model.abilities.replicates) {
-    throw UsageError(
-        document.complaint("resources.replicas", fmt("the model '{}' trains on one device. Set it to 1.", model.name)));
-  }
+  check_device_count(tree, document, model);
   tree.erase("sweep");
   tree.at("model").as_object()["plugin"] = uses.front().reference;
   settle_monitors(tree, document, declared_directions(plugins));
@@ -143,15 +157,19 @@ Resources resources_of(const json::object& experiment) {
     return Bytes(static_cast<uint64_t>(quantity_of(member(table, key))));
   };
   const json::value& device = member(table, "device");
-  return {.device = device.is_array() ? decoded<std::vector<std::string>>(device) : std::vector{text_of(device)},
-          .replicas = decoded<int>(member(table, "replicas")),
+  auto devices = device.is_array() ? decoded<std::vector<std::string>>(device) : std::vector{text_of(device)};
+  const auto gpus = decoded<std::optional<int>>(member(table, "gpus"));
+  if (gpus) std::ranges::replace(devices, "auto", gpus == 0 ? "cpu" : "cuda");
+  return {.device = std::move(devices),
+          .replicas = gpus ? std::max(*gpus, 1) : decoded<int>(member(table, "replicas")),
           .threads = decoded<int>(member(table, "threads")),
           .priority = decoded<int>(member(table, "priority")),
           .retries = decoded<int>(member(table, "retries")),
           .exclusive = decoded<bool>(member(table, "exclusive")),
           .memory = size("memory"),
           .host_memory = size("host_memory"),
-          .launcher = text_of(member(table, "launcher"))};
+          .launcher = text_of(member(table, "launcher")),
+          .preemptible = decoded<std::optional<bool>>(member(table, "preemptible"))};
 }
 
 }  // namespace engine

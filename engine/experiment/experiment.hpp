@@ -50,6 +50,7 @@ struct Resources {
   std::optional<Bytes> memory;
   std::optional<Bytes> host_memory;
   std::string launcher;  ///< "" leaves it to config.toml
+  std::optional<bool> preemptible;
 };
 Resources resources_of(const json::object& experiment);
 

@@ -29,7 +29,7 @@ scheduler::Snapshot DeviceLedger::snapshot() const {
                                .reserved = record.memory.reserved,
                                .threads = run->resources.threads,
                                .exclusive = run->resources.exclusive,
-                               .preemptible = run->spec.abilities.saves,
+                               .preemptible = run->is_preemptible(),
                                .leaving = !run->attempt || run->attempt->is_leaving()};
     for (const auto& name : record.devices) {
       if (const auto index = inventory.index_of(name)) holding.devices.push_back(*index);

@@ -157,7 +157,7 @@ void MemoryMonitor::enforce(const Readings& readings) {
                          .excess = excess,
                          .priority = run.resources.priority,
                          .is_leaving = subject.attempt->is_leaving(),
-                         .can_resume = run.spec.abilities.saves,
+                         .can_resume = run.is_preemptible(),
                          .could_fit = reservation.could_be_given(excess)});
   }
   for (const scheduler::Victim& victim : scheduler::choose_victims(occupants)) {

@@ -14,7 +14,8 @@ namespace {
 std::string model_of(const json::object& experiment) { return text_of(member(member(experiment, "model"), "plugin")); }
 
 bool may_change_on_resume(const std::string& path) {
-  if (path.starts_with("resources.")) return path != "resources.threads" && path != "resources.replicas";
+  if (path.starts_with("resources."))
+    return path != "resources.threads" && path != "resources.replicas" && path != "resources.gpus";
   if (path.starts_with("slurm.")) return true;
   if (path.starts_with("callbacks."))
     return split(path, '.').size() > 2 && !path.ends_with(".plugin") && !path.ends_with(".name");
@@ -56,7 +57,7 @@ Task<Amendment> Settings::amend(RunPtr run, std::vector<std::string> assignments
       throw UsageError(
           fmt("{} cannot change once a run has begun.{}{}", path, suggest(path, live_keys),
               resuming ? " A resume can also change data.encoding, fit.max_steps, fit.checkpoint_every, callbacks' "
-                         "options, [slurm], and [resources] but for threads and replicas."
+                         "options, [slurm], and [resources] but for threads, replicas and gpus."
                        : ""));
     }
     if (is_live) live.push_back(path);

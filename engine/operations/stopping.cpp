@@ -67,10 +67,13 @@ Task<> Stopping::pause(Targets targets) {
   for (const SweepPtr& sweep : targets.sweeps) refuse_if_ended(sweep->record);
   for (const RunPtr& run : targets.runs) refuse_if_ended(run->record);
   for (const RunPtr& run : runs) {
-    if (run->attempt && !run->spec.abilities.saves) {
+    const SweepPtr sweep = run->record.sweep ? sweeps_.find(*run->record.sweep) : nullptr;
+    const bool has_nothing_to_lose = sweep && sweep->has_resumable_trials && run->record.step == 0;
+    if (run->attempt && !run->spec.abilities.saves && !has_nothing_to_lose) {
       throw std::runtime_error(
-          fmt("the model of run {} cannot save its state, so a pause would lose it. `engine stop` ends it.",
-              label(run->record.id)));
+          fmt("the model of run {} cannot save its state{}, so a pause would lose it. `engine stop` ends it.",
+              label(run->record.id),
+              run->spec.submitter.code && run->record.step == 0 ? ", or has not begun to train" : ""));
     }
   }
   for (const SweepPtr& sweep : targets.sweeps) sweeps_.move(sweep, State::paused, Reason::user, "");

@@ -2,7 +2,7 @@
 
 #include <string>
 
-// What a project's files and folders are, going by their names. docs/python.md has the lists.
+// What a project's files and folders are, going by their names. docs/frozen-code.md has the lists.
 namespace engine::project {
 
 /// A larger source or settings file is linked, like data.

@@ -63,11 +63,14 @@ json::object to_public(const RunRecord& run) {
           {"attempts", run.attempts},
           {"killed", run.was_killed},
           {"can_resume", run.can_resume},
+          {"attached", encode(run.attached)},
           {"params", run.params},
           {"point", run.sweep ? json::value(run.trial.point) : json::value()},
           {"seed", encode(run.trial.seed)},
           {"metrics", run.metrics},
           {"extra_reports", run.extra_reports},
+          {"logged", run.logged},
+          {"summary", run.summary},
           {"monitor", or_null(run.monitor)},
           {"mode", or_null(run.mode)},
           {"best", best},
@@ -97,6 +100,12 @@ json::object to_public(const SweepRecord& sweep) {
 json::object to_public(const EpochRecord& epoch) {
   json::object result{{"epoch", epoch.epoch}, {"step", epoch.step}, {"seconds", epoch.seconds.count()}};
   for (const auto& [name, value] : epoch.metrics) result.emplace(name, value);
+  return result;
+}
+
+json::object to_public(const StepRecord& row) {
+  json::object result{{"step", row.step}};
+  result.insert(row.metrics.begin(), row.metrics.end());
   return result;
 }
 

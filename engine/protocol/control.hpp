@@ -24,5 +24,6 @@ BOOST_DESCRIBE_STRUCT(Caller, (), (directory, environment, umask))
 json::object to_public(const RunRecord& run);
 json::object to_public(const SweepRecord& sweep);
 json::object to_public(const EpochRecord& epoch);
+json::object to_public(const StepRecord& row);
 
 }  // namespace engine::control

@@ -56,6 +56,7 @@ struct Job {
   Bytes limit;
   std::vector<std::string> live_keys;
   std::vector<Change> changes;
+  std::vector<std::string> swept_keys;
   Footprint capacity;         ///< the most that it could ever be given
   bool was_measured = false;  ///< in an earlier run like it
   bool is_probe = false;      ///< of `engine memory`: it ends once it is measured, and saves nothing
@@ -66,7 +67,7 @@ BOOST_DESCRIBE_STRUCT(Job, (),
                       (protocol, kind, environment, directory, umask, log, plugin_files, experiment, grace, standalone,
                        run, run_dir, token, attempt, extensions, devices, limit, live_keys, changes, capacity,
                        was_measured, is_probe, is_judged, is_choosing, inference, code, data_pins, keeps, inputs,
-                       journal, socket))
+                       journal, socket, swept_keys))
 
 /// For the callback chain.
 struct Command {
@@ -157,9 +158,27 @@ struct Started {
   std::vector<EpochRecord> history;
   Score score;
   int64_t epochs_done = 0;
+  int64_t logged = 0;
   int64_t serial = 0;
 };
-BOOST_DESCRIBE_STRUCT(Started, (), (history, score, epochs_done, serial))
+BOOST_DESCRIBE_STRUCT(Started, (), (history, score, epochs_done, logged, serial))
+
+struct Logged {
+  static constexpr const char* tag = "logged";
+  int64_t after = 0;  ///< how many rows came before these
+  std::vector<StepRecord> rows;
+  int64_t serial = 0;
+};
+BOOST_DESCRIBE_STRUCT(Logged, (), (after, rows, serial))
+
+/// What a script has shown of itself as it runs.
+struct Learnt {
+  static constexpr const char* tag = "learnt";
+  std::optional<Attachment> attached;
+  std::optional<json::object> settings;
+  int64_t serial = 0;
+};
+BOOST_DESCRIBE_STRUCT(Learnt, (), (attached, settings, serial))
 
 struct Progress {
   static constexpr const char* tag = "progress";
@@ -268,11 +287,14 @@ struct Ended {
   std::optional<Shortage> shortage;
   MemoryProfile profile;  ///< of a probe
   ProgramDescription program;
+  json::object summary;
+  Score score;  ///< with the summary, if there is one
 };
-BOOST_DESCRIBE_STRUCT(Ended, (), (outcome, reason, message, key_path, weights_epoch, shortage, profile, program))
+BOOST_DESCRIBE_STRUCT(Ended, (),
+                      (outcome, reason, message, key_path, weights_epoch, shortage, profile, program, summary, score))
 
 using FromWorker = std::variant<Described, Checked, Happened, Started, Progress, Reported, Measured, Grow, CommandDone,
-                                Saving, NeedsTime, Ended, Provenance, Leaving, Rejoined>;
+                                Saving, NeedsTime, Ended, Provenance, Leaving, Rejoined, Logged, Learnt>;
 
 /// Null for a kind of message that has none.
 int64_t* serial_of(FromWorker& message);

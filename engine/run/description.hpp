@@ -54,8 +54,9 @@ struct Abilities {
   bool replicates = false;
   bool saves = false;
   bool counts_memory = false;
+  bool resumes_exactly = true;
 };
-BOOST_DESCRIBE_STRUCT(Abilities, (), (uses_data, uses_cuda, replicates, saves, counts_memory))
+BOOST_DESCRIBE_STRUCT(Abilities, (), (uses_data, uses_cuda, replicates, saves, counts_memory, resumes_exactly))
 
 /// "min" or "max", for each metric whose plugin declares it.
 using Directions = std::map<std::string, std::string>;
@@ -82,6 +83,17 @@ struct ProgramDescription {
   bool was_killed = false;
 };
 BOOST_DESCRIBE_STRUCT(ProgramDescription, (), (command, watched, receives, resumes_itself, was_killed))
+
+/// What has been joined in a script, and what its run can do besides being stopped.
+struct Attachment {
+  std::string what;  ///< "Keras 3.15"
+  bool resumes = false;
+  bool resumes_exactly = false;
+  bool keeps_weights = false;
+  bool takes_rate = false;
+  bool finishes_early = false;
+};
+BOOST_DESCRIBE_STRUCT(Attachment, (), (what, resumes, resumes_exactly, keeps_weights, takes_rate, finishes_early))
 
 /// One build of a plugin. The engine keeps a copy under its hash, so rebuilding the original harms no run.
 struct PluginBuild {

@@ -23,12 +23,21 @@ struct EpochRecord {
   int64_t step = 0;
   Seconds seconds{};  ///< since the report before
   json::object metrics;
-  int64_t extra = 0;  ///< how many more reports than epochs the run has had, with this one
+  int64_t extra = 0;           ///< how many more reports than epochs the run has had, with this one
+  int64_t fit = 0;             ///< from 1, in a script that may train several times
+  int64_t earlier_epochs = 0;  ///< those of the fits before it
 
   /// Among the run's reports, from 1.
   int64_t number() const { return epoch + extra; }
 };
-BOOST_DESCRIBE_STRUCT(EpochRecord, (), (epoch, step, seconds, metrics, extra))
+BOOST_DESCRIBE_STRUCT(EpochRecord, (), (epoch, step, seconds, metrics, extra, fit, earlier_epochs))
+
+/// A row of a run's metrics by step.
+struct StepRecord {
+  int64_t step = 0;  ///< the run's count, or the one that its script gave
+  json::object metrics;
+};
+BOOST_DESCRIBE_STRUCT(StepRecord, (), (step, metrics))
 
 /// How a run stands by its monitored metric.
 struct Score {
@@ -112,10 +121,11 @@ struct RunSpec {
   std::optional<Inference> inference;
   bool is_probe = false;           ///< of `engine memory`
   bool chose_micro_batch = false;  ///< fit.micro_batch_size was "auto"
+  json::object script_settings;    ///< as its argparse or Hydra ended up with them
 };
 BOOST_DESCRIBE_STRUCT(RunSpec, (),
                       (experiment, plugins, abilities, live_keys, footprint_key, submitter, provenance, inference,
-                       is_probe, chose_micro_batch))
+                       is_probe, chose_micro_batch, script_settings))
 
 /// How far the measuring of the present attempt has come, for a supervisor that adopts it.
 struct Measurement {
@@ -210,6 +220,7 @@ struct RunRecord {
   bool early_stop_requested = false;
   bool was_killed = false;  ///< for taking too long to leave, at the end of its last attempt
   bool can_resume = false;  ///< as far as is known: a script says so once it runs
+  std::optional<Attachment> attached;
   std::vector<Change> changes;
 
   int64_t epoch = 0;
@@ -223,6 +234,8 @@ struct RunRecord {
   json::object params;
   int64_t extra_reports = 0;  ///< how many more reports than epochs it has had
   json::object metrics;       ///< the latest value of each
+  json::object summary;       ///< a script's final figures, which are among those
+  int64_t logged = 0;         ///< rows of metrics by step
   std::string tested_on;      ///< the Inference::other_data of its test_ metrics
   std::string monitor;
   std::string mode;
@@ -247,7 +260,8 @@ BOOST_DESCRIBE_STRUCT(RunRecord, (),
                        process, job, devices, attempts, retries_used, extensions, early_stop_requested, changes, epoch,
                        epochs, step, max_steps, batch, steps_per_epoch, step_time, seconds, params, metrics, monitor,
                        best, weights_epoch, memory, warning, submitted_at, started_at, ended_at, extra_reports,
-                       tested_on, mode, diverged, former_best, was_killed, can_resume, workdir, heard, stop_cause))
+                       tested_on, mode, diverged, former_best, was_killed, can_resume, workdir, heard, stop_cause,
+                       attached, summary, logged))
 
 struct SweepSpec {
   json::value document;  ///< the experiment before a point is put in

@@ -27,9 +27,9 @@ void Scorer::monitor(const std::string& metric) {
   score_ = {metric, mode_ == "auto" ? mode_of(metric, declared_).value_or("min") : mode_};
 }
 
-bool Scorer::add(const EpochRecord& report) {
+void Scorer::take_latest(const json::object& metrics) {
   const size_t known = latest_.size();
-  for (const auto& [name, value] : report.metrics) {
+  for (const auto& [name, value] : metrics) {
     const bool is_new = latest_.insert_or_assign(name, number_of(value)).second;
     if (is_new && engine_sdk::is_total_loss(name)) losses_.emplace_back(name);
   }
@@ -44,7 +44,20 @@ bool Scorer::add(const EpochRecord& report) {
   };
   const auto lost = std::ranges::find_if(losses_, has_diverged);
   score_.diverged = has_diverged(score_.monitor) ? score_.monitor : lost != losses_.end() ? *lost : "";
+}
 
+void Scorer::summarize(const json::object& summary) {
+  EpochRecord final_figures = score_.best.value_or(position_);
+  take_latest(summary);
+  if (!summary.contains(score_.monitor)) return;
+  for (const auto& [name, value] : summary) final_figures.metrics[name] = value;
+  score_.best = std::isfinite(number_of(summary.at(score_.monitor))) ? std::optional(final_figures) : std::nullopt;
+}
+
+bool Scorer::add(const EpochRecord& report) {
+  take_latest(report.metrics);
+  position_ = {report.epoch, report.step, {}, {}, report.extra, report.fit, report.earlier_epochs};
+  if (score_.best && score_.best->fit != report.fit && report.metrics.contains(score_.monitor)) score_.best.reset();
   const auto loss_in = [&](const EpochRecord& one) {
     return (score_.mode == "max" ? -1 : 1) * number_of(member(one.metrics, score_.monitor));
   };

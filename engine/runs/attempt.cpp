@@ -2,6 +2,7 @@
 
 #include "run/folder.hpp"
 #include "runs/spec.hpp"
+#include "store/curves.hpp"
 #include "text/format.hpp"
 
 namespace engine {
@@ -121,6 +122,7 @@ wire::Job Attempt::job() const {
   job.extensions = record.extensions;
   job.live_keys = run_->spec.live_keys;
   job.changes = record.changes;
+  for (const auto& param : record.params) job.swept_keys.emplace_back(param.key());
   job.is_judged = run_->is_judged;
   job.is_probe = run_->spec.is_probe;
   for (const char* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"})
@@ -216,10 +218,14 @@ void Attempt::on(const wire::Started& started) {
   record.epoch = started.epochs_done;
   record.extra_reports = started.history.empty() ? 0 : started.history.back().extra;
   record.metrics.clear();
+  record.summary.clear();
+  record.logged = started.logged;
   for (const EpochRecord& report : started.history) add_metrics(record, report);
   record.take(started.score);
-  runs_.storage_.write(
-      [id = record.id, history = started.history](Database& database) { database.replace_epochs(id, history); });
+  runs_.storage_.write([id = record.id, history = started.history, logged = started.logged](Database& database) {
+    database.replace_epochs(id, history);
+    curves::forget_steps_after(database.sqlite(), id, logged);
+  });
   runs_.save(run_);
 }
 
@@ -257,6 +263,27 @@ void Attempt::on(const wire::Reported& reported) {
   runs_.store(*run_);
   runs_.emit(&RunListener::on_reported, *run_, reported);
   if (reported.awaits_verdict) send(wire::Judged{reported.serial});
+}
+
+void Attempt::on(const wire::Logged& logged) {
+  run_->record.logged = logged.after + std::ssize(logged.rows);
+  runs_.storage_.write([id = run_->record.id, logged](Database& database) {
+    curves::put_steps(database.sqlite(), id, logged.after, logged.rows);
+  });
+}
+
+void Attempt::on(const wire::Learnt& learnt) {
+  RunSpec& spec = run_->spec;
+  if (learnt.settings) spec.script_settings = *learnt.settings;
+  if (const auto& attached = learnt.attached) {
+    run_->record.attached = attached;
+    spec.abilities.saves = attached->resumes;
+    spec.abilities.resumes_exactly = attached->resumes_exactly;
+    if (attached->takes_rate && std::ranges::count(spec.live_keys, "optimizer.learning_rate") == 0)
+      spec.live_keys.emplace_back("optimizer.learning_rate");
+  }
+  runs_.save_spec(*run_);
+  runs_.save(run_);
 }
 
 void Attempt::on(const wire::Happened& happened) {

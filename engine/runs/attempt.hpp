@@ -56,6 +56,8 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   void on(const wire::Measured& measured);
   void on(const wire::Grow& grow) { lease_->on(grow); }
   void on(const wire::Happened& happened);
+  void on(const wire::Logged& logged);
+  void on(const wire::Learnt& learnt);
   void on(const wire::CommandDone& done);
   void on(const wire::Saving& saving);
   void on(const wire::NeedsTime& needs);

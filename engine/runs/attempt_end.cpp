@@ -60,6 +60,9 @@ Task<> Attempt::conclude(std::shared_ptr<Attempt> self, Exit exit) {
     if (record.was_killed)
       outcome.message = trim(outcome.message + " Its program outlasted model.exit_timeout, and was killed.");
     if (ended->weights_epoch) record.weights_epoch = ended->weights_epoch;
+    record.summary = ended->summary;
+    for (const auto& [name, value] : record.summary) record.metrics[name] = value;
+    if (!record.summary.empty()) record.take(ended->score);
     self->runs_.emit(&RunListener::on_exited, *run, *ended);
   }
   run->attempt.reset();

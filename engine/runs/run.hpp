@@ -24,6 +24,10 @@ struct Run {
   int64_t resumed_at_step = 0;
   int setbacks = 0;  ///< jobs in a row that Slurm ended, since it last resumed further on
 
+  /// Nobody asked for that pause, so by default it must leave no trace on the result.
+  bool is_preemptible() const {
+    return spec.abilities.saves && resources.preemptible.value_or(spec.abilities.resumes_exactly);
+  }
   bool is_settled() const { return !is_active(record.state) && !record.process && !record.job.is_live; }
 };
 using RunPtr = std::shared_ptr<Run>;

@@ -61,11 +61,13 @@ std::optional<Pruner::Verdict> Pruner::report(int64_t point, const Report& repor
     const int64_t bracket = bracket_of(rule, point);
     const auto round = round_at(rule, bracket, report);
     if (!round) return std::nullopt;
-    std::vector<double>& rivals = losses_[{bracket, *round}];
+    std::vector<double>& rivals = losses_[{bracket, report.fit, *round}];
     const double comparable = std::isfinite(loss) ? loss : HUGE_VAL;
     const auto place = std::ranges::lower_bound(rivals, comparable);
     const Verdict verdict{place - rivals.begin(), std::ssize(rivals)};
-    const bool stops = falls_short(rule, {rivals, *round, losses_[{bracket, 0}].size()}, comparable);
+    // Those of the first fit, or each fold would thin the survivors of the last as much again.
+    const size_t entrants = losses_.lower_bound({bracket, 0, 0})->second.size();
+    const bool stops = falls_short(rule, {rivals, *round, entrants}, comparable);
     if (std::isfinite(loss)) rivals.insert(place, loss);
     return stops ? std::optional(verdict) : std::nullopt;
   };

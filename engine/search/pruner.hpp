@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <tuple>
 #include <variant>
 #include <vector>
 
@@ -38,6 +39,7 @@ class Pruner {
     int64_t number = 0;
     int64_t first_judged = 1;  ///< the number of its first at or after min_epochs
     double loss = 0;           ///< its lowest so far. A NaN is worse than any rival, and is never one.
+    int64_t fit = 0;           ///< of a script's several. All of the above are within it, and so are its rivals
   };
   /// Takes each from the first that is judged, once.
   std::optional<Verdict> report(int64_t point, const Report& report);
@@ -48,8 +50,8 @@ class Pruner {
 
  private:
   Rule rule_;
-  /// Sorted, by bracket and round.
-  std::map<std::pair<int64_t, int64_t>, std::vector<double>> losses_;
+  /// Sorted, by bracket, fit and round.
+  std::map<std::tuple<int64_t, int64_t, int64_t>, std::vector<double>> losses_;
 };
 
 }  // namespace engine::search

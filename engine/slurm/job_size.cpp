@@ -46,11 +46,19 @@ std::string model_on_slurm(const slurm::Settings& settings, bool on_gpu) {
              type);
 }
 
+int cores_for_script(const slurm::Request& request, const slurm::Offer& offer) {
+  constexpr int usual_cores_a_gpu = 4;
+  if (request.settings.cpus) return request.cpus;
+  // No more than its share of a node, which could otherwise leave cards idle.
+  const int share = request.shards > 0 ? offer.cores_a_gpu * request.shards / offer.shards_a_gpu : offer.cores_a_gpu;
+  return std::max(request.cpus, request.gpus * std::min(usual_cores_a_gpu, share));
+}
+
 slurm::Request size_job(const Resources& resources, const MemoryRecord& memory,
                         const std::optional<KnownFootprint>& expected, const slurm::Settings& settings,
                         const slurm::Offer& offer, bool on_gpu) {
   slurm::Request request{.settings = settings,
-                         .cpus = resources.threads * resources.replicas,
+                         .cpus = settings.cpus.value_or(resources.threads * resources.replicas),
                          .slurm_counts_memory = !offer.most_memory.is_zero(),
                          .gpus = on_gpu ? resources.replicas : 0,
                          .whole_node = resources.exclusive && !on_gpu};

@@ -14,6 +14,9 @@ bool wants_gpus(const Resources& resources, const Abilities& abilities, const sl
 /// What footprints are remembered by, as a device's model is on this machine.
 std::string model_on_slurm(const slurm::Settings& settings, bool on_gpu);
 
+/// A script on a GPU has more cores than threads, for its data loaders.
+int cores_for_script(const slurm::Request& request, const slurm::Offer& offer);
+
 /// `expected` is what it is thought to take, if anything like it has been measured.
 slurm::Request size_job(const Resources& resources, const MemoryRecord& memory,
                         const std::optional<KnownFootprint>& expected, const slurm::Settings& settings,

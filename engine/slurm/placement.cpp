@@ -143,6 +143,7 @@ void SlurmPlacement::consider(const RunPtr& run, int& pending) {
   submitted->grant = {.request = size_job(run->resources, run->record.memory, expected, settings, offer, on_gpu),
                       .offer = offer,
                       .plugins = shared_plugin_folder(*run->environment)};
+  if (run->spec.submitter.code) submitted->grant.request.cpus = cores_for_script(submitted->grant.request, offer);
   queue().environment = slurm::outside_any_job(*run->environment);
   run->record.job = {.number = run->record.job.number + 1, .is_live = true};
   submitted->grant.request.name = name_of(run->record);

@@ -20,8 +20,8 @@ struct Reserved {
 
 constexpr std::array<Reserved, 5> reserved_options{{
     {"mem mem-per-cpu mem-per-gpu", "the engine measures memory. resources.memory or resources.host_memory fixes it"},
-    {"gpus gpus-per-node gpus-per-task gpus-per-socket", "use resources.device, resources.replicas and slurm.gpu_type"},
-    {"cpus-per-task cpus-per-gpu", "use resources.threads"},
+    {"gpus gpus-per-node gpus-per-task gpus-per-socket", "use resources.device, resources.gpus and slurm.gpu_type"},
+    {"cpus-per-task cpus-per-gpu", "use resources.threads, or slurm.cpus"},
     {"job-name input output error label pty multi-prog nodes ntasks jobid export test-only quit-on-interrupt",
      "the engine needs that for itself"},
     {"cluster clusters", "an ENGINE_HOME serves one cluster"},
@@ -50,6 +50,7 @@ Settings settings_of(json::object defaults, const json::value& own) {
   if (defaults.contains("time")) settings.time = Seconds(quantity_of(defaults.at("time")));
   if (defaults.contains("first_memory"))
     settings.first_memory = Bytes(static_cast<uint64_t>(quantity_of(defaults.at("first_memory"))));
+  decode(member(defaults, "cpus"), settings.cpus);
   if (defaults.contains("options")) decode(defaults.at("options"), settings.options);
   return settings;
 }

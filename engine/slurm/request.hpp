@@ -20,8 +20,9 @@ struct Settings {
   Bytes first_memory;
   std::vector<std::string> options;
   std::string setup;
+  std::optional<int> cpus;
 };
-BOOST_DESCRIBE_STRUCT(Settings, (), (partition, account, time, gpu_type, first_memory, options, setup))
+BOOST_DESCRIBE_STRUCT(Settings, (), (partition, account, time, gpu_type, first_memory, options, setup, cpus))
 
 Settings settings_of(json::object defaults, const json::value& own);
 

@@ -29,20 +29,21 @@ int count_in(const std::string& resources, const std::string& kind) {
 void widen(Offer& offer, const Offer& more) {
   offer.most_memory = std::max(offer.most_memory, more.most_memory);
   offer.most_gpus = std::max(offer.most_gpus, more.most_gpus);
-  if (more.shards_a_gpu > 0 && (offer.shards_a_gpu == 0 || more.shards_a_gpu < offer.shards_a_gpu))
-    offer.shards_a_gpu = more.shards_a_gpu;
+  for (const auto share : {&Offer::shards_a_gpu, &Offer::cores_a_gpu}) {
+    if (more.*share > 0 && (offer.*share == 0 || more.*share < offer.*share)) offer.*share = more.*share;
+  }
 }
 
 }  // namespace
 
 std::vector<std::string> Survey::command() {
-  return {"sinfo", "--all", "--noheader", "--Node", "--format=%N|%P|%m|%G"};
+  return {"sinfo", "--all", "--noheader", "--Node", "--format=%N|%P|%m|%G|%c"};
 }
 
 Survey::Survey(std::string_view listing) {
   for (const std::string& line : split(listing, '\n')) {
     auto fields = split(trim(line), '|');
-    if (fields.size() != 4) continue;
+    if (fields.size() != 5) continue;
     std::string& partition = fields[1];
     if (partition.ends_with('*')) {
       partition.pop_back();
@@ -51,7 +52,10 @@ Survey::Survey(std::string_view listing) {
     Offer node{mebibytes(std::strtoull(fields[2].c_str(), nullptr, 10)), count_in(fields[3], "gpu")};
     // That is the default, at a site that does not schedule memory.
     if (node.most_memory == mebibytes(1)) node.most_memory = {};
-    if (node.most_gpus > 0) node.shards_a_gpu = count_in(fields[3], "shard") / node.most_gpus;
+    if (node.most_gpus > 0) {
+      node.shards_a_gpu = count_in(fields[3], "shard") / node.most_gpus;
+      node.cores_a_gpu = std::max(1, static_cast<int>(std::strtol(fields[4].c_str(), nullptr, 10)) / node.most_gpus);
+    }
     if (node.shards_a_gpu > 0) shards_by_node_[fields[0]] = node.shards_a_gpu;
     widen(partitions_[partition], node);
   }

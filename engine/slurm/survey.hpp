@@ -14,8 +14,9 @@ struct Offer {
   Bytes most_memory;  ///< on one node; 0 if Slurm does not know
   int most_gpus = 0;
   int shards_a_gpu = 0;  ///< the fewest, among the nodes that have shards
+  int cores_a_gpu = 0;   ///< the fewest, among those that have GPUs
 };
-BOOST_DESCRIBE_STRUCT(Offer, (), (most_memory, most_gpus, shards_a_gpu))
+BOOST_DESCRIBE_STRUCT(Offer, (), (most_memory, most_gpus, shards_a_gpu, cores_a_gpu))
 
 /// The cluster's nodes, as sinfo lists them.
 class Survey {

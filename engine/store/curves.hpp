@@ -16,4 +16,13 @@ json::object thinned(Sqlite& sqlite, RunId run, int64_t from, int64_t to, int64_
 /// Up to `most` whole epochs.
 std::vector<EpochRecord> epochs_after(Sqlite& sqlite, RunId run, int64_t after, int64_t most);
 
+// Metrics by step are kept in the same way, by the number of their row: a script's own steps may repeat, or go back.
+
+void put_steps(Sqlite& sqlite, RunId run, int64_t after, const std::vector<StepRecord>& rows);
+void forget_steps_after(Sqlite& sqlite, RunId run, int64_t rows);
+/// A run from before there were any has those of its epochs.
+std::vector<StepRecord> steps_after(Sqlite& sqlite, RunId run, int64_t after, int64_t most);
+/// As `thinned`, between two steps, and with "steps" in place of "epochs".
+json::object thinned_by_step(Sqlite& sqlite, RunId run, int64_t from, int64_t to, int64_t buckets);
+
 }  // namespace engine::curves

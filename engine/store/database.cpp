@@ -77,7 +77,7 @@ void Database::replace_epochs(RunId run, const std::vector<EpochRecord>& epochs)
 
 void Database::remove(RunId run) {
   sqlite_.run("DELETE FROM runs WHERE id = ?", {number(run)});
-  for (const char* table : {"run_specs", "epochs", "digests", "events", "holdings"})
+  for (const char* table : {"run_specs", "epochs", "digests", "steps", "step_digests", "events", "holdings"})
     sqlite_.run(fmt("DELETE FROM {} WHERE run = ?", table), {number(run)});
 }
 

@@ -42,7 +42,12 @@ constexpr std::array released_steps{SchemaStep{R"sql(
   CREATE INDEX holdings_by_run ON holdings (run, ended);
   CREATE INDEX holdings_by_end ON holdings (ended);
 )sql"},
-                                    SchemaStep{.convert = pin_monitors}};
+                                    SchemaStep{.convert = pin_monitors}, SchemaStep{R"sql(
+  CREATE TABLE steps (
+    run INTEGER, number INTEGER, step INTEGER NOT NULL, record TEXT NOT NULL, PRIMARY KEY (run, number)) WITHOUT ROWID;
+  CREATE TABLE step_digests (
+    run INTEGER, span INTEGER, last INTEGER, curves TEXT NOT NULL, PRIMARY KEY (run, span, last)) WITHOUT ROWID;
+)sql"}};
 
 // SQLite's 512, less what it and this add to the name.
 constexpr size_t longest_path = 490;

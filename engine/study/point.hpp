@@ -37,8 +37,10 @@ struct PointResult {
   std::map<RunId, Trial> trials;
   std::string pruned_because;
   // Under a pruner, from the first of its repeats to make each report of the monitor.
-  int64_t last_report = 0;     ///< that had the monitor, by its number among all the run's reports
-  int64_t reports_spared = 0;  ///< before min_epochs
+  int64_t last_report = 0;  ///< that had the monitor, by its number among all the run's reports
+  int64_t fit = 0;          ///< that that was of
+  int64_t reports_in_fit = 0;
+  int64_t reports_spared = 0;  ///< of those, before min_epochs
   std::vector<double> lowest;  ///< the loss so far, at each
 
   // Worked out from those by `assess`.

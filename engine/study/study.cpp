@@ -56,7 +56,7 @@ void Study::follow_monitor(const RunRecord& run) {
   if (settings_.pruner) pruner_.emplace(*settings_.pruner);
   for (const auto& [number, known] : entries_) {
     update(number, [](PointResult& entry) {
-      entry.last_report = entry.reports_spared = 0;
+      entry.last_report = entry.reports_in_fit = entry.reports_spared = 0;
       entry.lowest.clear();
       for (auto& [id, trial] : entry.trials) {
         trial.loss = NAN;
@@ -109,7 +109,9 @@ void Study::recall(const RunRecord& run, const std::vector<EpochRecord>& curve) 
   if (known == entries_.end() || !known->second.trials.contains(run.id)) note(run);
   mark_tried(run.trial.coordinates);
   double lowest = NAN;
+  int64_t fit = 0;
   for (const EpochRecord& report : curve) {
+    if (std::exchange(fit, report.fit) != report.fit) lowest = NAN;
     const double loss = signed_as_metric(number_of(member(report.metrics, monitor_)));
     if (std::isfinite(loss)) lowest = std::fmin(lowest, loss);
     tell_pruner(run.trial.point, report, lowest);
@@ -123,8 +125,10 @@ std::optional<search::Pruner::Verdict> Study::tell_pruner(int64_t number, const 
   // Before any training, points differ only by chance.
   if (report.step == 0) return std::nullopt;
   entry.lowest.push_back(lowest);
-  if (report.epoch >= pruner_->min_epochs())
-    return pruner_->report(number, {std::ssize(entry.lowest), entry.reports_spared + 1, lowest});
+  if (std::exchange(entry.fit, report.fit) != report.fit) entry.reports_in_fit = entry.reports_spared = 0;
+  ++entry.reports_in_fit;
+  if (report.epoch - report.earlier_epochs >= pruner_->min_epochs())
+    return pruner_->report(number, {entry.reports_in_fit, entry.reports_spared + 1, lowest, report.fit});
   ++entry.reports_spared;
   return std::nullopt;
 }

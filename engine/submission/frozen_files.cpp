@@ -38,6 +38,8 @@ bool runs_a_script(const RunSpec& spec, const Descriptions& descriptions) {
 void add_project_paths(const json::object& experiment, ProjectPaths& paths) {
   const fs::path directory = text_of(value_at(experiment, "model.cwd"));
   add_once(paths.directories, directory);
+  if (const auto* config = value_at(experiment, "model.config_file").if_string())
+    add_once(paths.words, config->c_str());
   if (const auto* words = value_at(experiment, "model.command").if_array()) {
     for (const json::value& word : *words) add_once(paths.words, directory / text_of(word));
   }

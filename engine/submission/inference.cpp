@@ -63,6 +63,7 @@ void leave_out_training(Document& document, const Inference& inference) {
   for (const char* key : {"epochs", "monitor", "max_steps"}) erase_key(tree, "fit", key);
   erase_key(tree, "init", "freeze");
   erase_key(tree, "resources", "replicas");
+  erase_key(tree, "resources", "gpus");
 }
 
 void leave_out_training_data(Document& document, const Inference& inference) {

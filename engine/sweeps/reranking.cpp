@@ -27,6 +27,7 @@ void require_settled(const Sweep& sweep) {
 const Run& require_reported(const std::vector<StoredTrial>& trials, const std::string& monitor) {
   std::set<std::string> names;
   for (const StoredTrial& trial : trials) {
+    if (trial.run->record.summary.contains(monitor)) return *trial.run;
     for (const EpochRecord& report : trial.curve) {
       if (report.metrics.contains(monitor)) return *trial.run;
       for (const auto& metric : report.metrics) names.emplace(metric.key());
@@ -43,6 +44,7 @@ void rescore(Run& run, const std::vector<EpochRecord>& curve, const json::object
   for (const auto& [key, value] : ranking) fit[key] = value;
   Scorer scorer(fit);
   for (const EpochRecord& report : curve) scorer.add(report);
+  scorer.summarize(record.summary);
   const EpochRecord on_disk = record.former_best.value_or(record.best.value_or(EpochRecord{}));
   record.take(scorer.score());
   record.former_best.reset();

@@ -198,6 +198,7 @@ void Sweeps::conclude(const SweepPtr& sweep) {
 void Sweeps::on_changed(const Run& trial) {
   const SweepPtr sweep = sweep_of(trial);
   if (!sweep) return;
+  sweep->has_resumable_trials = sweep->has_resumable_trials || trial.spec.abilities.saves;
   if (!trial.record.job.is_live) {
     sweep->trials_with_jobs.erase(trial.record.id);
   } else if (sweep->trials_with_jobs.insert(trial.record.id).second && sweep->record.state == State::running) {
@@ -240,7 +241,7 @@ void Sweeps::on_moved(Run& trial) {
     move(sweep, State::stopped, run.reason, run.message);
     return;
   }
-  if (input_changed || run.reason == Reason::not_isolated) {
+  if (input_changed || run.reason == Reason::not_isolated || run.reason == Reason::unused_parameter) {
     move(sweep, State::failed, run.reason, fmt("Run {}: {}", label(run.id), run.message));
     return;
   }

@@ -21,6 +21,7 @@ struct Sweep {
   std::set<RunId> active_trials;
   std::set<RunId> trials_with_jobs;  ///< on a cluster, some of which may have been stopped already
   bool is_loading = false;
+  bool has_resumable_trials = false;  ///< a script shows that only once it trains
   bool making_a_trial = false;
   /// When `record.seconds` was last brought up to date. The clock starts when a trial does.
   std::optional<Clock::time_point> timed_until;

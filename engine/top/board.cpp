@@ -28,10 +28,17 @@ std::string plotted_metric(const json::value& metrics) {
   return names.empty() ? "" : names.front();
 }
 
+/// As the page chooses: for a script that logs between its reports, and for a run of one epoch.
+bool goes_by_step(const json::value& run) {
+  return integer_at(run, "logged") > integer_at(run, "epoch") + integer_at(run, "extra_reports") &&
+         (member(run, "workdir").is_string() || integer_at(run, "epochs") == 1);
+}
+
 Curve curve_in(const json::value& curves) {
   Curve curve{plotted_metric(curves)};
   if (curve.metric.empty()) return curve;
-  decode(curves.at(curve.metric).at("epochs"), curve.epochs);
+  const json::object& points = curves.at(curve.metric).as_object();
+  decode(points.at(points.contains("steps") ? "steps" : "epochs"), curve.epochs);
   for (const auto& value : curves.at(curve.metric).at("values").as_array()) curve.values.push_back(number_of(value));
   return curve;
 }
@@ -74,7 +81,7 @@ void Board::on_event(const json::value& event) {
   if (found == watched_.end()) return;
   changed_ = true;
   Watched& watched = *found->second;
-  if (kind == "epoch" || kind == "run") watched.refresh.invalidate();
+  if (kind == "epoch" || kind == "run" || goes_by_step(run)) watched.refresh.invalidate();
   if (kind == "epoch" || text_at(run, "state") != "running") {
     watched.metrics.clear();
     watched.under_way.clear();
@@ -84,7 +91,7 @@ void Board::on_event(const json::value& event) {
   watched.metrics = metrics.get_object();
   const auto steps = static_cast<double>(integer_at(run, "steps_per_epoch"));
   if (watched.finished.metric.empty()) watched.finished.metric = plotted_metric(metrics);
-  if (steps <= 0 || !member(metrics, watched.finished.metric).is_number()) return;
+  if (steps <= 0 || goes_by_step(run) || !member(metrics, watched.finished.metric).is_number()) return;
   auto& samples = watched.under_way;
   samples.emplace_back(number_of(run.at("epoch")) + (number_of(run.at("batch")) / steps),
                        number_of(member(metrics, watched.finished.metric)));
@@ -125,7 +132,10 @@ void Board::ask_for_what_is_stale() {
     devices_problem.clear();
   });
   for (const auto& [id, watched] : watched_) {
-    ask(watched->refresh, "curves", {{"targets", client::as_target(id)}, {"buckets", 60}},
+    const auto* const row = std::ranges::find(page_, id, [](const json::value& run) { return integer_at(run, "id"); });
+    const bool by_step = row != page_.end() && goes_by_step(*row);
+    if (by_step) watched->under_way.clear();
+    ask(watched->refresh, "curves", {{"targets", client::as_target(id)}, {"buckets", 60}, {"steps", by_step}},
         [watched](const json::value& all) {
           if (!all.as_object().empty()) watched->finished = curve_in(all);
         });

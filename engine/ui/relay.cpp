@@ -18,7 +18,7 @@ const std::map<std::string, std::vector<std::string>>& allowed() {
       {"sweeps", {"offset", "limit"}},
       {"show", {"targets", "top"}},
       {"log", {"targets"}},
-      {"curves", {"targets", "from", "to", "buckets"}},
+      {"curves", {"targets", "from", "to", "buckets", "steps"}},
       {"holdings", {"targets", "since", "limit"}},
       {"devices", {}},
       {"stop", {"targets"}},

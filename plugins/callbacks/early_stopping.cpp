@@ -34,7 +34,7 @@ class EarlyStopping {
   }
 
   void on_epoch_end() {
-    const int64_t epoch = host_.run().epoch;
+    const int64_t epoch = host_.run().epoch - host_.run().earlier_epochs;
     const auto current = monitor_.read();
     if (!current || epoch < first_epoch_) return;
     const bool is_first = epoch == 0 && !std::exchange(has_read_, true);

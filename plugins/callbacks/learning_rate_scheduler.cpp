@@ -87,11 +87,11 @@ class Scheduler {
   }
 
   void on_epoch_begin() {
-    if (!by_batch_) apply(host_.run().epoch, host_.run().epochs);
+    if (!by_batch_) apply(host_.run().epoch - host_.run().earlier_epochs, epochs());
   }
 
   void on_batch_begin() {
-    if (by_batch_) apply(host_.run().step, host_.run().epochs * host_.run().steps_per_epoch);
+    if (by_batch_) apply(host_.run().step - host_.run().earlier_steps, epochs() * host_.run().steps_per_epoch);
   }
 
   void save(const Writer& writer) const {
@@ -113,9 +113,13 @@ class Scheduler {
     State state;
   };
 
+  int64_t epochs() const { return host_.run().epochs - host_.run().earlier_epochs; }
+
   void apply(int64_t time, int64_t length) {
     const double share = schedule_.share_at(static_cast<double>(time), static_cast<double>(length));
+    const bool is_another_fit = std::exchange(fit_, host_.run().fit) != host_.run().fit;
     for (auto& [key, state] : rates_) {
+      if (is_another_fit) state = {0, 1, -1};
       // `engine set` or another callback has changed it: the schedule goes on from there, and does not undo that.
       const double current = host_.hyperparameter(key).value_or(0);
       if (current != state.last_set && state.share > 0) state.base = current / state.share;
@@ -127,6 +131,7 @@ class Scheduler {
   Host host_;
   Schedule schedule_;
   bool by_batch_;
+  int64_t fit_ = host_.run().fit;
   std::vector<Rate> rates_;
 };
 

@@ -24,7 +24,11 @@ inline std::vector<std::string> learning_rate_keys(engine_sdk::Host host, const 
     chosen.reject("there is no optimizer '" + chosen.string() + "'. " +
                   (names.empty() ? "This model has only one, so remove the key." : "The choices are: " + names + "."));
   }
-  if (host.experiment()["optimizer"]["learning_rate"].exists()) keys.emplace_back("optimizer.learning_rate");
+  // A script's rate is found in its own optimizer, unless the engine is kept out of it.
+  const engine_sdk::Value attach = host.experiment()["model"]["attach"];
+  const bool is_attached = host.experiment()["model"]["command"].exists() && (!attach.exists() || attach.boolean());
+  if (is_attached || host.experiment()["optimizer"]["learning_rate"].exists())
+    keys.emplace_back("optimizer.learning_rate");
   if (keys.empty())
     options.reject("this callback changes the learning rate, and the experiment has no optimizer.learning_rate.");
   return keys;

@@ -63,6 +63,9 @@ class ReduceOnPlateau {
   void reduce() {
     const double least = options_["min_lr"].number();
     for (const auto& key : keys_) {
+      if (!host_.hyperparameter(key) && !std::exchange(has_warned_, true))
+        host_.record_event("warning",
+                           monitor_.name() + " is on a plateau, but the script has no learning rate that can be set.");
       const double rate = host_.hyperparameter(key).value_or(0);
       const double reduced = std::max(rate * options_["factor"].number(), least);
       if (rate <= least || !host_.set_hyperparameter(key, reduced)) continue;
@@ -78,6 +81,7 @@ class ReduceOnPlateau {
   Monitor monitor_;
   std::vector<std::string> keys_;
   State state_;
+  bool has_warned_ = false;
 };
 
 }  // namespace

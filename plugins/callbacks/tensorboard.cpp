@@ -59,6 +59,12 @@ class TensorBoard {
 
   void on_epoch_end() { write("epoch_", host_.run().epoch); }
 
+  void on_log(int64_t step, const std::string& name, double value) {
+    const bool validates = name.starts_with("val_");
+    (validates ? validation_ : train_)
+        .append(callbacks::events::scalar("step_" + name.substr(validates ? 4 : 0), step, value));
+  }
+
   void save(const Writer& writer) const {
     writer.value("train", train_.length);
     writer.value("validation", validation_.length);

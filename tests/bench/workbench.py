@@ -26,7 +26,7 @@ class Workbench:
         self.folder = folder
 
     def engine(self, *words: str) -> Any:
-        command = [BUILD / "bin/engine", *words, "--json"]
+        command = [BUILD / "bin/engine", words[0], "--json", *words[1:]]
         environment = {**os.environ, "ENGINE_HOME": str(self.folder / "home")}
         with tempfile.TemporaryFile("w+") as progress:
             done = subprocess.run(command, cwd=self.folder, env=environment, stdout=subprocess.PIPE, stderr=progress)

@@ -17,6 +17,10 @@ inline std::string frameworks_python(Sandbox& box) {
   box.environment.emplace("KERAS_BACKEND", "torch");
   box.environment["KERAS_HOME"] = box.dir() / "keras-home";
   box.environment["PYTHONDONTWRITEBYTECODE"] = "1";
+  box.environment["OMP_NUM_THREADS"] = "1";
+  box.environment["HF_HOME"] = box.dir().parent_path() / "hf-home";
+  for (const char* name : {"HF_HUB_OFFLINE", "HF_HUB_DISABLE_TELEMETRY"}) box.environment[name] = "1";
+  box.environment["GLOO_SOCKET_IFNAME"] = "lo";
   return python;
 }
 

@@ -11,9 +11,9 @@ namespace {
 
 TEST_CASE("sinfo's typed GPUs and socket lists are counted") {
   const Survey survey(
-      "c1|cpu*|192000|(null)\n"
-      "g1|gpu|512000|gpu:a100:4(S:0,1),shard:a100:32(S:0,1),scratch:900\n"
-      "g2|gpu|256000|gpu:v100:1(S:0),gpu:t4:1(S:1),shard:8(S:0-1)\n");
+      "c1|cpu*|192000|(null)|8\n"
+      "g1|gpu|512000|gpu:a100:4(S:0,1),shard:a100:32(S:0,1),scratch:900|64\n"
+      "g2|gpu|256000|gpu:v100:1(S:0),gpu:t4:1(S:1),shard:8(S:0-1)|6\n");
   CHECK(survey.offer_of("").most_gpus == 0);
   CHECK(survey.offer_of("").most_memory == mebibytes(192000));
   CHECK(survey.offer_of("cpu,gpu").most_gpus == 4);
@@ -23,7 +23,7 @@ TEST_CASE("sinfo's typed GPUs and socket lists are counted") {
 }
 
 TEST_CASE("where Slurm does not know its nodes' memory, none is asked for") {
-  const Offer offer = Survey("n1|lab*|1|(null)\n").offer_of("");
+  const Offer offer = Survey("n1|lab*|1|(null)|8\n").offer_of("");
   const auto arguments = srun_arguments(size_job({}, {}, {}, {.first_memory = gibibytes(8)}, offer, false));
   CHECK(std::ranges::none_of(arguments, [](const std::string& word) { return word.starts_with("--mem"); }));
 }

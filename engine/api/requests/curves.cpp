@@ -5,13 +5,16 @@
 namespace engine {
 
 Task<json::value> handle_curves(Request& request) {
-  const int64_t from = request.count("from", 1, 1);
+  const bool by_step = member(request.body, "steps") == json::value(true);
+  const int64_t first = by_step ? 0 : 1;
+  const int64_t from = request.count("from", first, first);
   const int64_t to = request.count("to", Request::unbounded, 1);
   const int64_t buckets = request.count("buckets", 400, 1, 2000);
   const RunId id = co_await request.one_run();
   json::object found;
-  co_await request.backend.storage.read(
-      [&](Database& database) { found = curves::thinned(database.sqlite(), id, from, to, buckets); });
+  co_await request.backend.storage.read([&](Database& database) {
+    found = (by_step ? curves::thinned_by_step : curves::thinned)(database.sqlite(), id, from, to, buckets);
+  });
   co_return found;
 }
 

@@ -47,16 +47,19 @@ Task<json::value> handle_find(Request& request) {
   auto parameters = request.as<FindParameters>();
   const finding::Query query = query_of(request, parameters);
   finding::Page page;
-  std::map<RunId, json::object> experiments;
+  std::map<RunId, RunSpec> specs;
   co_await request.backend.storage.read([&](Database& database) {
     page = finding::runs(database.sqlite(), query);
     if (!parameters.experiments) return;
-    for (const RunRecord& run : page.runs) experiments[run.id] = database.spec(run.id).experiment;
+    for (const RunRecord& run : page.runs) specs[run.id] = database.spec(run.id);
   });
   json::array runs;
   for (const RunRecord& stored : page.runs) {
     json::object run = control::to_public(request.backend.runs.freshest(stored));
-    if (parameters.experiments) run["experiment"] = std::move(experiments.at(stored.id));
+    if (parameters.experiments) {
+      run["experiment"] = std::move(specs.at(stored.id).experiment);
+      run["settings"] = std::move(specs.at(stored.id).script_settings);
+    }
     runs.push_back(std::move(run));
   }
   if (!query.counts) co_return json::object{{"runs", std::move(runs)}};

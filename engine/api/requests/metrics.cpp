@@ -6,13 +6,17 @@ namespace engine {
 Task<json::value> handle_metrics(Request& request) {
   const int64_t after = request.count("after", 0, 0);
   const int64_t limit = request.count("limit", Request::unbounded, 1);
+  const bool by_step = member(request.body, "steps") == json::value(true);
   const RunId id = co_await request.one_run();
-  json::array epochs;
+  json::array rows;
   co_await request.backend.storage.read([&](Database& database) {
-    for (const EpochRecord& epoch : curves::epochs_after(database.sqlite(), id, after, limit))
-      epochs.push_back(control::to_public(epoch));
+    const auto add = [&](const auto& records) {
+      for (const auto& record : records) rows.push_back(control::to_public(record));
+    };
+    by_step ? add(curves::steps_after(database.sqlite(), id, after, limit))
+            : add(curves::epochs_after(database.sqlite(), id, after, limit));
   });
-  co_return epochs;
+  co_return rows;
 }
 
 }  // namespace engine

@@ -45,6 +45,7 @@ Task<json::value> handle_show(Request& request) {
   const RunId id = run.record.id;
   json::object shown = control::to_public(run.record);
   shown["experiment"] = run.spec.experiment;
+  shown["settings"] = run.spec.script_settings;
   json::object provenance = run.spec.provenance;
   if (run.spec.submitter.code) {
     const fs::path file = fs::path(run.record.dir) / folder::python;

@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include "cli/submission/command_line.hpp"
 #include "client/client.hpp"
 #include "client/describe.hpp"
 #include "client/output.hpp"
@@ -30,7 +31,14 @@ json::value git_state(const fs::path& directory) {
 }
 
 std::vector<Option> experiment_options() {
-  return {{"FILE", "Experiment files", Option::many, "", true},
+  return {{"FILE", "Experiment files", Option::many},
+          {"--", "In place of files, a script: -- python train.py --epochs 3"},
+          {"--name", "What to call the run", Option::one, "NAME"},
+          {"--sweep", "Vary a script's argument, as in width=64,128 or lr=1e-4:1e-1:log", Option::many, "NAME=VALUES"},
+          {"--trials", "How many points a sweep tries", Option::one, "N"},
+          {"--monitor", "The metric that picks the best epoch, and ranks a sweep's trials", Option::one, "METRIC"},
+          {"--mode", "Whether it should fall or rise: min or max", Option::one, "MODE"},
+          {"--pruner", "End a sweep's poor trials early: asha or median", Option::one, "PRUNER"},
           {"--set", "Change a key in every file, as in --set optimizer.learning_rate=1e-4", Option::many, "KEY=VALUE"},
           {"--device", "cpu, cuda, cuda:2, or a list such as cuda:2,cuda:3 to choose from", Option::one, "DEVICE"}};
 }
@@ -40,11 +48,20 @@ json::object read_experiments(const Arguments& arguments) {
   json::array experiments;
   std::vector<std::string> problems;
   std::map<fs::path, json::value> repositories;
-  for (const auto& file : arguments.all("FILE")) {
+  const bool has_command = arguments.has("--");
+  if (has_command == arguments.has("FILE")) {
+    throw UsageError(has_command
+                         ? fmt("'{}' would be a file, and there is a command too. Put all of the command after --.",
+                               arguments.one("FILE"))
+                         : "name an experiment's FILE, or a command after --, as in: -- python train.py");
+  }
+  for (const auto& file : has_command ? std::vector<std::string>{"."} : arguments.all("FILE")) {
     try {
-      Document document = read_experiment(file);
+      Document document = has_command ? experiment_for(arguments.all("--")) : read_experiment(file);
       add_default_callbacks(document);
+      apply_shorthands(document, arguments);
       for (const auto& assignment : arguments.all("--set")) document.assign(assignment, "--set", here);
+      choose_method(document, arguments);
       if (arguments.has("--device")) {
         const auto devices = split(arguments.one("--device"), ',');
         document.assign("resources.device", devices.size() == 1 ? encode(devices.front()) : encode(devices),

@@ -47,6 +47,7 @@ int debug(const Arguments& arguments) {
 Verb debug_verb() {
   auto options = experiment_options();
   options.front() = {"FILE", "An experiment file; of a sweep, the first point is run", Option::one, "", true};
+  std::erase_if(options, [](const Option& option) { return option.name == "--"; });
   options.push_back({"COMMAND", "After --, what to run it under: gdb --args, or valgrind", Option::many});
   return {"debug", "Run one experiment in the foreground, in a single process that is neither scheduled nor recorded",
           options, debug};

@@ -77,6 +77,7 @@ json::object row_of(const json::value& run) {
   add_each("metrics.", member(run, "metrics"));
   add_each("best.", member(member(run, "best"), "metrics"));
   if (member(run, "experiment").is_object()) add_settings(row, "settings", member(run, "experiment"));
+  if (member(run, "settings").is_object()) add_settings(row, "settings.script", member(run, "settings"));
   return row;
 }
 
@@ -97,20 +98,21 @@ size_t export_runs(const Runs& runs, TableWriter::Format format, const fs::path&
   return writer.finish();
 }
 
-size_t export_curves(Client& client, const Runs& runs, TableWriter::Format format, const fs::path& file) {
+size_t export_curves(Client& client, const Runs& runs, bool by_step, TableWriter::Format format, const fs::path& file) {
   const auto column_of = [](std::string_view key) {
     return (key == "run" || key == "name" ? "metrics." : "") + std::string(key);
   };
   std::set<std::string> metrics;
   for (const auto& [id, run] : runs) {
-    const json::value curves = client.call("curves", {{"targets", as_target(id)}, {"buckets", 1}});
+    const json::value curves = client.call("curves", {{"targets", as_target(id)}, {"buckets", 1}, {"steps", by_step}});
     for (const auto& name : metric_names(curves)) metrics.insert(column_of(name));
   }
   std::vector<std::string> columns{"run", "name", "epoch", "step", "seconds"};
+  if (by_step) columns = {"run", "name", "step"};
   columns.insert(columns.end(), metrics.begin(), metrics.end());
   TableWriter writer(columns, format, file);
   for (const auto& [id, run] : runs) {
-    for_each_epoch(client, id, [&](const json::value& epoch) {
+    (by_step ? for_each_step : for_each_epoch)(client, id, [&](const json::value& epoch) {
       json::object row{{"run", id}, {"name", member(run, "name")}};
       for (const auto& [key, value] : epoch.as_object()) row[column_of(key)] = value;
       writer.add(row);
@@ -123,15 +125,16 @@ int export_results(const Arguments& arguments) {
   const fs::path file = arguments.one("--out");
   if (arguments.has("--out") && file.extension() != ".csv" && file.extension() != ".json")
     throw UsageError(fmt("--out takes a file that ends in .csv or .json, not '{}'.", file.string()));
-  if (arguments.has("--curves") && arguments.has("--settings"))
-    throw UsageError("--settings adds columns to the table of runs, so it does not go with --curves.");
+  const bool has_curves = arguments.has("--curves") || arguments.has("--steps");
+  if (has_curves && arguments.has("--settings"))
+    throw UsageError("--settings adds columns to the table of runs, so it does not go with --curves or --steps.");
   const bool is_json = file.empty() ? arguments.wants_json() : file.extension() == ".json";
   const TableWriter::Format format = is_json ? TableWriter::Format::json : TableWriter::Format::csv;
 
   Client client;
   const Runs runs = chosen_runs(client, arguments);
-  const size_t rows =
-      arguments.has("--curves") ? export_curves(client, runs, format, file) : export_runs(runs, format, file);
+  const size_t rows = has_curves ? export_curves(client, runs, arguments.has("--steps"), format, file)
+                                 : export_runs(runs, format, file);
   if (file.empty()) return success;
   if (arguments.wants_json()) {
     print_json({{"file", fs::absolute(file).string()}, {"rows", rows}});
@@ -148,7 +151,8 @@ Verb export_verb() {
           "Write runs, or their curves, as CSV or JSON",
           {{"RUN", "Runs' ids, sweeps' ids such as s3, or names. By default, every run", Option::many},
            {"--curves", "A row for each epoch, and not for each run"},
-           {"--settings", "Add a column for every key of the experiments"},
+           {"--steps", "A row for each step at which a metric was logged"},
+           {"--settings", "Add a column for every key of the experiments, and every option of their scripts"},
            {"--state", "Only runs in this state", Option::one, "STATE"},
            {"--tag", "Only runs with this tag", Option::one, "TAG"},
            {"--out", "A .csv or .json file, in place of standard output", Option::one, "FILE"}},

@@ -11,7 +11,9 @@ int metrics(const Arguments& arguments) {
   Client client;
   const json::value run = client.call("show", {{"targets", arguments.list("RUN")}, {"top", 0}});
   json::array epochs;
-  for_each_epoch(client, run.at("id"), [&](const json::value& epoch) { epochs.push_back(epoch); });
+  const bool by_step = arguments.has("--steps");
+  (by_step ? for_each_step : for_each_epoch)(client, run.at("id"),
+                                             [&](const json::value& epoch) { epochs.push_back(epoch); });
   if (arguments.wants_json()) {
     print_json(epochs);
     return success;
@@ -26,12 +28,14 @@ int metrics(const Arguments& arguments) {
   for (const auto& epoch : epochs) {
     Row& row = rows.emplace_back(Row{dump_json(member(epoch, "epoch")), dump_json(member(epoch, "step")),
                                      human(Seconds(number_of(member(epoch, "seconds"))))});
+    if (by_step) row = {dump_json(member(epoch, "step"))};
     for (const auto& name : names)
       row.push_back(epoch.as_object().contains(name) ? metric_text(member(epoch, name)) : "");
   }
-  names.insert(names.begin(), {"epoch", "step", "time"});
+  const Row counts = by_step ? Row{"step"} : Row{"epoch", "step", "time"};
+  names.insert(names.begin(), counts.begin(), counts.end());
   if (rows.empty()) {
-    print_line("No epoch has finished.");
+    print_line(by_step ? "Nothing has been logged." : "No epoch has finished.");
   } else {
     print_table(names, rows);
   }
@@ -43,7 +47,7 @@ int metrics(const Arguments& arguments) {
 Verb metrics_verb() {
   return {"metrics",
           "Show a run's metrics, a row for each epoch, or for each report where it has more",
-          {one_run()},
+          {one_run(), {"--steps", "A row for each step at which any was logged"}},
           metrics};
 }
 

@@ -28,6 +28,28 @@ std::string memory_text(const json::value& memory) {
 
 std::string without_lead(const std::string& metrics) { return metrics.empty() ? "" : metrics.substr(3); }
 
+std::string abilities_text(const json::value& attached) {
+  if (attached.is_null()) return "";
+  const auto can = [&](const char* ability) { return member(attached, ability) == json::value(true); };
+  std::vector<std::string> abilities{"stop"};
+  if (can("finishes_early")) abilities.emplace_back("stop early and run the rest of its script");
+  if (can("takes_rate")) abilities.emplace_back("set optimizer.learning_rate");
+  if (can("keeps_weights")) abilities.emplace_back("keep its best weights");
+  if (can("resumes")) abilities.emplace_back("pause and resume");
+  if (can("resumes") && can("resumes_exactly")) abilities.emplace_back("be pre-empted");
+  return join(abilities, ", ") + (can("resumes") ? "" : "; it cannot pause");
+}
+
+/// As many as a line or two hold.
+std::string settings_text(const json::value& settings) {
+  constexpr size_t most = 12;
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : settings.is_object() ? settings.get_object() : json::object())
+    parts.push_back(fmt("{}={}", std::string_view(name), dump_json(value).substr(0, 60)));
+  if (parts.size() <= most) return join(parts, " ");
+  return fmt("{} and {} more, in --json", join({parts.begin(), parts.begin() + most}, " "), parts.size() - most);
+}
+
 void add_provenance(std::vector<Row>& rows, const json::value& provenance) {
   const json::value& git = member(provenance, "git");
   rows.push_back({"file", text_at(provenance, "file")});
@@ -68,6 +90,9 @@ void show_run(const json::value& run) {
       {"sweep", text_at(run, "sweep")},
       {"params", trial_text(run)},
       {"tags", joined(member(run, "tags"))},
+      {"attached", text_at(member(run, "attached"), "what")},
+      {"it can", abilities_text(member(run, "attached"))},
+      {"settings", settings_text(member(run, "settings"))},
       {"last", without_lead(metrics_text(member(run, "metrics")))},
       {"best", best.is_null() ? ""
                               : fmt("epoch {}, with the {}{}", integer_at(best, "epoch"), goal_text(run),

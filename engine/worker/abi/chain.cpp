@@ -61,14 +61,49 @@ std::string Chain::deliver(const std::string& name, const json::object& argument
 
 void Chain::announce_stop(const engine_stop& request) {
   for (const Member& member : members_) {
-    if (member.hooks.on_stop_requested != nullptr && member.created)
+    if (member.hooks.on_stop_requested != nullptr && member.is_active())
       enter(member, [&] { return member.hooks.on_stop_requested(member.self, &request); });
   }
 }
 
-void Chain::end(const engine_stop& ending) {
-  std::exception_ptr first_failure;
+void Chain::log(const StepRecord& row) {
+  std::vector<const char*> names;
+  std::vector<double> values;
+  for (const auto& metric : row.metrics) {
+    names.push_back(metric.key_c_str());
+    values.push_back(number_of(metric.value()));
+  }
+  names.push_back(nullptr);
   for (const Member& member : members_) {
+    if (member.hooks.on_log != nullptr && member.is_active())
+      enter(member, [&] { return member.hooks.on_log(member.self, row.step, names.data(), values.data()); });
+  }
+}
+
+void Chain::mark_monitors_ended() {
+  for (Member& member : members_) member.has_ended = member.is_monitor();
+}
+
+std::vector<std::string> Chain::renew_monitors() {
+  std::vector<std::string> names;
+  for (Member& member : members_) {
+    if (!std::exchange(member.has_ended, false)) continue;
+    member.created = false;
+    if (member.hooks.destroy != nullptr) member.hooks.destroy(member.self);
+    enter(member, [&] { return member.hooks.create(host_.abi(), to_abi(member.options), &member.self); });
+    member.created = true;
+    if (member.hooks.on_train_begin != nullptr) enter(member, [&] { return member.hooks.on_train_begin(member.self); });
+    names.push_back(member.name);
+  }
+  return names;
+}
+
+void Chain::end_those(const engine_stop& ending, bool monitors_only) {
+  std::exception_ptr first_failure;
+  for (Member& member : members_) {
+    if (!member.is_active() || (monitors_only && !member.is_monitor())) continue;
+    // The others still take the rows that a script logs as it exits.
+    member.has_ended = member.is_monitor();
     try {
       if (member.hooks.on_train_end != nullptr)
         enter(member, [&] { return member.hooks.on_train_end(member.self, &ending); });

@@ -22,7 +22,7 @@ class Chain {
 
   void call(Hook hook) {
     for (Member& member : members_) {
-      if (const auto function = member.hooks.*hook; function != nullptr && member.created)
+      if (const auto function = member.hooks.*hook; function != nullptr && member.is_active())
         enter(member, [&] { return function(member.self); });
     }
   }
@@ -31,7 +31,15 @@ class Chain {
   std::string deliver(const std::string& name, const json::object& arguments);
   void announce_stop(const engine_stop& request);
   /// Every callback hears of the end, even after one of them has failed; the first failure is then thrown.
-  void end(const engine_stop& ending);
+  void end(const engine_stop& ending) { end_those(ending, false); }
+  void log(const StepRecord& row);
+
+  // The callbacks that have a `monitor` live for one of a script's fits.
+  void end_monitors(const engine_stop& ending) { end_those(ending, true); }
+  /// For a run that resumes between two fits.
+  void mark_monitors_ended();
+  /// Gives the names of those that had ended, and are now new.
+  std::vector<std::string> renew_monitors();
 
   void save(SafetensorsWriter& file);
   void load(SafetensorsReader& file);
@@ -47,7 +55,13 @@ class Chain {
     engine_callback hooks{};
     void* self = nullptr;
     bool created = false;
+    bool has_ended = false;
+
+    bool is_active() const { return created && !has_ended; }
+    bool is_monitor() const { return engine::member(*options, "monitor").is_string(); }
   };
+
+  void end_those(const engine_stop& ending, bool monitors_only);
 
   template <class Call>
   void enter(const Member& member, const Call& call) {

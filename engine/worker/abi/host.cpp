@@ -11,6 +11,7 @@
 #include "text/sha256.hpp"
 #include "worker/abi/own_data.hpp"
 #include "worker/abi/profile.hpp"
+#include "worker/abi/program.hpp"
 #include "worker/abi/values.hpp"
 #include "worker/run_log.hpp"
 
@@ -42,9 +43,10 @@ Host::Host(const wire::Job& job, SupervisorChannel& channel)
     : channel_(channel),
       experiment_(job.experiment),
       name_(text_of(member(experiment_, "name"))),
-      python_client_(job.code ? job.code->client : ""),
+
       is_probe_(job.is_probe) {
-  if (python_client_.empty()) python_client_ = program_directory().parent_path() / "lib" / "engine" / "python";
+  python_client = job.code ? job.code->client : "";
+  if (python_client.empty()) python_client = program_directory().parent_path() / "lib" / "engine" / "python";
   ::pthread_atfork(nullptr, nullptr, [] { is_a_fork = true; });
   for (const auto& device : job.devices) {
     devices_.push_back({sizeof(engine_device), device.name.c_str(), device.is_gpu ? "cuda" : "cpu",
@@ -150,22 +152,10 @@ void Host::provide_services() {
 }
 
 void Host::provide_extensions() {
-  static constexpr engine_program_services program{
-      sizeof program,
-      [](const engine_host* host, const char* const* words) { owner(host).program_.command = texts_of(words); },
-      [](const engine_host* host, const char* const* metrics) { owner(host).program_.watched = texts_of(metrics); },
-      [](const engine_host* host, const char* const* keys) { owner(host).program_.receives = texts_of(keys); },
-      [](const engine_host* host) { owner(host).program_.resumes_itself = true; },
-      [](const engine_host* host, double seconds) { owner(host).channel_.ask_for_time(Seconds(seconds)); },
-      [](const engine_host* host) { owner(host).program_.was_killed = true; },
-      [](const engine_host* host, const char* path) {
-        return (owner(host).answer_ = owner(host).path_in_run(path)).c_str();
-      },
-      [](const engine_host* host) { return owner(host).python_client_.c_str(); }};
   abi_.extension = [](const engine_host* host, const char* name, uint32_t revision) -> const void* {
     if (revision == 1 && text(name) == ENGINE_EXTENSION_PROGRAM) {
       owner(host).runs_a_program_ = true;
-      return &program;
+      return program_extension();
     }
     if (revision == 1 && text(name) == ENGINE_EXTENSION_PROFILE && owner(host).is_probe_) return profile_extension();
     return offer_own_data(host, name, revision);

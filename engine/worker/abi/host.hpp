@@ -33,6 +33,22 @@ class TrainingServices : public RunServices {
   virtual engine_status visit_weights(const engine_writer& visitor) = 0;
 };
 
+/// And those for a model that stands in for another program.
+class ProgramServices {
+ public:
+  virtual ~ProgramServices() = default;
+
+  virtual void attached(const Attachment& attachment) = 0;
+  virtual void settings(json::object values) = 0;
+  virtual void did_not_arrive(const std::string& key, const std::string& message) = 0;
+  virtual void observe(const std::string& key, double value) = 0;
+  virtual void log(int64_t step, json::object metrics) = 0;
+  virtual void summarize(std::string_view name, double value, bool overrides) = 0;
+  virtual void plan_fit(int64_t epochs, int64_t steps_per_epoch) = 0;
+  virtual bool fit_is_over() const = 0;
+  virtual void leave_fits() = 0;
+};
+
 /// A plugin's figure, held to what can be added up without overflowing.
 inline Bytes plausible(uint64_t bytes) { return Bytes(std::min(bytes, uint64_t{1} << 56U)); }
 
@@ -57,6 +73,7 @@ class Host {
   void count_own_rows(const std::string& split, int64_t rows) { own_shapes_[split + ".rows"] = json::array{rows}; }
   /// The shapes of the data, and under "files" a hash of it and of each file that a plugin said it depends on.
   json::object inputs() const;
+  ProgramDescription& program() { return program_; }
   const ProgramDescription& program() const { return program_; }
   bool runs_a_program() const { return runs_a_program_; }
   void attach(TrainingServices* services) { run_services_ = services_ = services; }
@@ -65,6 +82,10 @@ class Host {
   /// For a script with frozen code: its Mirror's root, and where a path of the project is for it.
   std::string mirror_root;
   std::function<std::string(const std::string&)> path_in_run = std::identity();
+  std::string python_client;
+  std::string last_answer;  ///< the text that a service last gave
+  ProgramServices* program_services = nullptr;
+  SupervisorChannel& channel() { return channel_; }
 
   void record_event(const std::string& kind, const std::string& message);
   /// Writes a line of the engine's own to the run's log.
@@ -100,8 +121,7 @@ class Host {
   SupervisorChannel& channel_;
   json::value experiment_;
   std::string name_;
-  std::string python_client_;
-  std::string answer_;  ///< the text that a service last gave
+
   std::vector<engine_device> devices_;
   std::vector<const engine_device*> device_list_;
   engine_run run_{};

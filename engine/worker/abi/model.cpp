@@ -56,7 +56,8 @@ void Model::begin(uint32_t phase) {
 uint32_t Model::step(uint32_t phase) {
   uint32_t answer = ENGINE_STEPPED;
   expect_ok(library_.model.step(self_, phase, &answer));
-  if (answer > (phase == ENGINE_PHASE_TRAIN ? ENGINE_REPORTED_IN_STEP : ENGINE_IDLE))
+  if (answer > (phase == ENGINE_PHASE_TRAIN ? (host_.runs_a_program() ? ENGINE_FIT_ENDED : ENGINE_REPORTED_IN_STEP)
+                                            : ENGINE_IDLE))
     throw std::runtime_error(fmt("{} answered a step with {}, which means nothing", name_, answer));
   return answer;
 }

@@ -123,6 +123,14 @@ void Checkpointer::keep_as_best() {
   link_best();
 }
 
+void Checkpointer::forget_snapshots_of(const std::vector<std::string>& callbacks) {
+  for (const std::string& name : callbacks)
+    std::erase_if(state_.snapshots,
+                  [&](const auto& entry) { return entry.first.starts_with(fmt("callbacks/{}/", name)); });
+  has_restored_ = false;
+  weights_changed();
+}
+
 void Checkpointer::save_weights(const fs::path& path) {
   forget_lost_snapshots(false);
   if (has_current_snapshot()) {

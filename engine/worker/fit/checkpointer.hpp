@@ -28,6 +28,8 @@ class Checkpointer {
   bool restore(const std::string& tag);
   bool has_restored() const { return has_restored_; }
   void keep_as_best();
+  /// For another fit, in which those callbacks start afresh.
+  void forget_snapshots_of(const std::vector<std::string>& callbacks);
   void save_weights(const fs::path& path);
 
  private:

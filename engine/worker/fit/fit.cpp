@@ -1,5 +1,8 @@
 #include "worker/fit/fit.hpp"
 
+#include <engine_sdk/metric_name.hpp>
+
+#include "os/files.hpp"
 #include "run/folder.hpp"
 #include "text/format.hpp"
 #include "worker/abi/state_io.hpp"
@@ -39,7 +42,7 @@ wire::Ended Fit::run() {
   try {
     if (state_.has_begun()) chain_.end(to_abi(ending));
     fail_if_diverged(ending);
-    if (!stops_.failure() && model_.saves() && !job_.is_probe) {
+    if (!stops_.failure() && guard_.has_weights() && !job_.is_probe) {
       checkpointer_.save_weights(fs::path(job_.run_dir) / folder::weights);
       ended.weights_epoch = state_.weights_epoch;
     }
@@ -53,25 +56,39 @@ wire::Ended Fit::run() {
     stops_.add_current_exception();
   }
   ended = stops_.failure().value_or(ended);
-  ended.program = host_.program();
+  add_results(ended);
   return ended;
+}
+
+void Fit::add_results(wire::Ended& ended) {
+  steps_.flush();
+  ended.program = host_.program();
+  if (state_.fit.has_left_weights) ended.weights_epoch = state_.weights_epoch;
+  ended.summary = reports_.summarize();
+  ended.score = reports_.score();
+  // With a score from the summary alone, no report has had the best weights.
+  const fs::path best = fs::path(job_.run_dir) / folder::best;
+  if (ended.summary.contains(ended.score.monitor) && ended.weights_epoch && !fs::exists(best))
+    link_atomically(fs::path(job_.run_dir) / folder::weights, best);
 }
 
 void Fit::start() {
   hyperparameters_.initialize(job_);
   const auto saved = model_.loads() ? checkpointer_.open_checkpoint() : nullptr;
-  hyperparameters_.set("fit.epochs", state_.hyperparameters.at("fit.epochs"));
-  if (std::exchange(state_.extensions, job_.extensions) != job_.extensions) state_.finishing.clear();
+  hyperparameters_.update_plan();
+  const bool is_extended = std::exchange(state_.extensions, job_.extensions) != job_.extensions;
+  if (is_extended) state_.finishing.clear();
   stops_.restore();
   clock_.tick();
 
   plan_ = model_.create();
   if (const auto* steps = setting("steps_per_epoch").if_int64()) plan_.steps_per_epoch = *steps;
-  host_.run().steps_per_epoch = plan_.steps_per_epoch;
+  if (state_.fit.number == 0) host_.run().steps_per_epoch = plan_.steps_per_epoch;
   if (const fs::path first = initial_weights(host_.experiment()); !saved && !first.empty())
     load_initial_weights(first, host_, model_);
   chain_.create();
   if (saved) {
+    restore_fit(is_extended);
     checkpointer_.load(*saved);
     checkpointer_.link_best();
     reports_.restore();
@@ -79,7 +96,7 @@ void Fit::start() {
     host_.record_event("resumed", fmt("From the checkpoint at step {}, with {} finished.", state_.step,
                                       count_of(static_cast<size_t>(state_.epoch), "epoch")));
   }
-  channel_.send(wire::Started{state_.history, reports_.score(), state_.epoch});
+  channel_.send(wire::Started{state_.history, reports_.score(), state_.epoch, state_.logged});
   clock_.tick();
   next_checkpoint_ = state_.seconds + checkpoint_period();
   state_.phase = StepPhase::between_steps;
@@ -96,9 +113,11 @@ void Fit::loop() {
         count_epoch();
         reports_.send(true);
       }
-      return;
+      if (!cut_fit_short(*due)) return;
     }
-    if (!state_.is_mid_step() && state_.seconds >= next_checkpoint_ && state_.stage != Stage::validating) {
+    const bool is_steady =
+        !state_.is_mid_step() && state_.stage != Stage::validating && state_.fit.stage < FitState::Stage::ending;
+    if (is_steady && state_.seconds >= next_checkpoint_) {
       checkpoint(2);
       if (due_stop() != nullptr || channel_.has_updates()) continue;
     }
@@ -113,17 +132,24 @@ void Fit::loop() {
 }
 
 bool Fit::is_exhausted() const {
-  return state_.epoch >= host_.run().epochs || (max_steps_ > 0 && state_.step >= max_steps_);
+  const FitState& fit = state_.fit;
+  return fit.stage < FitState::Stage::ending && (state_.epoch - fit.earlier_epochs >= hyperparameters_.most_epochs() ||
+                                                 (max_steps_ > 0 && state_.step - fit.earlier_steps >= max_steps_));
 }
 
 const StopRequest* Fit::due_stop() const {
   if (stops_.empty()) return nullptr;
   const bool at_report = state_.phase == StepPhase::at_report;
-  const bool epoch_is_over = (at_report && reports_.last_has_monitor()) ||
-                             (state_.stage == Stage::between_epochs && (state_.epoch > 0 || is_exhausted()));
+  const bool epoch_is_over =
+      (at_report && reports_.last_has_monitor()) ||
+      (state_.stage == Stage::between_epochs && (state_.epoch > state_.fit.earlier_epochs || is_exhausted()));
   // Within a step there is nothing to resume from, and but for a report no weights to keep.
   const Outcome least_in_step = at_report ? Outcome::finish : Outcome::fail;
-  return stops_.due(epoch_is_over, state_.is_mid_step() && model_.saves() ? least_in_step : Outcome::suspend);
+  const StopRequest* due =
+      stops_.due(epoch_is_over, state_.is_mid_step() && model_.saves() ? least_in_step : Outcome::suspend);
+  if (due == nullptr || has_left_fits_ || !waits_for_fit(*due)) return due;
+  // A request that waits for the next fit must not keep a pause waiting too.
+  return state_.fit.stage == FitState::Stage::ended ? stops_.first(Outcome::suspend) : nullptr;
 }
 
 void Fit::begin_epoch() {
@@ -134,13 +160,13 @@ void Fit::begin_epoch() {
   state_.epoch_began = state_.seconds;
   host_.run().validation_batch = 0;
   model_.begin(ENGINE_PHASE_TRAIN);
-  chain_.call(&engine_callback::on_epoch_begin);
+  if (state_.fit.stage < FitState::Stage::ending) chain_.call(&engine_callback::on_epoch_begin);
 }
 
 void Fit::train_step() {
   if (!state_.is_mid_step()) {
     step_began_ = state_.seconds;
-    chain_.call(&engine_callback::on_batch_begin);
+    if (state_.fit.stage < FitState::Stage::ending) chain_.call(&engine_callback::on_batch_begin);
   }
   state_.phase = StepPhase::in_step;
   const uint32_t answer = model_.step(ENGINE_PHASE_TRAIN);
@@ -149,29 +175,44 @@ void Fit::train_step() {
     return;
   }
   if (answer != ENGINE_WORKING) state_.phase = StepPhase::between_steps;
-  if (answer == ENGINE_STEPPED) {
-    ++state_.step;
-    ++state_.batch;
-    state_.weights_epoch = state_.epoch;
-    checkpointer_.weights_changed();
-    reports_.mark_stale();
-  }
   clock_.tick();
-  if (answer == ENGINE_WORKING || answer == ENGINE_IDLE) return;
-  if (answer == ENGINE_FINISHED) {
-    stops_.add({Outcome::finish, state_.batch > 0, "finished", ""});
-    if (state_.batch == 0) return;
+  switch (answer) {
+    case ENGINE_STEPPED: finish_step(); break;
+    case ENGINE_EPOCH_DONE: end_training(); break;
+    case ENGINE_FIT_BEGAN: begin_fit(); break;
+    case ENGINE_FIT_ENDED: end_fit(); break;
+    case ENGINE_FINISHED:
+      if (state_.fit.stage != FitState::Stage::none) {
+        leave_last_fit();
+      } else {
+        stops_.add({Outcome::finish, state_.batch > 0, "finished", ""});
+      }
+      if (state_.batch > 0) end_training();
+      break;
+    default: break;
   }
-  if (answer == ENGINE_STEPPED) {
-    timer_.add(state_.seconds - step_began_);
-    if (timer_.steps() == StepTimer::warmup_steps) measure();
-    chain_.call(&engine_callback::on_batch_end);
-    const auto now = clock_.tick();
-    watchdog_.on_step(now, state_.seconds - step_began_);
-    const bool epoch_is_full = plan_.steps_per_epoch > 0 && state_.batch >= plan_.steps_per_epoch;
-    if (!epoch_is_full && (max_steps_ == 0 || state_.step < max_steps_)) return;
+}
+
+void Fit::finish_step() {
+  ++state_.step;
+  ++state_.batch;
+  state_.weights_epoch = state_.epoch;
+  checkpointer_.weights_changed();
+  reports_.mark_stale();
+  clock_.tick();
+  timer_.add(state_.seconds - step_began_);
+  // A plugin rehearses its validation. An unedited script cannot, so its first is waited for.
+  const bool awaits_validation = program_.attachment && !program_.attachment->what.empty() && !has_validated_;
+  if (!is_measured_ && timer_.steps() >= StepTimer::warmup_steps && !awaits_validation) measure();
+  chain_.call(&engine_callback::on_batch_end);
+  const auto now = clock_.tick();
+  watchdog_.on_step(now, state_.seconds - step_began_);
+  const bool epoch_is_full = plan_.steps_per_epoch > 0 && state_.batch >= plan_.steps_per_epoch;
+  if (epoch_is_full || (max_steps_ > 0 && state_.step - state_.fit.earlier_steps >= max_steps_)) {
+    end_training();
+  } else if (!host_.runs_a_program() && steps_.is_due()) {
+    steps_.add({state_.step, metrics()});
   }
-  end_training();
 }
 
 void Fit::end_training() {
@@ -202,7 +243,8 @@ void Fit::validation_step() {
 void Fit::end_epoch() {
   record_report(state_.epoch + 1, state_.step);
   count_epoch();
-  reports_.send(is_exhausted() || is_ending());
+  has_validated_ = has_validated_ || timer_.steps() > 0;
+  reports_.send(is_exhausted() || state_.epoch >= host_.run().epochs || is_ending());
 }
 
 void Fit::count_epoch() {
@@ -228,9 +270,13 @@ void Fit::report_within_epoch(bool is_in_step) {
   record_report(epoch, state_.step + (is_in_step ? 1 : 0));
   state_.metrics.clear();
   model_.begin(ENGINE_PHASE_TRAIN);
-  const bool may_end_training =
-      epoch >= host_.run().epochs && !has_monitor_already && (!is_in_step || state_.batch == 0);
-  reports_.send(may_end_training || is_ending());
+  const int64_t steps = host_.run().steps_per_epoch;
+  const bool may_end_epoch = state_.fit.number > 0 ? steps > 0 && state_.batch + 1 >= steps
+                                                   : !has_monitor_already && (!is_in_step || state_.batch == 0);
+  const auto is_validation = [](const auto& metric) { return engine_sdk::is_validation_metric(metric.key()); };
+  has_validated_ =
+      has_validated_ || (timer_.steps() > 0 && std::ranges::any_of(state_.history.back().metrics, is_validation));
+  reports_.send((epoch >= host_.run().epochs && may_end_epoch) || is_ending());
 }
 
 void Fit::record_report(int64_t epoch, int64_t step) {
@@ -257,6 +303,7 @@ void Fit::check_files() {
 }
 
 void Fit::measure() {
+  is_measured_ = true;
   model_.rehearse();
   memory_.measure();
   if (job_.is_probe) stops_.add({Outcome::finish, false, "finished", ""});
@@ -271,6 +318,7 @@ void Fit::checkpoint(size_t keep) {
   clock_.tick();
   const Seconds began = state_.seconds;
   if (guard_.may_checkpoint()) {
+    steps_.flush();
     state_.finishing = stops_.finishing();
     checkpointer_.checkpoint(keep);
   }
@@ -282,8 +330,7 @@ void Fit::save_ending() {
   const Outcome outcome = due_stop()->outcome;
   if (outcome == Outcome::fail) return;
   // A run too short to be measured on the way is measured now, since longer ones like it will go by the figure.
-  if (outcome == Outcome::finish && timer_.steps() < StepTimer::warmup_steps && !job_.was_measured &&
-      timer_.steps() == state_.step) {
+  if (outcome == Outcome::finish && !is_measured_ && !job_.was_measured && timer_.steps() == state_.step) {
     if (state_.step > 0) model_.rehearse();
     memory_.measure();
   }
@@ -292,11 +339,14 @@ void Fit::save_ending() {
 
 void Fit::send_progress() {
   next_progress_ = state_.seconds + progress_period;
-  wire::Progress progress{state_.step,      state_.batch,  plan_.steps_per_epoch, state_.stage == Stage::validating,
-                          timer_.average(), state_.seconds};
-  progress.metrics = state_.is_mid_step() ? state_.metrics : metrics();
+  steps_.flush();
+  wire::Progress progress{
+      state_.step,      state_.batch,  host_.run().steps_per_epoch, state_.stage == Stage::validating,
+      timer_.average(), state_.seconds};
+  progress.metrics = state_.is_mid_step() && !host_.runs_a_program() ? state_.metrics : metrics();
   progress.epochs = host_.run().epochs;
-  progress.saves = model_.saves() || host_.program().resumes_itself;
+  progress.saves =
+      program_.attachment ? program_.attachment->resumes : model_.saves() || host_.program().resumes_itself;
   progress.warning = watchdog_.warning();
   const double planned = static_cast<double>(progress.epochs) * static_cast<double>(plan_.steps_per_epoch);
   const auto most = static_cast<double>(max_steps_);

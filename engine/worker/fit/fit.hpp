@@ -3,6 +3,7 @@
 #include "worker/fit/checkpointer.hpp"
 #include "worker/fit/command_handler.hpp"
 #include "worker/fit/hyperparameters.hpp"
+#include "worker/fit/program_link.hpp"
 #include "worker/fit/report_recorder.hpp"
 #include "worker/fit/save_guard.hpp"
 #include "worker/monitoring/step_timer.hpp"
@@ -41,6 +42,18 @@ class Fit final : private TrainingServices {
   void checkpoint(size_t keep);
   void send_progress();
   void check_files();
+  void finish_step();
+  void add_results(wire::Ended& ended);
+
+  // In fit_sequence.cpp.
+  void restore_fit(bool is_extended);
+  bool waits_for_fit(const StopRequest& request) const;
+  /// False if the request ends the whole run.
+  bool cut_fit_short(StopRequest request);
+  void begin_fit();
+  void end_fit();
+  void leave_last_fit();
+
   const json::value& setting(std::string_view key) const { return member(member(host_.experiment(), "fit"), key); }
 
   const json::object& metrics() override { return reports_.metrics(); }
@@ -70,13 +83,18 @@ class Fit final : private TrainingServices {
   RunClock clock_{state_, host_.run()};
   StopRequests stops_{chain_, memory_, state_};
   SaveGuard guard_{job_, host_, model_, chain_, stops_, state_};
-  Hyperparameters hyperparameters_{host_, model_, state_.hyperparameters};
-  ReportRecorder reports_{job_, channel_, host_, model_, chain_, clock_, state_};
+  Hyperparameters hyperparameters_{host_, model_, state_};
+  StepLog steps_{channel_, host_, chain_, state_};
+  ReportRecorder reports_{job_, channel_, host_, model_, chain_, clock_, steps_, state_};
+  ProgramLink program_{job_, host_, steps_, hyperparameters_, stops_, state_};
   CommandHandler commands_{job_, channel_, chain_, memory_, state_};
 
   engine_plan plan_{};
   int64_t max_steps_ = 0;
   bool validation_begun_ = false;
+  bool is_measured_ = false;
+  bool has_validated_ = false;
+  bool has_left_fits_ = false;
   Seconds step_began_{};
   Seconds next_progress_{};
   Seconds next_checkpoint_{};

@@ -34,6 +34,24 @@ struct Snapshot {
 };
 BOOST_DESCRIBE_STRUCT(Snapshot, (), (file, epoch, checksum))
 
+/// The latest of a script's fits, where it may make several.
+struct FitState {
+  enum class Stage { none, training, ending, ended };
+  BOOST_DESCRIBE_NESTED_ENUM(Stage, none, training, ending, ended)
+
+  Stage stage = Stage::none;
+  int64_t number = 0;
+  int64_t earlier_epochs = 0;
+  int64_t earlier_steps = 0;
+  int64_t epochs = 0;  ///< as the script plans it; 0 if that is not known
+  int64_t steps_per_epoch = 0;
+  std::optional<StopRequest> cut_short_by;
+  bool has_left_weights = false;
+};
+BOOST_DESCRIBE_STRUCT(FitState, (),
+                      (stage, number, earlier_epochs, earlier_steps, epochs, steps_per_epoch, cut_short_by,
+                       has_left_weights))
+
 /// The fit loop's own part of a checkpoint. Members are stored by name: add to them, and never rename one.
 struct LoopState {
   Stage stage = Stage::between_epochs;
@@ -50,6 +68,13 @@ struct LoopState {
   int64_t weights_epoch = 0;
   std::vector<StopRequest> finishing;  ///< requests to finish outlive the attempt, unless the run is extended
   int extensions = 0;
+  FitState fit;
+  int64_t logged = 0;                     ///< rows of metrics by step
+  std::vector<std::string> logged_names;  ///< of the metrics that a script logs by step itself
+  std::vector<std::string> observed;      ///< the hyperparameters whose values a script chooses itself
+  std::vector<std::string> unreported;    ///< of those, the ones that neither the experiment nor anybody has set
+  json::object summary;
+  json::object after_fit;                 ///< what a script has scored since its last fit, such as on a test set
   StepPhase phase = StepPhase::starting;  ///< not stored
 
   bool has_begun() const { return phase != StepPhase::starting; }
@@ -64,6 +89,7 @@ struct LoopState {
 };
 BOOST_DESCRIBE_STRUCT(LoopState, (),
                       (stage, epoch, step, batch, seconds, epoch_began, metrics, history, hyperparameters, last_change,
-                       snapshots, weights_epoch, finishing, extensions))
+                       snapshots, weights_epoch, finishing, extensions, fit, logged, logged_names, observed, unreported,
+                       summary, after_fit))
 
 }  // namespace engine

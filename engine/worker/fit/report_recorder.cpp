@@ -32,7 +32,8 @@ void ReportRecorder::read_training_metrics() {
   metrics_are_stale_ = true;
   metrics();
   for (const auto& [key, value] : state_.hyperparameters) {
-    if (const std::string name = rate_metric(key); !name.empty()) put_metric(state_.metrics, name, value);
+    if (const std::string name = rate_metric(key); !name.empty() && std::ranges::count(state_.unreported, key) == 0)
+      put_metric(state_.metrics, name, value);
   }
 }
 
@@ -49,7 +50,10 @@ void ReportRecorder::record(int64_t epoch, int64_t step, const std::function<boo
     chain_.call(&engine_callback::on_epoch_end);
   }
   clock_.tick();
-  if (!adds_to_last) history.push_back({epoch, step, {}, {}, std::ssize(history) + 1 - epoch});
+  if (!adds_to_last || !fresh.empty()) steps_.add_reported(step, adds_to_last ? fresh : state_.metrics);
+  if (!adds_to_last)
+    history.push_back(
+        {epoch, step, {}, {}, std::ssize(history) + 1 - epoch, state_.fit.number, state_.fit.earlier_epochs});
   EpochRecord& report = history.back();
   report.seconds += state_.seconds - std::exchange(state_.epoch_began, state_.seconds);
   report.metrics.insert(state_.metrics.begin(), state_.metrics.end());
@@ -63,6 +67,18 @@ void ReportRecorder::record(int64_t epoch, int64_t step, const std::function<boo
   // Weights that are ruined, and so are not saved, are never the best.
   if (is_best && model_.saves() && !keep_best()) return;
   scorer_ = std::move(scored);
+}
+
+json::object ReportRecorder::summarize() {
+  json::object summary = state_.after_fit;
+  for (const EpochRecord& report : summary.empty() ? std::vector<EpochRecord>{} : state_.history) {
+    for (const auto& metric : report.metrics) {
+      if (report.fit == state_.fit.number) summary.stable_erase(metric.key());
+    }
+  }
+  for (const auto& [name, value] : state_.summary) summary[name] = value;
+  scorer_.summarize(summary);
+  return summary;
 }
 
 void ReportRecorder::send(bool is_last) {

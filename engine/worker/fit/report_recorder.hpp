@@ -4,6 +4,7 @@
 #include "worker/abi/chain.hpp"
 #include "worker/abi/model.hpp"
 #include "worker/fit/run_clock.hpp"
+#include "worker/fit/step_log.hpp"
 
 namespace engine {
 
@@ -11,13 +12,14 @@ namespace engine {
 class ReportRecorder {
  public:
   ReportRecorder(const wire::Job& job, SupervisorChannel& channel, Host& host, Model& model, Chain& chain,
-                 RunClock& clock, LoopState& state)
+                 RunClock& clock, StepLog& steps, LoopState& state)
       : is_judged_(job.is_judged),
         channel_(channel),
         host_(host),
         model_(model),
         chain_(chain),
         clock_(clock),
+        steps_(steps),
         state_(state),
         scorer_(member(host.experiment(), "fit"), model.directions()) {}
 
@@ -35,6 +37,8 @@ class ReportRecorder {
   /// A report that is the best so far is scored only if `keep_best` succeeds.
   void record(int64_t epoch, int64_t step, const std::function<bool()>& keep_best);
   void send(bool is_last);
+  /// A script's final figures, which are scored too.
+  json::object summarize();
 
   const Score& score() const { return scorer_.score(); }
   bool last_has_monitor() const { return state_.history.back().metrics.contains(score().monitor); }
@@ -46,6 +50,7 @@ class ReportRecorder {
   Model& model_;
   Chain& chain_;
   RunClock& clock_;
+  StepLog& steps_;
   LoopState& state_;
   Scorer scorer_;
   bool metrics_are_stale_ = false;

@@ -12,7 +12,9 @@ class SaveGuard {
             const LoopState& state)
       : job_(job), host_(host), model_(model), chain_(chain), stops_(stops), state_(state) {}
 
-  bool has_steady_weights() const { return model_.saves() && state_.has_begun() && state_.phase != StepPhase::in_step; }
+  /// Between a script's fits, any that it offers are those of a fit that is not to be.
+  bool has_weights() const { return model_.saves() && state_.fit.stage != FitState::Stage::ended; }
+  bool has_steady_weights() const { return has_weights() && state_.has_begun() && state_.phase != StepPhase::in_step; }
 
   /// Calls on_before_save, from which a callback may fail the run, or save.
   bool may_save() {
@@ -25,8 +27,11 @@ class SaveGuard {
     return !stops_.failure();
   }
 
-  /// The model's state is in a checkpoint of its program's own.
-  bool keeps_only_reports() const { return host_.program().resumes_itself && !model_.saves(); }
+  /// The model's state is in a checkpoint of its program's own, or in what its last fit has left.
+  bool keeps_only_reports() const {
+    const bool is_after_fit = state_.fit.stage == FitState::Stage::ended && state_.fit.has_left_weights;
+    return (host_.program().resumes_itself || is_after_fit) && !model_.saves();
+  }
   bool may_checkpoint() { return keeps_only_reports() ? !stops_.failure() && !job_.is_probe : may_save(); }
 
  private:

@@ -53,6 +53,11 @@ const StopRequest* StopRequests::due(bool epoch_is_over, Outcome least) const {
   return found;
 }
 
+const StopRequest* StopRequests::first(Outcome outcome) const {
+  const auto found = std::ranges::find(requests_, outcome, &StopRequest::outcome);
+  return found == requests_.end() ? nullptr : &*found;
+}
+
 std::vector<StopRequest> StopRequests::finishing() const {
   std::vector<StopRequest> kept = requests_;
   std::erase_if(kept, [](const StopRequest& request) { return request.outcome != Outcome::finish; });

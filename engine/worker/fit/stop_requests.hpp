@@ -18,11 +18,15 @@ class StopRequests {
 
   /// The most severe that can be obeyed now and has at least the outcome `least`, or null.
   const StopRequest* due(bool epoch_is_over, wire::Outcome least) const;
+  const StopRequest* first(wire::Outcome outcome) const;
   bool empty() const { return requests_.empty(); }
   const std::optional<wire::Ended>& failure() const { return failure_; }
 
   /// Requests to finish go into checkpoints.
   std::vector<StopRequest> finishing() const;
+  void forget_finishing() {
+    std::erase_if(requests_, [](const StopRequest& request) { return request.outcome == wire::Outcome::finish; });
+  }
   void restore() { requests_ = state_.finishing; }
 
  private:

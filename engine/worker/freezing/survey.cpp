@@ -13,7 +13,7 @@
 namespace engine::project {
 namespace {
 
-// docs/python.md has these figures.
+// docs/frozen-code.md has these figures.
 
 constexpr off_t largest_text = off_t{256} << 10U;
 constexpr off_t largest_named = off_t{16} << 20U;

@@ -17,6 +17,12 @@ void pump_or_throw(Process& process) {
   process.pump();
 }
 
+std::optional<Message> message_in(const std::optional<std::string>& line) {
+  if (!line) return std::nullopt;
+  const size_t space = line->find(' ');
+  return Message{line->substr(0, space), space == std::string::npos ? "" : line->substr(space + 1)};
+}
+
 void expect(const Message& message, const std::string& verb) {
   if (message.verb != verb)
     throw std::runtime_error("the program's client said '" + message.verb.substr(0, 50) + "', not '" + verb + "'.");
@@ -71,12 +77,8 @@ void send_array(Process& process, const engine_array& array) {
 
 }  // namespace
 
-std::optional<Message> take_message(Process& process) {
-  const auto line = process.take_message();
-  if (!line) return std::nullopt;
-  const size_t space = line->find(' ');
-  return Message{line->substr(0, space), space == std::string::npos ? "" : line->substr(space + 1)};
-}
+std::optional<Message> take_message(Process& process) { return message_in(process.take_message()); }
+std::optional<Message> take_note(Process& process) { return message_in(process.take_note()); }
 
 Message await_message(Process& process) {
   for (;; pump_or_throw(process)) {
@@ -88,10 +90,12 @@ NamedNumber named_number(const Message& message) {
   return {message.rest.substr(message.rest.find(' ') + 1), std::strtod(message.rest.c_str(), nullptr)};
 }
 
-void pull_state(Process& process, uint32_t part, const engine_sdk::Writer& writer) {
+std::string pull_state(Process& process, uint32_t part, const engine_sdk::Writer& writer) {
   process.send("save " + std::to_string(part) + "\n");
-  for (Message message = await_message(process); message.verb != "done"; message = await_message(process))
+  Message message = await_message(process);
+  for (; message.verb != "done"; message = await_message(process))
     message.verb == "file" ? receive_file(process, message, writer) : receive_array(process, message, writer);
+  return message.rest;
 }
 
 void push_state(Process& process, uint32_t part, const std::vector<const engine_array*>& arrays) {

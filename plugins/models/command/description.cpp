@@ -74,6 +74,14 @@ void describe_program(Host host, const Invocation& invocation, const std::vector
   engine.receives(host.get(), c_strings(keys).data());
 }
 
+bool owes_rate(Host host, const Invocation& invocation) {
+  const uint32_t kind = host.experiment()["optimizer"]["learning_rate"].kind();
+  return (kind == ENGINE_VALUE_NUMBER || kind == ENGINE_VALUE_INTEGER) &&
+         host.experiment()["model"]["metric_patterns"].size() == 0 && !invocation.placeholders.contains("optimizer") &&
+         !invocation.placeholders.contains("optimizer.learning_rate") &&
+         !reads_params_file(source_of(host, invocation), invocation);
+}
+
 void describe_keys_used(Host host, const Invocation& invocation, bool had_client) {
   const engine_program_services& engine = program_services(host);
   std::ifstream record(host.in_run_dir(keys_read));

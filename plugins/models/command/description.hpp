@@ -11,4 +11,8 @@ void describe_program(engine_sdk::Host host, const Invocation& invocation, const
 /// Once it has run, and so has shown what it reads through engine_sdk.
 void describe_keys_used(engine_sdk::Host host, const Invocation& invocation, bool had_client);
 
+/// Whether the experiment has a learning rate that nothing passes to the script, so that it is for its framework to
+/// take.
+bool owes_rate(engine_sdk::Host host, const Invocation& invocation);
+
 }  // namespace command

@@ -17,6 +17,14 @@ class EpochMetrics {
     ++mean.count;
   }
 
+  bool empty() const { return means_.empty(); }
+
+  std::map<std::string, double> values() const {
+    std::map<std::string, double> values;
+    for (const auto& [name, mean] : means_) values[name] = mean.sum / mean.count;
+    return values;
+  }
+
   void report(const engine_sdk::MetricSink& sink) const {
     for (const auto& [name, mean] : means_) sink.put(name, mean.sum / mean.count);
   }

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <cstdlib>
 
+#include "port.hpp"
 #include "value_text.hpp"
 
 namespace command {
@@ -46,6 +47,7 @@ class Builder {
       if (host_.run().attempt > 1) made_.words.push_back(std::move(text));
     }
     for (const auto& name : model_["env"].keys()) add_variable(name, model_["env"][name]);
+    add_config(model_["config"], "");
     return std::move(made_);
   }
 
@@ -57,7 +59,12 @@ class Builder {
       if (value.kind() == ENGINE_VALUE_TABLE) {
         add_arguments(value, name + ".");
       } else if (names_.insert(name).second) {
+        const auto first = std::ssize(made_.words);
         add_argument(name, value);
+        const bool is_flag = value.kind() == ENGINE_VALUE_BOOL;
+        made_.arguments.push_back({name,
+                                   is_flag ? std::optional(value.boolean()) : std::nullopt,
+                                   {made_.words.begin() + first, made_.words.end()}});
       } else {
         value.reject("the argument " + name + " is given twice, with quotes and without. Keep one.");
       }
@@ -78,6 +85,25 @@ class Builder {
       made_.words.push_back(filled_in(item));
   }
 
+  void add_config(const Value& table, const std::string& prefix) {
+    for (const auto& key : table.keys()) {
+      const Value value = table[key];
+      if (value.kind() == ENGINE_VALUE_TABLE) {
+        add_config(value, prefix + key + ".");
+        continue;
+      }
+      const auto text = value.kind() == ENGINE_VALUE_STRING ? std::optional(filled_in(value)) : std::nullopt;
+      // "{seed}" is the number, as it would be on a command line.
+      const bool is_one_key = text && value.string().starts_with('{') && value.string().ends_with('}');
+      const auto named = is_one_key
+                             ? find_value(host_.experiment(), value.string().substr(1, value.string().size() - 2))
+                             : std::nullopt;
+      if (!made_.config.emplace(prefix + key, ConfigValue{value, named.value_or(value), named ? std::nullopt : text})
+               .second)
+        value.reject("the key " + prefix + key + " is given twice, with quotes and without. Keep one.");
+    }
+  }
+
   void add_variable(const std::string& name, const Value& value) {
     if (name.empty() || name.find('=') != std::string::npos) value.reject("a variable needs a name, with no = in it.");
     if (name == "CUDA_VISIBLE_DEVICES") value.reject("the engine chooses a run's GPUs. Use resources.device.");
@@ -90,9 +116,9 @@ class Builder {
   std::string placeholder_text(const std::string& key, const Value& holder) {
     made_.placeholders.insert(key);
     const engine_run& run = host_.run();
-    if (key == "run.dir" || key == "run.id") {
+    if (key == "run.dir" || key == "run.id" || key == "run.port") {
       if (*run.dir == 0) return "{" + key + "}";
-      return key == "run.dir" ? run.dir : std::to_string(run.id);
+      return key == "run.dir" ? run.dir : std::to_string(key == "run.id" ? run.id : claimed_port());
     }
     const auto value = find_value(host_.experiment(), key);
     if (!value || (key == "fit.epochs" && value->integer() == unlimited_epochs)) {

@@ -2,6 +2,7 @@
 
 #include <engine_sdk/host.hpp>
 #include <map>
+#include <optional>
 #include <set>
 
 namespace command {
@@ -9,15 +10,35 @@ namespace command {
 /// The default of fit.epochs, which stands for "as many as the program takes".
 inline constexpr int64_t unlimited_epochs = 1000000;
 
-/// What the experiment's `command`, `args` and `env` give the program.
+/// One of `args`, and the words that it makes.
+struct Argument {
+  std::string name;
+  std::optional<bool> flag;
+  std::vector<std::string> words;
+};
+
+struct ConfigValue {
+  engine_sdk::Value written;
+  engine_sdk::Value value;
+  std::optional<std::string> text;  ///< in its place, with placeholders filled in
+};
+
+/// What the experiment's `command`, `args`, `config` and `env` give the program.
 struct Invocation {
   std::vector<std::string> words;
   std::map<std::string, std::string> variables;
-  std::set<std::string> placeholders;  ///< the keys that were filled in, and run.dir and run.id
+  std::vector<Argument> arguments;
+  std::map<std::string, ConfigValue> config;  ///< by dotted key
+  std::set<std::string> placeholders;         ///< the keys that were filled in, and run.dir and run.id
   bool resumes_itself = false;
 };
 
-/// While checking, {run.dir} and {run.id} stay as they are.
+inline bool attaches(engine_sdk::Host host) {
+  const engine_sdk::Value attach = host.experiment()["model"]["attach"];
+  return !attach.exists() || attach.boolean();
+}
+
+/// While checking, {run.dir}, {run.id} and {run.port} stay as they are.
 Invocation invocation_of(engine_sdk::Host host);
 
 }  // namespace command

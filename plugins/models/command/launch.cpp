@@ -2,10 +2,13 @@
 
 #include <unistd.h>
 
+#include <engine_sdk/json_writer.hpp>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
 
+#include "description.hpp"
+#include "port.hpp"
 #include "program_services.hpp"
 #include "value_text.hpp"
 
@@ -85,12 +88,36 @@ std::map<std::string, std::string> environment_for(Host host, const Invocation& 
   environment["ENGINE_CLIENT_PROTOCOL"] = "2";
   environment["PWD"] = working_directory(host);
 
+  // A script that submits experiments must not pass for their parent.
+  for (const char* name : {"ENGINE_ATTACH", "ENGINE_TRAINER", "ENGINE_PARSER"}) environment.erase(name);
+  // The run is no task of Slurm's. With these, Lightning would wait for srun to start its other ranks.
+  for (const char* name : {"SLURM_NTASKS", "SLURM_NTASKS_PER_NODE"}) {
+    if (!invocation.variables.contains(name)) environment.erase(name);
+  }
+
   // What the submitter has set stands.
   environment.emplace("PYTHONUNBUFFERED", "1");
   environment.emplace("TF_FORCE_GPU_ALLOW_GROWTH", "true");
   environment.emplace("XLA_PYTHON_CLIENT_PREALLOCATE", "false");
   environment.emplace("TF_NUM_INTRAOP_THREADS", std::to_string(host.run().threads));
   return environment;
+}
+
+/// What the start-up hook needs. See sdk/python/engine_attach.
+std::string plan_for_hook(Host host, const Invocation& invocation) {
+  engine_sdk::JsonWriter json{engine_sdk::JsonWriter::Layout::spaced};
+  json.items("[]", invocation.arguments.size(), [&](size_t index) {
+    const Argument& argument = invocation.arguments[index];
+    json.out += '[';
+    json.string(argument.name);
+    json.out += !argument.flag ? ", null, " : *argument.flag ? ", true, " : ", false, ";
+    json.items("[]", argument.words.size(),
+               [&](size_t word) { json.string(with_frozen_path(host, argument.words[word])); });
+    json.out += ']';
+  });
+  const Value rate = host.experiment()["optimizer"]["learning_rate"];
+  return R"({"arguments": )" + json.out + R"(, "rate": )" + (owes_rate(host, invocation) ? json_text(rate) : "null") +
+         "}";
 }
 
 void write_params(Host host) {
@@ -146,7 +173,13 @@ void check_launch(Host host, const Invocation& invocation) {
 
 Launch prepare_launch(Host host, const Invocation& invocation) {
   write_params(host);
-  return launch_of(host, invocation);
+  Launch launch = launch_of(host, invocation);
+  // torchrun reads its options' defaults from PET_ variables.
+  for (const char* name : {"ENGINE_PORT", "MASTER_PORT", "PET_MASTER_PORT"}) {
+    if (!invocation.variables.contains(name)) launch.environment[name] = std::to_string(claimed_port());
+  }
+  if (attaches(host)) launch.environment["ENGINE_ATTACH"] = plan_for_hook(host, invocation);
+  return launch;
 }
 
 }  // namespace command

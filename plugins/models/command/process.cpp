@@ -36,6 +36,16 @@ std::string read_ready(const Pipe& pipe) {
   return {buffer.data(), count > 0 ? static_cast<size_t>(count) : 0};
 }
 
+std::optional<std::string> take_line(std::string& buffer) {
+  const size_t end = buffer.find('\n');
+  if (std::min(end, buffer.size()) > longest_message)
+    throw std::runtime_error("the program's client sent a line of over 1 MiB, which means nothing.");
+  if (end == std::string::npos) return std::nullopt;
+  std::string message = buffer.substr(0, end);
+  buffer.erase(0, end + 1);
+  return message;
+}
+
 }  // namespace
 
 Pipe::Pipe(Flow flow) {
@@ -55,6 +65,7 @@ std::string Pipe::path() const { return "/proc/" + std::to_string(::getpid()) + 
 
 Process::Process(Launch launch, Output::OnLine on_line) : printed_(std::move(on_line)) {
   launch.environment["ENGINE_CHANNEL"] = to_client_.path() + ":" + from_client_.path();
+  launch.environment["ENGINE_NOTES"] = notes_.path();
   // Version 2 needs a compiled library.
   namespace bp = boost::process::v1;
   bp::environment environment;
@@ -90,14 +101,17 @@ Process::Process(Launch launch, Output::OnLine on_line) : printed_(std::move(on_
 Process::~Process() { ::close(exit_); }
 
 void Process::pump() {
-  std::array<pollfd, 4> watched{{{output_.ours(), POLLIN, 0},
+  std::array<pollfd, 5> watched{{{notes_.ours(), POLLIN, 0},
+                                 {output_.ours(), POLLIN, 0},
                                  {has_exited() ? -1 : exit_, POLLIN, 0},
                                  {from_client_.ours(), POLLIN, 0},
                                  {outbox_.empty() ? -1 : to_client_.ours(), POLLOUT, 0}}};
   ::poll(watched.data(), watched.size(), poll_milliseconds);
   if (int status = 0; !has_exited() && ::waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
-  forward_output();
+  // In this order, all that came before a message has been read with it.
   inbox_ += read_ready(from_client_);
+  forward_output();
+  unread_notes_ += read_ready(notes_);
   write_outbox();
   if (has_exited()) printed_.flush();
 }
@@ -143,20 +157,15 @@ std::string Process::exit_summary() const {
                          ? "the program was killed by signal " + std::to_string(WTERMSIG(status)) + " (" +
                                ::strsignal(WTERMSIG(status)) + ")."
                          : "the program exited with status " + std::to_string(WEXITSTATUS(status)) + ".";
-  if (!printed_.last_lines().empty()) text += " Its last lines:";
-  for (const auto& line : printed_.last_lines()) text += "\n" + line;
-  return text;
+  const auto& raised = printed_.traceback().cause();
+  const auto& lines = raised ? raised->lines : printed_.last_lines();
+  if (!lines.empty()) text += " Its last lines:";
+  for (const auto& line : lines) text += "\n" + line;
+  return raised ? raised->exception + "\nThen " + text : text;
 }
 
-std::optional<std::string> Process::take_message() {
-  const size_t end = inbox_.find('\n');
-  if (std::min(end, inbox_.size()) > longest_message)
-    throw std::runtime_error("the program's client sent a line of over 1 MiB, which means nothing.");
-  if (end == std::string::npos) return std::nullopt;
-  std::string message = inbox_.substr(0, end);
-  inbox_.erase(0, end + 1);
-  return message;
-}
+std::optional<std::string> Process::take_message() { return take_line(inbox_); }
+std::optional<std::string> Process::take_note() { return take_line(unread_notes_); }
 
 std::optional<std::string> Process::take_bytes(size_t count) {
   if (inbox_.size() < count) {

@@ -58,13 +58,17 @@ class Process {
 
   bool has_exited() const { return status_.has_value(); }
   bool succeeded() const { return status_ == 0; }
-  /// How it exited, and its last lines.
+  /// The exception that ended it, if it printed one; how it exited; and its last lines.
   std::string exit_summary() const;
 
   void send(std::string_view bytes) { outbox_ += bytes; }
   bool has_sent_all() const { return outbox_.empty(); }
   std::optional<std::string> take_message();
   std::optional<std::string> take_bytes(size_t count);
+  /// Any process of the program may leave a note, and waits for no answer.
+  std::optional<std::string> take_note();
+  /// Takes the line under way as it stands, such as a progress bar's.
+  void flush_output() { printed_.flush_as_redraw(); }
 
  private:
   void forward_output();
@@ -73,12 +77,14 @@ class Process {
   Pipe output_{Pipe::Flow::from_program};
   Pipe from_client_{Pipe::Flow::from_program};
   Pipe to_client_{Pipe::Flow::to_program};
+  Pipe notes_{Pipe::Flow::from_program};
   pid_t pid_ = 0;
   int exit_ = -1;  ///< becomes readable when the program exits
   std::optional<int> status_;
 
   Output printed_;
   std::string inbox_;
+  std::string unread_notes_;
   std::string outbox_;
   size_t sent_ = 0;
 };

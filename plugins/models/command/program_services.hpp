@@ -5,10 +5,17 @@
 namespace command {
 
 inline const engine_program_services& program_services(engine_sdk::Host host) {
-  const void* services = host.get()->extension(host.get(), ENGINE_EXTENSION_PROGRAM, 1);
-  if (services == nullptr)
+  const auto* services =
+      static_cast<const engine_program_services*>(host.get()->extension(host.get(), ENGINE_EXTENSION_PROGRAM, 1));
+  if (services == nullptr || !ENGINE_HAS(services, engine_program_services, leave_fits))
     throw engine_sdk::Error("this engine is older than its `command` model. Install the two together.");
-  return *static_cast<const engine_program_services*>(services);
+  return *services;
+}
+
+/// Calls one of those that are for a run under way, and passes on its error.
+template <class Service, class... Arguments>
+void tell_engine(engine_sdk::Host host, Service engine_program_services::* service, Arguments... arguments) {
+  engine_sdk::throw_if_failed((program_services(host).*service)(host.get(), arguments...));
 }
 
 }  // namespace command

@@ -169,6 +169,10 @@ typedef struct engine_run {
   int64_t validation_batch; /* validation steps finished in this epoch */
   double seconds;           /* spent running, in all attempts, up to the last step */
   uint32_t purpose;         /* a later addition: an ENGINE_PURPOSE_ */
+  /* Later additions, for a script that trains several times. */
+  int64_t fit;            /* the latest, from 1; 0 if there has been none */
+  int64_t earlier_epochs; /* of `epoch`, those of the fits before it */
+  int64_t earlier_steps;
 } engine_run;
 
 /* ---- Stopping ---- */
@@ -274,8 +278,11 @@ enum {
   ENGINE_IDLE = 4,       /* no step was taken and none is under way, so state may be saved: ask again */
   /* Later additions, for training. The metrics are a report, though the epoch goes on, as when a script validates every
    * 100 steps. They are recorded, on_epoch_end and begin are called, and weights may be saved but no checkpoint. */
-  ENGINE_REPORTED = 5,        /* they belong to the last step */
-  ENGINE_REPORTED_IN_STEP = 6 /* they belong to the step under way */
+  ENGINE_REPORTED = 5,         /* they belong to the last step */
+  ENGINE_REPORTED_IN_STEP = 6, /* they belong to the step under way */
+  /* For a program that may train several times, as a script does for each fold: see plan_fit. */
+  ENGINE_FIT_BEGAN = 7,
+  ENGINE_FIT_ENDED = 8 /* its weights may be saved and loaded; the next step lets them go, and answers IDLE */
 };
 
 enum { ENGINE_PHASE_TRAIN = 0, ENGINE_PHASE_VALIDATE = 1 };
@@ -358,6 +365,8 @@ typedef struct engine_callback {
   engine_status (*on_before_save)(void* self);
   engine_status (*save)(void* self, const engine_writer* writer);
   engine_status (*load)(void* self, const engine_reader* reader);
+  /* A later addition: a row of the run's metrics by step. There is a value for each name. */
+  engine_status (*on_log)(void* self, int64_t step, const char* const* names, const double* values);
 } engine_callback;
 
 /* ---- Extensions ---- */
@@ -467,6 +476,15 @@ typedef struct engine_directions_extension {
 /* The host's own, from host->extension: a model that stands in for another program describes it. A later addition. */
 #define ENGINE_EXTENSION_PROGRAM "program"
 
+/* What a program turns out to be able to do, once it trains. */
+enum {
+  ENGINE_PROGRAM_RESUMES = 1,
+  ENGINE_PROGRAM_RESUMES_EXACTLY = 2,
+  ENGINE_PROGRAM_KEEPS_WEIGHTS = 4,
+  ENGINE_PROGRAM_TAKES_RATE = 8,     /* optimizer.learning_rate can be set */
+  ENGINE_PROGRAM_FINISHES_EARLY = 16 /* and then runs the rest of its code */
+};
+
 /* Revision 1. */
 typedef struct engine_program_services {
   size_t struct_size;
@@ -491,6 +509,27 @@ typedef struct engine_program_services {
   const char* (*path_in_run)(const engine_host* host, const char* path);
   /* The folder that holds engine_sdk and its start-up hook. */
   const char* (*python_client)(const engine_host* host);
+
+  /* The rest are for a run that is under way. */
+  /* What the model has joined in it, such as "Keras 3.15", or ""; and its ENGINE_PROGRAM_ abilities. */
+  engine_status (*attached)(const engine_host* host, const char* what, uint32_t abilities);
+  /* The options that it ended up with, as a JSON object. */
+  engine_status (*settings)(const engine_host* host, const char* json);
+  /* That key's value is not what it goes by. This halts a sweep that varies the key, and is otherwise a warning. */
+  engine_status (*did_not_arrive)(const engine_host* host, const char* key, const char* message);
+  /* A hyperparameter's value, which the program has chosen itself. */
+  engine_status (*observe)(const engine_host* host, const char* key, double value);
+  /* A row of metrics by step. A negative step stands for the run's own count. */
+  engine_status (*log)(const engine_host* host, int64_t step, const char* const* names, const double* values);
+  /* A final figure. Unless it `overrides`, it counts only if the last fit did not report that name. */
+  engine_status (*summarize)(const engine_host* host, const char* name, double value, int32_t overrides);
+  /* Before ENGINE_FIT_BEGAN; 0 where it is not known. Each fit has its own score, its own fit.epochs, and fresh
+   * instances of the callbacks that have a `monitor`. A request to finish, but for a pruner's, ends only the fit. */
+  engine_status (*plan_fit)(const engine_host* host, int64_t epochs, int64_t steps_per_epoch);
+  /* 1 if the latest fit has ended, or is to end now. */
+  int32_t (*fit_is_over)(const engine_host* host);
+  /* From here on the run has one loop, and no ENGINE_FIT_ENDED will come. */
+  engine_status (*leave_fits)(const engine_host* host);
 } engine_program_services;
 
 /* ---- The entry point ---- */

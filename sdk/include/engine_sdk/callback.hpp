@@ -19,6 +19,7 @@
 //   bool on_command(const std::string& name, const Value& arguments);   // true if it is this callback's
 //   void on_stop_requested(const engine_stop&);
 //   void on_before_save();
+//   void on_log(int64_t step, const std::string& name, double value);   // for each of the metrics by step
 //   void save(const Writer&);         void load(const Reader&);
 
 namespace engine_sdk::detail {
@@ -56,6 +57,13 @@ engine_callback callback_table() {
   if constexpr (requires { &T::on_stop_requested; }) {
     table.on_stop_requested = [](void* self, const engine_stop* request) {
       return Self::call(self, [&](T& t) { t.on_stop_requested(*request); });
+    };
+  }
+  if constexpr (requires { &T::on_log; }) {
+    table.on_log = [](void* self, int64_t step, const char* const* names, const double* values) {
+      return Self::call(self, [&](T& t) {
+        for (size_t index = 0; names[index] != nullptr; ++index) t.on_log(step, names[index], values[index]);
+      });
     };
   }
   if constexpr (requires { &T::on_command; }) {

@@ -7,7 +7,7 @@ import os
 import tempfile
 from collections.abc import Iterable
 
-from engine_sdk._state import DTYPES, Array, SavedFile
+from engine_sdk._state import DTYPES, Array, SavedFile, UnsavedError
 
 _PIECE = 1 << 20
 
@@ -29,9 +29,13 @@ class Channel:
         """Says it with the next message that is answered."""
         self._unsent.append(" ".join(map(str, words)) + "\n")
 
+    def flush(self) -> None:
+        self._write("".join(self._unsent).encode())
+        self._unsent.clear()
+
     def hear(self) -> tuple[str, str]:
         """The next message: its verb, and the rest."""
-        self._flush()
+        self.flush()
         line = self._incoming.readline()
         if not line:
             raise ConnectionError("the engine has gone.")
@@ -39,12 +43,16 @@ class Channel:
         return verb, rest
 
     def send_arrays(self, arrays: Iterable[Array | SavedFile]) -> None:
-        for array in arrays:
-            if isinstance(array, SavedFile):
-                self._send_file(array)
-            else:
-                self._send_array(array)
-        self.tell("done")
+        try:
+            for array in arrays:
+                if isinstance(array, SavedFile):
+                    self._send_file(array)
+                else:
+                    self._send_array(array)
+        except UnsavedError as error:
+            self.tell("done", *str(error).split())
+        else:
+            self.tell("done")
 
     def receive_arrays(self) -> dict[str, Array]:
         arrays: dict[str, Array] = {}
@@ -68,7 +76,7 @@ class Channel:
 
     def _send_array(self, array: Array) -> None:
         self.tell("array", DTYPES.index(array.dtype) + 1, len(array.data), len(array.shape), *array.shape, array.name)
-        self._flush()
+        self.flush()
         self._write(array.data)
 
     def _receive_bytes(self, size: int) -> bytes | memoryview:
@@ -80,10 +88,6 @@ class Channel:
                 file.write(self._incoming.read(min(_PIECE, size - start)))
             file.flush()
             return memoryview(mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ))
-
-    def _flush(self) -> None:
-        self._write("".join(self._unsent).encode())
-        self._unsent.clear()
 
     def _write(self, data: bytes | memoryview) -> None:
         rest = memoryview(data)

@@ -29,9 +29,12 @@ class Params:
         value = _find(self._tree, key.split("."))
         return default if value is _MISSING else value
 
+    def was_read(self, key: str) -> bool:
+        return any(noted == "*" or f"{key}.".startswith(f"{noted}.") for noted in self._noted)
+
     def change(self, key: str, value: float) -> None:
         section, name = key.split(".", 1)
-        self._tree[section][name] = value
+        self._tree.setdefault(section, {})[name] = value
 
     def _note(self, key: str) -> None:
         if self._record and key not in self._noted:

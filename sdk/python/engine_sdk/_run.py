@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import operator
 import os
 import sys
 import warnings
@@ -11,18 +12,20 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from pathlib import Path
 from typing import Any, SupportsFloat, TypeVar
 
+from engine_sdk._metrics import checked, row_of
 from engine_sdk._params import Params
-from engine_sdk._session import Outcome, Session
+from engine_sdk._session import Outcome, Session, is_engine_recent
 from engine_sdk._state import FileCheckpointer
 
 Batch = TypeVar("Batch")
 
 # The `command` model's default for fit.epochs, which stands for "as many as the program takes".
 _UNLIMITED_EPOCHS = 1_000_000
+LEARNING_RATE = "optimizer.learning_rate"
 
 
 class Run:
-    """The run that this script is. Get it from current_run(), and use it from one thread."""
+    """The run that this script is. Get it from current_run(), on any or all of its ranks, and use it from one thread."""
 
     dir: Path
     """The run's folder. The current one outside the engine."""
@@ -33,6 +36,7 @@ class Run:
         self._session = Session(address, folder, self._set)
         self._listeners: dict[str, list[Callable[[float], object]]] = {}
         self._changed: dict[str, float] = {}
+        self._pin_rate: Callable[[float], object] = lambda rate: None
         self._after_skipping: Callable[[], object] = lambda: None
         self._uses_epochs = False
         self._epoch_is_open = False
@@ -53,7 +57,7 @@ class Run:
     @property
     def ended(self) -> bool:
         """Whether the engine has ended training, for any reason."""
-        return self._session.outcome is not None
+        return self._session.outcome is not None or self._session.is_cut_short
 
     @property
     def interrupted(self) -> bool:
@@ -108,6 +112,7 @@ class Run:
         run can stop between batches too, but they are not steps and none is skipped.
         """
         session = self._session
+        session.has_batches = session.has_batches or training
         session.begin()
         if self.interrupted or (training and self.ended):
             return
@@ -131,9 +136,9 @@ class Run:
                 self._is_in_batch = was_in_batch
             if training:
                 self._last_epochs.clear()
-                session.stand_still("step")
-            elif not was_in_batch:
-                # Within a training batch, the script's state is no place to resume from.
+                session.stand_still("step", meets=True)
+            elif not was_in_batch and session.size == 1:
+                # Within a training batch, or with other ranks elsewhere, is no place to resume from.
                 session.stand_still("idle")
             if self.interrupted or (training and self.ended):
                 return
@@ -141,7 +146,25 @@ class Run:
     def track(self, **metrics: SupportsFloat) -> None:
         """Adds one batch's metrics. The epoch's are their means."""
         self._session.begin()
-        self._session.tell_metrics("sample", metrics)
+        self._session.tell_metrics("sample", checked(metrics))
+
+    def log(self, *, step: int | None = None, **metrics: SupportsFloat) -> None:
+        """Adds any metrics to the run's curves by step, at any time. Without `step`, it is the step under way.
+
+        The latest values join the next report. One that is monitored, or is a validation's, makes a report itself.
+        """
+        session, values = self._session, checked(metrics)
+        if step is None and self._is_in_batch:
+            step = session.steps_done + 1
+        if step is not None and operator.index(step) < 0:
+            raise ValueError(f"a step cannot be negative, and is {step}.")
+        if self._note("log", row_of(step if step is None else operator.index(step), values)) and session.begun:
+            session.stand_still("logged", *["in-batch"] * self._is_in_batch)
+
+    def summary(self, **metrics: SupportsFloat) -> None:
+        """Final figures, which join the run's metrics. If the monitored one is among them, it is the run's score."""
+        for name, value in checked(metrics).items():
+            self._note("summary", value, name)
 
     def report(self, **metrics: SupportsFloat) -> None:
         """Records these metrics. The experiment's callbacks have acted, and may have saved weights, when it returns.
@@ -159,7 +182,7 @@ class Run:
         if session.is_managed and self._uses_epochs and not self._epoch_is_open:
             warnings.warn("not recorded: call report() within the loop over run.epochs().", stacklevel=2)
             return
-        session.tell_metrics("metric", metrics)
+        session.tell_metrics("metric", checked(metrics))
         if not self._reports_within_epochs:
             self._end_epoch()
         elif self._uses_epochs or self._is_in_batch or self._reports_in_parts:
@@ -178,18 +201,37 @@ class Run:
         self._epoch_is_open = self._has_reported = self._is_in_batch = False
         self._batches_met = 0
         self._reported.clear()
-        self._session.stand_still("epoch")
+        self._session.stand_still("epoch", meets=True)
+
+    def _note(self, *words: object) -> bool:
+        if not self._session.is_managed or not is_engine_recent():
+            return False
+        from engine_startup.notes import note, rank_and_size
+
+        if rank_and_size()[0] == 0:
+            note(*words)
+        return True
 
     def _set(self, key: str, value: float) -> None:
         self._params.change(key, value)
         self._changed[key] = value
         for listener in self._listeners.get(key, []):
             listener(value)
+        if key == LEARNING_RATE and key not in self._listeners and not self._session.is_explicit:
+            self._pin_rate(value)
 
 
 @functools.cache
 def current_run() -> Run:
     """The run that this process belongs to. Outside the engine, one that has no parameters and never stops early."""
+    run = the_run()
+    run._note("source", "sdk")
+    return run
+
+
+@functools.cache
+def the_run() -> Run:
+    """The same, where it is not the script that asks."""
     address = os.environ.get("ENGINE_CHANNEL")
     if not address:
         return Run({}, Path.cwd(), None)

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import json
+import mmap
+import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -49,6 +53,39 @@ def saved_bytes(arrays: Mapping[str, Array], name: str, size: int) -> bytearray:
         problem = "has another size or type in" if name in arrays else "is not in"
         raise ValueError(f"'{name}' {problem} the checkpoint. Undo the change to the model, or start a new run.")
     return bytearray(arrays[name].data)
+
+
+def write_arrays(path: Path, arrays: Iterable[Array | SavedFile], *, durably: bool = False) -> None:
+    """For another rank or a later attempt: their bytes, an index in JSON, and its size. The file appears whole."""
+    partial = path.with_name(path.name + ".new")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    index = []
+    with partial.open("wb") as file:
+        for array in arrays:
+            start = file.tell()
+            if isinstance(array, SavedFile):
+                with array.path.open("rb") as source:
+                    shutil.copyfileobj(source, file)
+                index.append([array.name, "uint8", [file.tell() - start], start, file.tell()])
+            else:
+                file.write(array.data)
+                index.append([array.name, array.dtype, list(array.shape), start, file.tell()])
+        file.write(file.write(json.dumps(index).encode()).to_bytes(8, "little"))
+        if durably:
+            file.flush()
+            os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    with path.open("rb") as file:
+        content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    index = json.loads(bytes(content[-8 - int.from_bytes(content[-8:], "little") : -8]))
+    return {name: Array(name, dtype, tuple(shape), content[start:end]) for name, dtype, shape, start, end in index}
+
+
+class UnsavedError(Exception):
+    """An unedited script's state cannot be saved, which is no reason to end its training."""
 
 
 class Checkpointer(Protocol):

@@ -13,7 +13,8 @@ from typing import Any, Protocol
 import torch  # type: ignore[import-not-found, unused-ignore]
 
 from engine_sdk._run import current_run
-from engine_sdk._state import Array, Part, SavedFile, saved_bytes
+from engine_sdk._state import Array, Part, SavedFile
+from engine_sdk._tensors import arrays_of, tensor_like
 
 __all__ = ["Stateful", "keep_state"]
 
@@ -29,7 +30,7 @@ class Stateful(Protocol):
 
 
 def keep_state(model: Stateful, *others: Stateful) -> None:
-    """Gives the run pause, resume and best weights. Call it before training begins.
+    """Gives the run pause, resume and best weights. Call it before training begins, on every rank.
 
     The model's state_dict is the run's weights. The others, and PyTorch's random state, are kept for resuming.
     """
@@ -43,9 +44,7 @@ class _TorchCheckpointer:
 
     def save(self, part: Part) -> Iterator[Array | SavedFile]:
         if part is Part.WEIGHTS:
-            for name, tensor in self._model_state(tensors=True).items():
-                data = tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data
-                yield Array.of(name, str(tensor.dtype).removeprefix("torch."), tensor.shape, data)
+            yield from arrays_of(self._model_state(tensors=True))
             return
         uses_cuda = torch.cuda.is_initialized()  # type: ignore[no-untyped-call, unused-ignore]
         state = {
@@ -62,7 +61,7 @@ class _TorchCheckpointer:
     def load(self, part: Part, arrays: Mapping[str, Array]) -> None:
         if part is Part.WEIGHTS:
             weights = self._model_state(tensors=True)
-            self._update_model({name: _like(tensor, arrays, name) for name, tensor in weights.items()})
+            self._update_model({name: tensor_like(tensor, arrays, name) for name, tensor in weights.items()})
             return
         # The script wrote this itself, and a scheduler's state may hold any object.
         state = torch.load(io.BytesIO(arrays[_TRAINING_STATE].data), map_location="cpu", weights_only=False)
@@ -88,8 +87,3 @@ class _TorchCheckpointer:
 def _set_random_state(cpu: Any, cuda: list[Any]) -> None:
     torch.set_rng_state(cpu)
     torch.cuda.set_rng_state_all(cuda[: torch.cuda.device_count()])
-
-
-def _like(tensor: Any, arrays: Mapping[str, Array], name: str) -> Any:
-    data = saved_bytes(arrays, name, tensor.numel() * tensor.element_size())
-    return torch.frombuffer(data, dtype=tensor.dtype).reshape(tensor.shape) if data else tensor

@@ -198,11 +198,12 @@ TEST_CASE("an event file that has lost its end keeps its whole records") {
   Sandbox box;
   const Json run = box.run(replay("loss = [3, 2, 1]", 3) + callback("tensorboard"));
   const fs::path file = folder_of(run) / "logs" / "train" / "events.out.tfevents.tensorboard";
-  const size_t whole = count_in(read_file(file), "epoch_");
+  const auto records = [&] { return count_in(read_file(file), "epoch_") + count_in(read_file(file), "step_"); };
+  const size_t whole = records();
   fs::resize_file(file, fs::file_size(file) - 1);
   box.json({"resume", "1", "--set", "fit.epochs=4"});
   box.wait("1");
-  CHECK(count_in(read_file(file), "epoch_") == (whole / 3 * 4) - 1);
+  CHECK(records() == (whole / 3 * 4) - 1);
 }
 
 TEST_CASE("a recipe that has been edited into nonsense is refused") {

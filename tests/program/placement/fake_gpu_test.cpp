@@ -55,6 +55,20 @@ std::string gpu_user(const std::string& keys, const std::string& plugin = "gpu_u
   return fmt("[model]\nplugin = '{}'\n{}\n", plugin, keys);
 }
 
+TEST_CASE("a script with resources.gpus sees that many cards, which are reserved together") {
+  Machine machine({8, 8, 8});
+  const auto cards_seen = [&](int gpus) {
+    const Json run = machine.run(fmt(
+        "[model]\nplugin = 'command'\ncommand = ['sh', '-c', 'echo $CUDA_VISIBLE_DEVICES']\n[resources]\ngpus = {}\n",
+        gpus));
+    return std::pair(run["devices"].text(), count_in(machine.file_of(run["id"].text(), "output.log"), "GPU-"));
+  };
+  CHECK(cards_seen(2) == std::pair<std::string, size_t>(R"(["cuda:0","cuda:1"])", 2));
+  CHECK(cards_seen(0) == std::pair<std::string, size_t>(R"(["cpu"])", 0));
+  CHECK(contains(machine.engine({"run", "--set", "resources.gpus=4", "--", "true"}).err,
+                 "needs 4 devices, and may use 3"));
+}
+
 TEST_CASE("5 GiB runs go one to an 8 GiB card and four to a 24 GiB card") {
   const Machine machine({8, 24});
   machine.submit_copies(7, gpu_user("takes = '5GiB'\nuntil = 'go'"));

@@ -61,6 +61,7 @@ TEST_CASE("frameworks: of three Keras fits on a device, one is stopped mid-epoch
   for (const auto& id : {ids[0], ids[2]}) CHECK(box.wait(id)["step"] == 300);
   const Json resumed = box.wait(ids[1]);
   CHECK(resumed["epoch"] == 3);
+  CHECK(resumed["step"] == 300);
   CHECK(resumed["metrics"]["val_loss"].number() < box.json({"metrics", ids[1]}).at(0)["val_loss"].number());
   CHECK(contains(box.file_of(ids[1], "output.log"), "epoch 1 begins" + state));
 }

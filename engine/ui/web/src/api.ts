@@ -39,6 +39,10 @@ export interface Run {
   metrics: Metrics;
   /** How many more reports of metrics than epochs it has had. Its curves go by reports. */
   extra_reports: number;
+  /** Rows of metrics by step. */
+  logged: number;
+  workdir: string | null;
+  attached: { what: string; resumes: boolean } | null;
   monitor: string | null;
   mode: "min" | "max" | null;
   best: { epoch: number; metrics: Metrics } | null;
@@ -50,6 +54,7 @@ export interface Run {
 
 export interface ShownRun extends Run {
   experiment: Table;
+  settings: Table;
   provenance: Table;
   events: { time: number; kind: string; message: string; step: number }[];
 }
@@ -112,7 +117,7 @@ export interface Holding {
   to: number | null;
 }
 
-export type Curves = Record<string, { epochs: number[]; values: (number | null)[] }>;
+export type Curves = Record<string, { epochs?: number[]; steps?: number[]; values: (number | null)[] }>;
 
 export type Action = "stop" | "early-stop" | "pause" | "resume";
 

@@ -32,6 +32,7 @@ void Output::end_line(bool is_redraw) {
   if (std::exchange(last_was_redraw_, is_redraw)) last_lines_.pop_back();
   last_lines_.push_back(line_.substr(0, width_kept));
   if (last_lines_.size() > lines_kept) last_lines_.pop_front();
+  if (!is_redraw) traceback_.read(line_);
   on_line_(std::exchange(line_, {}), is_redraw);
 }
 

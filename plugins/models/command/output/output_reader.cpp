@@ -7,6 +7,8 @@
 #include <engine_sdk/metric_name.hpp>
 #include <utility>
 
+#include "../monitors.hpp"
+
 namespace command {
 namespace {
 
@@ -19,6 +21,14 @@ std::string epoch_metric(engine_sdk::Host host, const std::vector<std::string>& 
   if (!monitor.exists() || std::ranges::count(names, monitor.string()) == 0) return usual;
   const bool gives_way = engine_sdk::is_validation_metric(usual) && !engine_sdk::is_validation_metric(monitor.string());
   return gives_way ? usual : monitor.string();
+}
+
+MetricPatterns patterns_of(engine_sdk::Host host) {
+  const engine_sdk::Value table = host.experiment()["model"]["metric_patterns"];
+  if (table.size() > 0) return MetricPatterns(table);
+  std::vector<std::string> names = monitored_metrics(host);
+  if (names.empty()) names.emplace_back("val_loss");
+  return MetricPatterns(names);
 }
 
 struct BarText {
@@ -58,8 +68,26 @@ std::string without_file_names(std::string text) {
 
 OutputReader::OutputReader(engine_sdk::Host host)
     : host_(host),
-      patterns_(host.experiment()["model"]["metric_patterns"]),
+      has_patterns_(host.experiment()["model"]["metric_patterns"].size() > 0),
+      patterns_(patterns_of(host)),
       epochs_(patterns_.names(), epoch_metric(host, patterns_.names())) {}
+
+void OutputReader::discard() {
+  epochs_.finish(false);
+  reports().clear();
+  bar_ = {};
+}
+
+void OutputReader::stop_looking() {
+  if (is_idle()) return;
+  discard();
+  patterns_ = MetricPatterns(std::vector<std::string>{});
+}
+
+void OutputReader::add(Report report) {
+  reports().push_back(std::move(report));
+  write_journal(reports().size() - 1);
+}
 
 void OutputReader::read(const std::string& line, bool is_redraw) {
   if (is_idle()) return;
@@ -79,7 +107,7 @@ void OutputReader::read_text(const std::string& line, bool is_redraw) {
   } else {
     is_redraw ? read_bar(line, false) : read_line(without_file_names(line));
   }
-  if (!patterns_.misreading().empty() && !std::exchange(has_warned_, true))
+  if (has_patterns_ && !patterns_.misreading().empty() && !std::exchange(has_warned_, true))
     host_.record_event("warning", patterns_.misreading() + " The program trains on, but its run will fail.");
 }
 
@@ -180,6 +208,7 @@ void OutputReader::save(const engine_sdk::Writer& writer) const {
 }
 
 void OutputReader::load(const engine_sdk::Reader& reader) {
+  if (!journal_) return;
   int64_t taken = 0;
   reader.value(reports_taken_array, taken);
   reports().erase(reports().begin(), reports().begin() + std::min<int64_t>(taken, std::ssize(reports())));
@@ -201,7 +230,10 @@ bool OutputReader::is_surely_an_epoch(const Report& report, int64_t planned) con
 }
 
 void OutputReader::account_for_patterns() const {
-  if (!patterns_.misreading().empty()) throw engine_sdk::Error(patterns_.misreading());
+  // With no monitor named, nobody asked for its output to be read.
+  if (!patterns_.misreading().empty() && (has_patterns_ || !monitored_metrics(host_).empty()))
+    throw engine_sdk::Error(patterns_.misreading());
+  if (!has_patterns_) return;
   const std::string& monitor = epochs_.monitor();
   if (last_from_bar_.contains(monitor) && epochs_.count(monitor) == 1 && latest_label_ > 1) {
     host_.record_event("warning", "Its progress bar showed " + monitor +

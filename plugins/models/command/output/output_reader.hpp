@@ -14,12 +14,21 @@ class OutputReader {
  public:
   explicit OutputReader(engine_sdk::Host host);
 
+  /// Without metric_patterns it looks for the monitored names, until the program reports them in a better way.
+  bool has_patterns() const { return has_patterns_; }
   bool is_idle() const { return patterns_.empty(); }
+  void stop_looking();
+  /// Forgets the reports that have not been taken.
+  void discard();
   std::vector<std::string> names() const { return patterns_.names(); }
+  const std::string& monitor() const { return epochs_.monitor(); }
+  int64_t count(const std::string& name) const { return epochs_.count(name); }
+  /// One that was not printed, and joins those that were.
+  void add(Report report);
   std::deque<Report>& reports() { return epochs_.reports; }
 
   void read(const std::string& line, bool is_redraw);
-  /// The program has exited.
+  /// The program has exited, or has said that an epoch is over.
   void finish(bool has_succeeded);
 
   /// For a program that keeps its own checkpoint. The reports of earlier attempts come first, but for those that a
@@ -49,6 +58,7 @@ class OutputReader {
   void drop_echoes(Metrics& metrics, const std::string& text, bool begins_epoch);
 
   engine_sdk::Host host_;
+  bool has_patterns_;
   MetricPatterns patterns_;
   Epochs epochs_;
   EpochLabel heading_;  ///< from a line such as "Epoch 3/10", for the lines under it

@@ -59,6 +59,19 @@ MetricPatterns::MetricPatterns(const engine_sdk::Value& table) {
   }
 }
 
+MetricPatterns::MetricPatterns(const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    // "val loss" is no "loss".
+    std::string text = R"((?i)(?<!val |valid |validation |eval |dev |test |best ))";
+    for (const char byte : name) {
+      const bool is_separator = std::string_view(" _/.-").find(byte) != std::string_view::npos;
+      text += is_separator ? "[ _/.-]?"
+                           : (std::ispunct(static_cast<unsigned char>(byte)) != 0 ? "\\" : "") + std::string(1, byte);
+    }
+    patterns_.emplace(name, Pattern{Regex(text + R"re(['"]?(?:\s*[=:]\s*|\s+)(\S+))re")});
+  }
+}
+
 std::vector<std::string> MetricPatterns::names() const {
   std::vector<std::string> names;
   names.reserve(patterns_.size());

@@ -14,6 +14,9 @@ class MetricPatterns {
  public:
   explicit MetricPatterns(const engine_sdk::Value& table);
 
+  /// Finds those names as people print them: "val_loss=0.3", "Val loss: 0.3", "'val/loss': 0.3".
+  explicit MetricPatterns(const std::vector<std::string>& names);
+
   bool empty() const { return patterns_.empty(); }
   std::vector<std::string> names() const;
 

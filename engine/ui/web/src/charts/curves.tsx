@@ -15,27 +15,36 @@ function zoom(): Range | undefined {
   return Number.isSafeInteger(from) && Number.isSafeInteger(to) && to > from ? [from, to] : undefined;
 }
 
+/** Unless it is chosen: for scripts that log between their reports, and for runs of one epoch. */
+function goesByStep(runs: Run[]): boolean {
+  const suits = (run: Run) => run.logged > run.epoch + run.extra_reports && (run.workdir !== null || run.epochs === 1);
+  return setting("by") ? setting("by") === "step" : runs.length > 0 && runs.every(suits);
+}
+
 /** Asks again only for the runs that have gone further. */
-function useCurves(runs: Run[], range?: Range) {
+function useCurves(runs: Run[], steps: boolean, range?: Range) {
   const known = useRef(new Map<number, { version: string; curves: Curves }>());
-  const versionOf = (run: Run) => `${run.epoch} ${run.extra_reports} ${run.attempts} ${range}`;
+  const versionOf = (run: Run) => `${run.epoch} ${run.extra_reports} ${run.attempts} ${range} ${steps && run.logged}`;
   const load = async () => {
     const entries = runs.map(async (run) => {
       const [version, before] = [versionOf(run), known.current.get(run.id)];
       if (before?.version === version) return [run.id, before] as const;
-      const within = range && { from: Math.max(range[0], 1), to: range[1] };
-      return [run.id, { version, curves: await ask("curves", { targets: [String(run.id)], ...within }) }] as const;
+      const within = range && { from: Math.max(range[0], steps ? 0 : 1), to: range[1] };
+      return [
+        run.id,
+        { version, curves: await ask("curves", { targets: [String(run.id)], steps, ...within }) },
+      ] as const;
     });
     known.current = new Map(await Promise.all(entries));
     return known.current;
   };
-  return useLoaded([runs.map(({ id }) => id), range], load, runs.map(versionOf).join(), 200);
+  return useLoaded([runs.map(({ id }) => id), steps, range], load, runs.map(versionOf).join(), 200);
 }
 
-function seriesOf(run: Run, curves: Curves, metric: string, label: string, color: string): Series[] {
-  const { epochs, values } = own(curves, metric) ?? { epochs: [], values: [] };
-  const line: Series = { label, color, look: "line", x: epochs, y: values };
-  if (run.state !== "running") return [line];
+function seriesOf(run: Run, curves: Curves, metric: string, label: string, color: string, byStep: boolean): Series[] {
+  const { epochs = [], steps, values } = own(curves, metric) ?? { values: [] };
+  const line: Series = { label, color, look: "line", x: steps ?? epochs, y: values };
+  if (run.state !== "running" || byStep) return [line];
   const samples = samplesOf(run).filter(
     ({ epoch, metrics }) => Object.hasOwn(metrics, metric) && epoch > (epochs.at(-1) ?? 0),
   );
@@ -56,7 +65,8 @@ interface Props {
 
 export function CurvesCard({ title, runs, colors, most }: Props) {
   const range = zoom();
-  const { data, error } = useCurves(runs, range);
+  const byStep = goesByStep(runs);
+  const { data, error } = useCurves(runs, byStep, range);
   const curvesOf = (run: Run) => data?.get(run.id)?.curves ?? {};
   // Also by what the runs themselves say, so that no chart comes and goes while curves are on their way.
   const namesOf = (run: Run) => [
@@ -65,14 +75,14 @@ export function CurvesCard({ title, runs, colors, most }: Props) {
   ];
   const metrics = rankedMetrics(runs.filter(({ kind }) => kind === "fit").flatMap(namesOf));
   const charts = colors ? metrics.slice(0, most) : [...new Set(metrics.map((metric) => metric.replace(/^val_/, "")))];
-  const unit = runs.some((run) => run.extra_reports > 0) ? "report" : "epoch";
+  const unit = byStep ? "step" : runs.some((run) => run.extra_reports > 0) ? "report" : "epoch";
   const twins = (chart: string) => [chart, `val_${chart}`].filter((metric) => metrics.includes(metric));
   const twinColor = (metric: string) => usualColor(metric.startsWith("val_") ? 2 : 1);
   const seriesIn = (chart: string) =>
     runs.flatMap((run) =>
       colors
-        ? seriesOf(run, curvesOf(run), chart, `${run.id} ${run.name}`, colors(run.id))
-        : twins(chart).flatMap((metric) => seriesOf(run, curvesOf(run), metric, metric, twinColor(metric))),
+        ? seriesOf(run, curvesOf(run), chart, `${run.id} ${run.name}`, colors(run.id), byStep)
+        : twins(chart).flatMap((metric) => seriesOf(run, curvesOf(run), metric, metric, twinColor(metric), byStep)),
     );
   const tools = (
     <>
@@ -90,6 +100,14 @@ export function CurvesCard({ title, runs, colors, most }: Props) {
           Reset zoom
         </button>
       )}
+      <button
+        type="button"
+        class="chip"
+        aria-pressed={byStep}
+        onClick={() => amend({ by: byStep ? "epoch" : "step", epochs: "" })}
+      >
+        By step
+      </button>
       <Choice name="scale" value="log" toggles>
         Log scale
       </Choice>

@@ -125,6 +125,7 @@ export function RunPage({ id, tab }: { id: string; tab: string }) {
         <p class="faint">
           {run.reason !== "finished" && run.reason !== run.state && <span>{run.reason.replaceAll("_", " ")}</span>}
           {run.sweep && <a href={`#/sweeps/${run.sweep}`}>sweep {run.sweep}</a>}
+          {run.attached?.what && <span>{run.attached.what}</span>}
           {run.slurm?.job && <span>Slurm job {run.slurm.job}</span>}
           <span>{format.paramsText(run.params)}</span>
         </p>
@@ -156,6 +157,11 @@ export function RunPage({ id, tab }: { id: string; tab: string }) {
           <Card title="Experiment">
             <SettingsTable table={run.experiment} marked={Object.keys(run.params)} />
           </Card>
+          {Object.keys(run.settings).length > 0 && (
+            <Card title="The script's settings">
+              <SettingsTable table={run.settings} />
+            </Card>
+          )}
           <Card title="What made it">
             <SettingsTable
               table={{ folder: run.dir, submitted: format.timeText(run.submitted_at), ...run.provenance }}

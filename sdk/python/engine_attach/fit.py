@@ -1,0 +1,329 @@
+"""One fit of any framework, in step with the engine. plugins/models/command/fits.hpp describes the conversation."""
+
+from __future__ import annotations
+
+import json
+import pickle
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from engine_sdk._metrics import row_of
+from engine_sdk._run import LEARNING_RATE, the_run
+from engine_sdk._session import KEEPS_OWN_STATE, Ability, is_engine_recent
+from engine_sdk._state import Array, Part, SavedFile, UnsavedError, read_arrays, write_arrays
+from engine_startup.notes import note
+
+from . import random_state
+from .connection import exit_script, may_connect, scalars
+from .hooks import plan, speaks_for_run
+
+Result = TypeVar("Result")
+
+_OWN = "fit/own"
+
+
+@dataclass
+class Saved:
+    weights: Mapping[str, Array]
+    arrays: Mapping[str, Array]
+    own: dict[str, Any]
+    """This rank's, as Fit.own_state gave it."""
+
+
+class Fit:
+    """A framework's adapter calls `open`, `begin`, `sync` at each point that it can resume from, and `end`."""
+
+    current: ClassVar[Fit | None] = None
+    has_had_one: ClassVar[bool] = False
+    is_scoring: ClassVar[bool] = False
+    _owes_rate: ClassVar[bool] = False
+
+    def __init__(self, what: str, *, is_explicit: bool = False) -> None:
+        self.what = what
+        self.saved: Saved | None = None
+        """What the adapter is to restore."""
+        self.is_replay = False
+        """It had ended in an earlier attempt, so it takes the state that it left, and does not train."""
+        self.is_exact = False
+        """Whether a resume is sure to leave no trace on the result."""
+        self.is_ending = False
+        self.steps = 0
+        self._is_explicit = is_explicit
+        self._run = the_run()
+        self._session = self._run._session
+        self._is_open = self._has_begun = self._keeps = False
+        self._number = 0
+        self._loaded: dict[Part, Mapping[str, Array]] = {}
+        self._pending: dict[str, float] = {}
+        self._rate_told: float | None = None
+        self._epochs_recorded = 0
+        self._log_every = 0
+        self._early_rate: float | None = None
+        self._result: object = None
+
+    # What an adapter provides.
+
+    def can_keep_state(self) -> bool:
+        return True
+
+    def weights(self) -> Iterable[Array]:
+        raise NotImplementedError
+
+    def load_weights(self, arrays: Mapping[str, Array]) -> None:
+        raise NotImplementedError
+
+    def shared_state(self, is_leader: bool) -> Iterable[Array | SavedFile]:
+        """The framework's checkpoint. It is called on every rank, and only rank 0 gives any."""
+        raise NotImplementedError
+
+    def own_state(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def rate(self) -> float | None:
+        """None if it cannot be set."""
+        raise NotImplementedError
+
+    def pin_rate(self, rate: float) -> None:
+        raise NotImplementedError
+
+    # What an adapter calls.
+
+    def __enter__(self) -> Fit:
+        Fit.current = self
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # Nothing here may keep the model alive into the next fold.
+        Fit.current = None
+        if self.is_active:
+            self._session.is_in_fit, self._session.checkpointer = False, None
+            self._run._pin_rate = lambda rate: None
+
+    @property
+    def is_active(self) -> bool:
+        return self._is_open and self._session.is_in_fit and not self._session.is_detached
+
+    @property
+    def is_cut_short(self) -> bool:
+        return self.is_active and self._run.ended
+
+    def open(self) -> bool:
+        """False if the script is to be left as it is."""
+        session = self._session
+        if session.is_explicit or (session.folder / KEEPS_OWN_STATE).exists() or not may_connect():
+            return False
+        if session.outcome is not None and self._is_explicit:
+            sys.exit(0)
+        self._exit_if_stopped()
+        self._is_open = session.is_in_fit = Fit.has_had_one = True
+        session.checkpointer, session.is_cut_short = self, False
+        self._run._pin_rate = self._pin_when_begun
+        session.connect()
+        if not is_engine_recent():
+            return self._open_in_first_release()
+        order = session.stand_still("fit", int(self._is_explicit), meets=True)
+        self._exit_if_stopped()
+        if order[0] in ("train", "replay", "reopen"):
+            number, _, keeps = order[1].partition(" ")
+            self._number, self._keeps, self.is_replay = (
+                int(number),
+                keeps != "0" and self.can_keep_state(),
+                order[0] == "replay",
+            )
+        if order[0] in ("replay", "reopen"):
+            self._read_what_it_left()
+        self._take_loaded()
+        return self.is_active
+
+    def experiments_rate(self) -> float | None:
+        """The experiment's learning rate, if it is for the framework to take, as it is where the script never sees it."""
+        is_owed = plan().get("rate") is not None and not self._run._params.was_read(LEARNING_RATE)
+        Fit._owes_rate = self._is_explicit or is_owed or Fit._owes_rate
+        rate = self._run.param(LEARNING_RATE) if Fit._owes_rate else None
+        return None if rate is None else float(rate)
+
+    def begin(self, epochs: int = 0, steps_per_epoch: int = 0, first_epoch: int = 0) -> None:
+        if self._has_begun or not self.is_active or self.is_replay:
+            return
+        self._has_begun = True
+        if self._early_rate is not None:
+            self.pin_rate(self._early_rate)
+        if not is_engine_recent():
+            return
+        self._log_every = json.loads((self._session.folder / "params.json").read_bytes())["fit"].get("log_every", 0)
+        self.announce()
+        self._tell_rate()
+        self._session.stand_still("begun", int(self._keeps), epochs, steps_per_epoch, meets=True)
+        self._exit_if_stopped()
+        # A script that resumes itself may go back further than the engine has recorded.
+        self._epochs_recorded = 0 if self._keeps else self._session.epochs_done - first_epoch
+
+    def announce(self) -> None:
+        abilities = Ability.FINISHES_EARLY | (Ability(0) if self.rate() is None else Ability.TAKES_RATE)
+        if self._keeps:
+            abilities |= (
+                Ability.RESUMES | Ability.KEEPS_WEIGHTS | (Ability.RESUMES_EXACTLY if self.is_exact else Ability(0))
+            )
+        self._session.announce(self.what, abilities)
+
+    def is_trace_due(self) -> bool:
+        """For the step under way, and as for a plugin: reading a metric waits for the GPU."""
+        step = self._session.steps_done + 1
+        usual = 1 if step <= 10 else 10 if step <= 500 else 50 if step <= 100_000 else 500
+        return step % (self._log_every or usual) == 0 and self._session.rank == 0
+
+    def trace(self, metrics: Mapping[str, Any] | None, verb: str = "trace") -> None:
+        """Metrics of the step under way."""
+        if self._is_listened_to() and is_engine_recent() and (values := scalars(metrics)):
+            self._session.tell(verb, row_of(self._session.steps_done + 1, values))
+
+    def report(self, metrics: Mapping[str, Any] | None) -> None:
+        """Metrics of a validation or an epoch, for the next `sync`."""
+        if self._is_listened_to():
+            self._pending.update(scalars(metrics))
+
+    def sync(self, *, has_stepped: bool, ends_epoch: bool = False) -> None:
+        session = self._session
+        if not self._is_listened_to():
+            self._epochs_recorded -= ends_epoch
+            return
+        self.steps += has_stepped
+        self._loaded.clear()
+        if self._pending or ends_epoch:
+            self._tell_rate()
+        if self._pending:
+            session.tell_metrics("metric", self._pending)
+            self._pending = {}
+            if is_engine_recent():
+                session.stand_still("report", *["in-batch"] * has_stepped)
+        if has_stepped and not session.is_cut_short:
+            session.stand_still("step", *["last"] * ends_epoch, meets=True)
+        if not session.is_cut_short and (not has_stepped or (ends_epoch and not is_engine_recent())):
+            session.stand_still("epoch" if ends_epoch else "idle", meets=True)
+        self._exit_if_stopped()
+
+    def end(self, result: object = None) -> None:
+        """Call it when all state has been restored, and the framework has done what it does at the end."""
+        session = self._session
+        self.begin()
+        if not self.is_active or session.outcome is not None:
+            return
+        if self.is_replay and self.saved:
+            random_state.restore(self.saved.own["random_at_end"])
+            return
+        self._loaded.clear()
+        self.is_ending, self._result = True, result
+        if not is_engine_recent():
+            session.stand_still("finish")
+            return
+        if self._keeps:
+            self._leave_state()
+        session.stand_still("fit_end", meets=True)
+        self._exit_if_stopped()
+
+    # What the session calls.
+
+    def save(self, part: Part) -> Iterator[Array | SavedFile]:
+        is_leader = self._session.rank == 0
+        try:
+            if self._loaded:
+                # It has not trained since, and may not have restored all of this yet.
+                yield from (array for name, array in self._loaded[part].items() if is_leader or name == _OWN)
+            elif part is Part.WEIGHTS:
+                yield from self.weights()
+            elif self.steps > 0 or self.saved or self.is_ending:
+                yield from self.shared_state(is_leader)
+                own = self.own_state()
+                if self.is_ending:
+                    own.update(
+                        result=self._result, random_at_end=random_state.capture(), was_cut=self._session.is_cut_short
+                    )
+                yield Array.blob(_OWN, pickle.dumps(own))
+        except (pickle.PicklingError, AttributeError, TypeError, NotImplementedError) as error:
+            self._keeps = False
+            raise UnsavedError(f"{type(error).__name__}: {error}") from error
+
+    def load(self, part: Part, arrays: Mapping[str, Array]) -> None:
+        if not self._has_begun or self._loaded:
+            self._loaded[part] = arrays
+        if not self._has_begun:
+            return
+        # The experiment's best weights.
+        self.load_weights(arrays)
+        if self.is_ending and self._session.rank == 0:
+            write_arrays(self._file("weights"), arrays.values(), durably=True)
+
+    def _is_listened_to(self) -> bool:
+        return self._has_begun and self.is_active and not self._run.ended and self._epochs_recorded <= 0
+
+    def _exit_if_stopped(self) -> None:
+        if self._session.outcome is not None and not self._is_explicit:
+            exit_script(self._session)
+
+    def _pin_when_begun(self, rate: float) -> None:
+        self._early_rate = rate
+        if self._has_begun:
+            self.pin_rate(rate)
+
+    def _tell_rate(self) -> None:
+        if is_engine_recent() and (rate := self.rate()) is not None and rate != self._rate_told:
+            self._rate_told = rate
+            self._session.tell("rate", rate)
+
+    def _file(self, name: str) -> Path:
+        return self._session.folder / "checkpoints" / f"fit-{self._number}" / name
+
+    def _leave_state(self) -> None:
+        try:
+            write_arrays(self._file(f"rank-{self._session.rank}"), self.save(Part.TRAINING), durably=True)
+            if self._session.rank == 0:
+                write_arrays(self._file("weights"), self.weights(), durably=True)
+        except UnsavedError as error:
+            note("warning", f"Its state cannot be saved, so from here on it cannot be paused: {error}")
+            self.announce()
+
+    def _read_what_it_left(self) -> None:
+        own = self._file(f"rank-{self._session.rank}")
+        try:
+            self._loaded[Part.WEIGHTS] = read_arrays(self._file("weights"))
+            self._loaded[Part.TRAINING] = {
+                **read_arrays(self._file("rank-0")),
+                **(read_arrays(own) if own.exists() else {}),
+            }
+        except (OSError, ValueError) as error:
+            raise RuntimeError(
+                f"the run cannot resume without what fit {self._number} left: {error}. Start a new run."
+            ) from None
+
+    def _take_loaded(self) -> None:
+        arrays = self._loaded.get(Part.TRAINING)
+        # With no arrays, it had not trained.
+        if arrays:
+            own = pickle.loads(arrays[_OWN].data) if _OWN in arrays else {}
+            self.saved = Saved(self._loaded[Part.WEIGHTS], arrays, own)
+        else:
+            self._loaded.clear()
+
+    def _open_in_first_release(self) -> bool:
+        """A stored run of EngineCallback keeps its `command` model, which knows one loop and no fits."""
+        self._keeps = True
+        self._session.stand_still("ready", 1, 0)
+        self._take_loaded()
+        return True
+
+
+def scored(evaluate: Callable[[], Result], metrics_in: Callable[[Result], Mapping[str, Any] | None]) -> Result:
+    """Notes what a framework scores outside any fit, as on a test set."""
+    if Fit.current is not None or Fit.is_scoring:
+        return evaluate()
+    Fit.is_scoring = True
+    try:
+        result = evaluate()
+    finally:
+        Fit.is_scoring = False
+    for name, value in scalars(metrics_in(result)).items() if speaks_for_run() else ():
+        note("scored", value, name)
+    return result

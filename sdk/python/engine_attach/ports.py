@@ -1,0 +1,38 @@
+"""Gives a job on one machine the run's own port, in place of the one that every copy of its script would take."""
+
+from __future__ import annotations
+
+import os
+from types import ModuleType
+from typing import Any
+
+from .hooks import wrap
+
+
+def _is_this_machine(host: str) -> bool:
+    return host in ("localhost", "0.0.0.0", "::1", "[::1]", os.uname().nodename) or host.startswith("127.")
+
+
+def join_rendezvous(module: ModuleType) -> None:
+    """For init_process_group after os.environ["MASTER_PORT"] = "12355", or with a tcp:// address."""
+
+    def create_store(original: Any, host: str, port: int, *rest: Any, **options: Any) -> Any:
+        # Under torchrun, that has chosen.
+        if _is_this_machine(host) and "TORCHELASTIC_RUN_ID" not in os.environ:
+            port = int(os.environ["ENGINE_PORT"])
+        return original(host, port, *rest, **options)
+
+    wrap(module, "_create_c10d_store", create_store)
+
+
+def join_launcher(module: ModuleType) -> None:
+    """For torchrun, and for Accelerate, which tells it 29500."""
+
+    def launch(original: Any, config: Any, *rest: Any, **options: Any) -> Any:
+        host, colon, port = config.rdzv_endpoint.rpartition(":")
+        host = host if colon else port or "localhost"
+        if config.max_nodes == 1 and port != "0" and _is_this_machine(host):
+            config.rdzv_endpoint = f"{host}:{os.environ['ENGINE_PORT']}"
+        return original(config, *rest, **options)
+
+    wrap(module, "launch_agent", launch)

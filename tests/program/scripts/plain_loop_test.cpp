@@ -1,0 +1,154 @@
+// A PyTorch loop that knows nothing of the engine, and what it logs to trackers.
+#include <catch2/generators/catch_generators.hpp>
+
+#include "support/unedited.hpp"
+
+namespace engine::test {
+namespace {
+
+/// Three epochs of ten steps. The other parts come before it, after each step, and after each epoch.
+std::string loop(const std::string& before, const std::string& each_step, const std::string& each_epoch) {
+  return fmt(R"(import os, signal, subprocess, sys, torch
+from gates import gate
+weight = torch.zeros(1, requires_grad=True)
+optimizer = torch.optim.SGD([weight], 1.0)
+{}
+step = 0
+try:
+    for epoch in range(3):
+        for _ in range(10):
+            gate(step)
+            optimizer.param_groups[0]["lr"] = 1.0
+            weight.grad = -torch.ones(1)
+            optimizer.step()
+            step += 1
+            {}
+        {}
+finally:
+    print("left at", weight.item())
+)",
+             before, each_step, each_epoch);
+}
+
+constexpr const char* prints_loss = R"(print(f"Val loss: {3 - epoch}"))";
+
+TEST_CASE("frameworks: a plain loop has steps, takes a rate against its own, and is stopped between two steps") {
+  const Project project;
+  project.write("loop.py", loop("", "", prints_loss));
+  project.write("run.sh", "python loop.py && echo exported\n");
+  for (const char* gate : {"4", "14"}) project.close(gate);
+  const std::string id = project.start_command({}, "sh run.sh");
+  project.once_at(id, "4");
+  project.json({"set", id, "optimizer.learning_rate=0.5"});
+  project.open("4");
+  project.once_at(id, "14");
+  const std::string shown = project.engine({"show", id}).out;
+  CHECK(contains(shown, "PyTorch 2."));
+  CHECK(contains(shown, "set optimizer.learning_rate; it cannot pause"));
+  CHECK(project.tell_at(id, "14", "stop")["state"] == "stopped");
+  const std::string log = project.file_of(id, "output.log");
+  CHECK(contains(log, "left at 10.0\n"));
+  CHECK_FALSE(contains(log, "exported"));
+  CHECK(project.json({"metrics", id}).pluck("step") == "[10]");
+}
+
+TEST_CASE("frameworks: a plain loop with a SIGTERM handler is stopped through that") {
+  const Project project;
+  project.write("loop.py", loop("signal.signal(signal.SIGTERM, lambda *_: sys.exit(print('saved')))", "", prints_loss));
+  project.close("14");
+  const std::string id = project.start_command({}, "python loop.py");
+  project.once_at(id, "14");
+  CHECK(project.json({"stop", id}).at(0)["state"] == "stopped");
+  CHECK(contains(project.file_of(id, "output.log"), "saved\nleft at 14.0\n"));
+}
+
+TEST_CASE("frameworks: a plain loop is measured through its first validation") {
+  needs_true_sizes();
+  const Project project;
+  project.write("loop.py",
+                loop("", "", std::string("cache = torch.ones(200 << 20, dtype=torch.uint8); ") + prints_loss));
+  project.write("light.py", loop("", "", prints_loss));
+  const auto measured = [&](const char* file) {
+    return project.engine({"run", "--json", "--", "python", file}).json().at(0)["memory"]["measured"].number();
+  };
+  CHECK(measured("loop.py") - measured("light.py") > 150 << 20);
+}
+
+TEST_CASE(
+    "frameworks: a child script's steps, settings and loaders are not the run's, and a person's sitecustomize runs") {
+  Project project;
+  project.write("own/sitecustomize.py", "import builtins\nbuiltins.customized = 'yes'\n");
+  project.environment["PYTHONPATH"] = project.dir() / "own";
+  project.write("helper.py",
+                loop("import argparse; argparse.ArgumentParser().parse_args(namespace=argparse.Namespace(helper=1))",
+                     "", "pass"));
+  project.write(
+      "loop.py",
+      loop(R"(import argparse; argparse.ArgumentParser().parse_args(namespace=argparse.Namespace(own=customized))
+subprocess.run([sys.executable, "helper.py"], check=True)
+def train_a_little(rows):
+    optimizer.step()
+    return rows
+)",
+           "",
+           std::string("list(torch.utils.data.DataLoader([1, 2], num_workers=1, collate_fn=train_a_little, "
+                       "multiprocessing_context='fork')); ") +
+               prints_loss));
+  CHECK(project.run_command({}, "python loop.py").at(0)["step"] == 30);
+  CHECK(project.show("1")["settings"] == R"({"own":"yes"})");
+  CHECK(project.json({"metrics", "1"}).pluck("step") == "[10,20,30]");
+}
+
+TEST_CASE("trackers: what a script logs to one is the run's metrics, and still goes there") {
+  struct Tracker {
+    const char* setup;
+    const char* output;
+  };
+  const auto [setup, output] = GENERATE(
+      Tracker{"from torch.utils.tensorboard import SummaryWriter\nlog = SummaryWriter('board').add_scalar", "board"},
+      Tracker{"from tensorboardX import SummaryWriter\nlog = SummaryWriter('board').add_scalar", "board"},
+      Tracker{"import wandb\nwandb.init()\nlog = lambda name, value, step: wandb.log({name: value, 'note': 'text'}, "
+              "step=step)",
+              "wandb"},
+      Tracker{"import mlflow\nmlflow.set_tracking_uri('file:tracked')\nmlflow.set_experiment('test')\nlog = "
+              "mlflow.log_metric",
+              "tracked"});
+  CAPTURE(setup);
+  Project project;
+  const std::string python = variable(project.environment, "ENGINE_TEST_TRACKERS_PYTHON");
+  if (python.empty()) SKIP("ENGINE_TEST_TRACKERS_PYTHON does not name a Python that has the trackers");
+  project.environment.insert(
+      {{"WANDB_MODE", "offline"}, {"WANDB_ERROR_REPORTING", "false"}, {"MLFLOW_DISABLE_TELEMETRY", "true"}});
+  for (const char* name : {"WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"})
+    project.environment[name] = project.home() / "wandb";
+  // It prints the same first, less exactly.
+  project.write(
+      "loop.py",
+      loop(setup, "log('train/loss', 1 / step, step)",
+           R"(print("val/loss:", 3 - epoch); log("val/loss", 3.25 - epoch, step); log("val/acc", epoch, step))"));
+  const Json run = project.run_command({"--monitor", "val/loss"}, python + " loop.py").at(0);
+  const Json reports = project.json({"metrics", "1"});
+  CHECK(reports.pluck("epoch") == "[1,2,3]");
+  CHECK(reports.pluck("val/loss") == "[3.25,2.25,1.25]");
+  CHECK(reports.pluck("val/acc") == "[0.0,1.0,2.0]");
+  const Json steps = project.json({"metrics", "1", "--steps"});
+  CHECK(steps.size() == 30);
+  CHECK(steps.at(9) == R"({"step":10,"train/loss":0.1,"val/loss":3.25,"val/acc":0.0})");
+  const auto has_the_metric = [](const fs::directory_entry& file) {
+    return file.is_regular_file() &&
+           (contains(file.path().string(), "val/acc") || contains(read_file(file), "val/acc"));
+  };
+  CHECK(std::ranges::any_of(fs::recursive_directory_iterator(work_of(run) / output), has_the_metric));
+}
+
+TEST_CASE("frameworks: Hydra's values are swept by their own names, and are the run's settings") {
+  const Project project;
+  const Json runs = project.run_command({"--sweep", "optim.lr=1e-5,0.01"}, "python train_hydra.py epochs=2");
+  CHECK(project.json({"best", "s1"})["params"]["model.args.optim.lr"] == 0.01);
+  CHECK(project.show("1")["settings"]["optim"]["lr"] == 1e-5);
+  CHECK(project.show("1")["settings"]["model"]["width"] == 64);
+  CHECK(runs.pluck("epoch") == "[2,2]");
+}
+
+}  // namespace
+}  // namespace engine::test
