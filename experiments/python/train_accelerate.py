@@ -1,4 +1,4 @@
-"""An ordinary loop on Accelerate: accelerate launch --num_processes 2 train_accelerate.py, or the same with torchrun."""
+"""An ordinary loop on Accelerate: accelerate launch --num_processes 2 train_accelerate.py"""
 
 import argparse
 

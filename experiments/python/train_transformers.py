@@ -1,6 +1,7 @@
 """An ordinary script for Hugging Face's Trainer, which takes all of TrainingArguments' options.
 
-A tiny BERT learns whether a sequence has more low tokens than high ones: python train_transformers.py --learning_rate 1e-3
+A tiny BERT learns whether a sequence has more low tokens than high ones:
+python train_transformers.py --learning_rate 1e-3
 """
 
 from dataclasses import dataclass

@@ -66,9 +66,9 @@ void Fit::add_results(wire::Ended& ended) {
   if (state_.fit.has_left_weights) ended.weights_epoch = state_.weights_epoch;
   ended.summary = reports_.summarize();
   ended.score = reports_.score();
-  // With a score from the summary alone, no report has had the best weights.
+  // With a score from after the training, no report has had the best weights.
   const fs::path best = fs::path(job_.run_dir) / folder::best;
-  if (ended.summary.contains(ended.score.monitor) && ended.weights_epoch && !fs::exists(best))
+  if (ended.score.best && ended.weights_epoch && host_.runs_a_program() && !fs::exists(best))
     link_atomically(fs::path(job_.run_dir) / folder::weights, best);
 }
 
@@ -244,7 +244,7 @@ void Fit::end_epoch() {
   record_report(state_.epoch + 1, state_.step);
   count_epoch();
   has_validated_ = has_validated_ || timer_.steps() > 0;
-  reports_.send(is_exhausted() || state_.epoch >= host_.run().epochs || is_ending());
+  reports_.send(is_exhausted() || (state_.epoch >= host_.run().epochs && !is_fit_per_epoch()) || is_ending());
 }
 
 void Fit::count_epoch() {
@@ -276,7 +276,9 @@ void Fit::report_within_epoch(bool is_in_step) {
   const auto is_validation = [](const auto& metric) { return engine_sdk::is_validation_metric(metric.key()); };
   has_validated_ =
       has_validated_ || (timer_.steps() > 0 && std::ranges::any_of(state_.history.back().metrics, is_validation));
-  reports_.send((epoch >= host_.run().epochs && may_end_epoch) || is_ending());
+  const bool may_end_fit = (epoch >= host_.run().epochs && may_end_epoch && !is_fit_per_epoch()) ||
+                           state_.fit.stage == FitState::Stage::ending;
+  reports_.send(may_end_fit || is_ending());
 }
 
 void Fit::record_report(int64_t epoch, int64_t step) {

@@ -53,6 +53,8 @@ class Fit final : private TrainingServices {
   void begin_fit();
   void end_fit();
   void leave_last_fit();
+  /// As where a script calls fit(epochs=1) in a loop, so that more is likely to come.
+  bool is_fit_per_epoch() const { return state_.fit.number > 1 && state_.fit.epochs == 1; }
 
   const json::value& setting(std::string_view key) const { return member(member(host_.experiment(), "fit"), key); }
 

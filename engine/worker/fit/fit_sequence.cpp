@@ -79,7 +79,12 @@ void Fit::end_fit() {
   checkpointer_.weights_changed();
   chain_.end_monitors(to_abi(ending_of(fit)));
   fit.has_left_weights = guard_.may_save();
-  if (fit.has_left_weights) checkpointer_.save_weights(fs::path(job_.run_dir) / folder::weights);
+  if (fit.has_left_weights) {
+    checkpointer_.save_weights(fs::path(job_.run_dir) / folder::weights);
+  } else if (!stops_.failure()) {
+    // An earlier fit's would pass for this one's.
+    for (const char* file : {folder::weights, folder::best}) fs::remove(fs::path(job_.run_dir) / file);
+  }
   model_.step(ENGINE_PHASE_TRAIN);
   // An epoch that was cut short after a report counts, as at the end of a run.
   if (!state_.history.empty()) state_.epoch = std::max(state_.epoch, state_.history.back().epoch);

@@ -29,8 +29,12 @@ uint32_t Conversation::step() {
   if (std::exchange(epoch_is_over_, false) && host_.run().batch > 0) return ENGINE_EPOCH_DONE;
   if (is_finished_) return answer_finished();
   // A step whose report has ended the fit has been counted with that.
-  const bool is_cut = deferred_ && deferred_->verb != "fit" && program_services(host_).fit_is_over(host_.get()) != 0;
-  if (is_cut) deferred_.reset();
+  const bool is_cut =
+      deferred_ && !deferred_->verb.starts_with("fit") && program_services(host_).fit_is_over(host_.get()) != 0;
+  if (is_cut) {
+    deferred_.reset();
+    has_heard_metrics_ = false;
+  }
   if (std::exchange(stands_still_, false) || is_cut) go_on();
   if (fits_.stage() == Fits::Stage::closing) {
     fits_.release();
@@ -168,6 +172,7 @@ bool Conversation::hear_news(const Message& message) {
     if (reader_.has_patterns()) return true;
     message.verb == "metric" ? metrics_.set(name, value) : metrics_.add_sample(name, value);
     from_client_.insert(name);
+    has_heard_metrics_ = true;
   } else if (message.verb == "trace" || message.verb == "log") {
     logged_.take(message);
   } else if (message.verb == "rate") {
@@ -187,6 +192,7 @@ bool Conversation::hear_news(const Message& message) {
 std::optional<uint32_t> Conversation::hear(const Message& message) {
   if (hear_news(message)) return std::nullopt;
   const std::string& verb = message.verb;
+  if (const auto answer = report_before(message)) return answer;
   if (verb == "fit" || verb == "begun" || verb == "fit_end") return hear_of_fit(message);
   if (verb == "tick") return hear_tick(message);
   if (verb == "finish") {
@@ -194,8 +200,8 @@ std::optional<uint32_t> Conversation::hear(const Message& message) {
     is_finished_ = has_reported_ && host_.run().batch == 0;
     return is_finished_ ? answer_epoch() : answer_finished();
   }
-  if (const auto answer = report_before(message)) return answer;
   stands_still_ = true;
+  has_heard_metrics_ = false;
   if (verb == "step") {
     logged_.counts_steps = true;
     epoch_is_over_ = message.rest == "last";
@@ -219,12 +225,17 @@ std::optional<uint32_t> Conversation::hear(const Message& message) {
 
 /// In a fit, what the script has printed or logged itself is reported with the step that it follows.
 std::optional<uint32_t> Conversation::report_before(const Message& message) {
-  if (fits_.stage() != Fits::Stage::training || message.verb == "idle") return std::nullopt;
-  if (message.rest == "last" || message.verb == "epoch") {
+  const std::string& verb = message.verb;
+  const bool follows_fit = verb == "fit" && fits_.stage() == Fits::Stage::closed && !fits_.is_replaying();
+  const bool is_in_fit = fits_.stage() == Fits::Stage::training && verb != "idle" && verb != "fit" && verb != "tick";
+  if (!follows_fit && !is_in_fit) return std::nullopt;
+  if (message.rest == "last" || verb == "epoch" || follows_fit) {
     process_.flush_output();
     reader_.finish(true);
   }
-  bool is_news = message.verb != "report" && logged_.take_report();
+  // A fit that is cut short within an epoch validates once more.
+  const bool has_last_report = verb == "fit_end" && std::exchange(has_heard_metrics_, false);
+  bool is_news = (verb != "report" && logged_.take_report()) || has_last_report;
   auto& printed = reader_.reports();
   for (; !is_news && !printed.empty(); printed.pop_front()) {
     for (const auto& [name, value] : printed.front().metrics) {
@@ -235,8 +246,7 @@ std::optional<uint32_t> Conversation::report_before(const Message& message) {
   }
   if (!is_news) return std::nullopt;
   deferred_ = message;
-  return message.verb == "epoch" || (message.verb == "report" && message.rest.empty()) ? ENGINE_REPORTED
-                                                                                       : ENGINE_REPORTED_IN_STEP;
+  return verb == "step" || message.rest == "in-batch" ? ENGINE_REPORTED_IN_STEP : ENGINE_REPORTED;
 }
 
 std::optional<uint32_t> Conversation::hear_of_fit(const Message& message) {
@@ -244,6 +254,7 @@ std::optional<uint32_t> Conversation::hear_of_fit(const Message& message) {
     if (has_sdk_loop_) throw Error("a second process began to train, beside one that uses engine_sdk.");
     logged_.loop = LoggedMetrics::Loop::framework;
     logged_.counts_steps = true;
+    if (fits_.is_replaying()) reader_.discard();
     const auto abandoned = fits_.open(message, has_state_to_load_);
     if (abandoned) deferred_ = message;
     return abandoned;

@@ -78,7 +78,8 @@ class Conversation {
   bool has_state_to_load_ = false;
   bool handles_sigterm_ = false;
   bool stands_still_ = false;
-  bool has_reported_ = false;  ///< within this epoch, through the client
+  bool has_reported_ = false;       ///< within this epoch, through the client
+  bool has_heard_metrics_ = false;  ///< since it last stood still
   bool is_finished_ = false;
   bool epoch_is_over_ = false;  ///< but the fit loop has only been told of its last step
 };

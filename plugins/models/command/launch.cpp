@@ -116,8 +116,9 @@ std::string plan_for_hook(Host host, const Invocation& invocation) {
     json.out += ']';
   });
   const Value rate = host.experiment()["optimizer"]["learning_rate"];
-  return R"({"arguments": )" + json.out + R"(, "rate": )" + (owes_rate(host, invocation) ? json_text(rate) : "null") +
-         "}";
+  const bool has_patterns = host.experiment()["model"]["metric_patterns"].size() > 0;
+  return R"({"arguments": )" + json.out + R"(, "has_patterns": )" + (has_patterns ? "true" : "false") +
+         R"(, "rate": )" + (owes_rate(host, invocation) ? json_text(rate) : "null") + "}";
 }
 
 void write_params(Host host) {
@@ -178,7 +179,10 @@ Launch prepare_launch(Host host, const Invocation& invocation) {
   for (const char* name : {"ENGINE_PORT", "MASTER_PORT", "PET_MASTER_PORT"}) {
     if (!invocation.variables.contains(name)) launch.environment[name] = std::to_string(claimed_port());
   }
-  if (attaches(host)) launch.environment["ENGINE_ATTACH"] = plan_for_hook(host, invocation);
+  if (!attaches(host)) return launch;
+  launch.environment["ENGINE_ATTACH"] = plan_for_hook(host, invocation);
+  // A resume must find list(set(labels)) in the same order.
+  launch.environment.emplace("PYTHONHASHSEED", std::to_string(host.run().id));
   return launch;
 }
 

@@ -21,7 +21,8 @@ LoggedMetrics::LoggedMetrics(engine_sdk::Host host, OutputReader& reader, EpochM
     : host_(host), reader_(reader), epoch_metrics_(epoch_metrics), monitored_(monitored_metrics(host)) {}
 
 void LoggedMetrics::load(const engine_sdk::Reader& reader) {
- if (reader.find(rows_array) != nullptr) reader.value(rows_array, unnumbered_rows_); }
+  if (reader.find(rows_array) != nullptr) reader.value(rows_array, unnumbered_rows_);
+}
 
 void LoggedMetrics::save(const engine_sdk::Writer& writer) const { writer.value(rows_array, unnumbered_rows_); }
 

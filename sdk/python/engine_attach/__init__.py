@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 # After the import of the first, that function of that module here is given it.
 _JOINERS = (
+    ("random", "first_seeds", "join_random"),
+    ("numpy.random", "first_seeds", "join_numpy"),
+    ("torch", "first_seeds", "join_torch"),
     ("argparse", "arguments", "join_argparse"),
     ("hydra.core.utils", "arguments", "join_hydra"),
     ("torch.optim.optimizer", "torch_loop", "join"),

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _NOT_THE_SCRIPTS = ("hydra", "torch", "accelerate", "deepspeed", "wandb", "mlflow", "tensorboard", "pip", "_pytest")
 # With one of these, what argparse leaves over may be read from sys.argv.
 _OTHER_PARSERS = ("absl.flags", "fire", "omegaconf", "sacred", "tyro", "docopt", "typer", "optparse", "getopt")
+_PASS_ON = 'Have its launcher pass on its arguments last, as "$@".'
 _NO = ("false", "no", "off", "0", "n", "f", "none", "")
 _parsers: list[Any] = []
 
@@ -75,10 +76,7 @@ def _judge(
     key = f"model.args.{name}"
     if words and words[0] in left:
         if not _may_be_read_elsewhere():
-            note(
-                "unclaimed",
-                f"{key}\tits parser has no option {words[0].split('=')[0]}, and passes over those that it does not know.",
-            )
+            note("unclaimed", f"{key}\tits parser has no option {words[0].split('=')[0]}, and passes it over.")
         return False
     option = name if name.startswith("-") else f"--{name}"
     action = _action_for(option, parsers)
@@ -106,7 +104,7 @@ def _flags_problem(option: str, flag: bool, action: Any, value: Any, parsers: li
     if is_on == flag:
         return ""
     if flag:
-        return f"it is true, and the script's {option} is {value!r}. Have its launcher pass on its arguments."
+        return f"it is true, and the script has {_shown(value, option)}. {_PASS_ON}"
     if getattr(action, "type", None) is bool:
         return f"{option} has type=bool, which takes any text for true. Give it action=argparse.BooleanOptionalAction."
     opposite = f"no-{option.lstrip('-')}"
@@ -115,7 +113,7 @@ def _flags_problem(option: str, flag: bool, action: Any, value: Any, parsers: li
         if _action_for(f"--{opposite}", parsers)
         else 'If it takes a value, set model.arg_style = "--name=value".'
     )
-    return f"a false is left out of the command, and the script's default for {option} is {value!r}. {remedy}"
+    return f"a false is left out, and the script's default for {option} is {_shown(value, option)}. {remedy}"
 
 
 def _values_problem(option: str, words: list[str], action: Any, value: Any, given: list[str]) -> str:
@@ -131,10 +129,14 @@ def _values_problem(option: str, words: list[str], action: Any, value: Any, give
     else:
         has_arrived = all(word in given for word in words) or str(value) == text
     return (
-        ""
-        if has_arrived
-        else f'it is {text}, and the script has {value!r}. Have its launcher pass on its arguments last, as "$@".'
+        "" if has_arrived else f"it is {_shown(text, option)}, and the script has {_shown(value, option)}. {_PASS_ON}"
     )
+
+
+def _shown(value: Any, option: str) -> str:
+    from .settings import shown
+
+    return str(shown(value, option))
 
 
 def _may_be_read_elsewhere() -> bool:
@@ -186,7 +188,7 @@ def join_hydra(module: ModuleType) -> None:
             # Resolving would run the script's resolvers, and read the environment.
             record(sys.modules["omegaconf"].OmegaConf.to_container(config, resolve=False))
             for name, _, words in plan()["arguments"]:
-                why = 'Hydra was not given it. Have its launcher pass on its arguments, as "$@".'
+                why = f"Hydra was not given it. {_PASS_ON}"
                 is_given = all(word in sys.argv for word in words) and words
                 note(*(("arrived", f"model.args.{name}") if is_given else ("missed", f"model.args.{name}\t{why}")))
             return task_function(config)

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import collections
 import copy
-
 import sys
-import weakref
+import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,7 +13,7 @@ Saved = dict[str, dict[str, Any]]
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes)
 _MUTABLE = (list, dict, set, collections.deque, collections.OrderedDict, collections.defaultdict, collections.Counter)
-# Beyond these, what was there when training began is taken to be data, and no state.
+# Beyond these it is usually data, and is saved only if it has changed.
 _MOST_BYTES = 1 << 20
 _MOST_ITEMS = 10_000
 _DEEPEST = 8
@@ -38,31 +37,40 @@ def _is_plain(value: Any, depth: int = 0) -> bool:
     return all(_is_plain(item, depth + 1) for item in (value.items() if isinstance(value, dict) else value))
 
 
+def _stamp(value: Any) -> object:
+    """Stays the same while the value does. None for one that costs less to save than to follow."""
+    if type(value) in _SCALARS:
+        return type(value), value
+    if type(value) in (*_MUTABLE, tuple) and len(value) > _MOST_ITEMS:
+        return id(value), len(value)
+    if type(value) is tuple:
+        stamps = tuple(map(_stamp, value))
+        return None if None in stamps else stamps
+    if not _is_array(value) or value.nbytes <= _MOST_BYTES:
+        return None
+    if hasattr(value, "data_ptr"):
+        return id(value), value.data_ptr(), 0 if value.is_inference() else value._version
+    return value.shape, zlib.crc32(value.ravel(order="K").view("uint8"))
+
+
 class Attributes:
-    """Saves those that may have changed since it was made. The rest are as the script sets them, which may be edited."""
+    """Saves those that may have changed in training. The rest are as the script sets them, which may be edited."""
 
     def __init__(self, holders: Mapping[str, Any], *, private: frozenset[str] = frozenset()) -> None:
         """Names that begin with an underscore are taken only from the holders in `private`."""
         self._holders = holders
         self._private = private
-        self._constants: dict[tuple[str, str], Any] = {}
+        self._at_start: dict[tuple[str, str], object] = {}
 
     def mark_unchanged(self) -> None:
-        for holder, name, value in self._all():
-            if type(value) in (*_SCALARS, tuple):
-                self._constants[holder, name] = lambda now, was=value: now is was
-            elif type(value) in _MUTABLE and len(value) > _MOST_ITEMS:
-                self._constants[holder, name] = lambda now, was=(id(value), len(value)): (
-                    id(now) == was[0] and len(now) == was[1]
-                )
-            elif _is_array(value) and value.nbytes > _MOST_BYTES:
-                self._constants[holder, name] = lambda now, was=weakref.ref(value): now is was()
+        self._at_start = {(holder, name): _stamp(value) for holder, name, value in self._all()}
 
     def capture(self, *, with_scalars: bool = False) -> Saved:
         saved: Saved = {}
         for holder, name, value in self._all():
-            is_constant = self._constants.get((holder, name), lambda now: False)(value)
-            if (not is_constant or (with_scalars and type(value) in _SCALARS)) and _is_plain(value):
+            stamp = _stamp(value)
+            has_changed = stamp is None or stamp != self._at_start.get((holder, name))
+            if (has_changed or (with_scalars and type(value) in _SCALARS)) and _is_plain(value):
                 saved.setdefault(holder, {})[name] = value
         return saved
 
@@ -79,6 +87,10 @@ class Attributes:
                     (now.update if hasattr(now, "update") else now.extend)(value)
                 else:
                     attributes[name] = copy.copy(value) if type(value) in _MUTABLE else value
+
+    def are_all_plain(self) -> bool:
+        """Of the holders in `private`, which are callbacks."""
+        return all(_is_plain(value) for holder, _, value in self._all() if holder in self._private)
 
     def _all(self) -> Iterator[tuple[str, str, Any]]:
         for holder, held in self._holders.items():

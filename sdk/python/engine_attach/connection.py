@@ -15,7 +15,7 @@ from engine_sdk._ranks import address_of
 from engine_sdk._session import Session
 from engine_startup.notes import rank_and_size
 
-from .hooks import is_trainer, warn
+from .hooks import STOPPED_MARKER, TERMINATED, is_trainer, warn
 
 # The engine takes 1000, and some scripts log one for every layer.
 _MOST_NAMES = 900
@@ -63,5 +63,9 @@ def scalars(metrics: Mapping[Any, Any] | None, prefix: str = "") -> dict[str, fl
 def exit_script(session: Session) -> NoReturn:
     """As SIGTERM would, so that `python train.py && python export.py` goes no further, but with its clean-up run."""
     session.tell("exiting", at_once=True)
-    # torchrun and Lightning would take that status for a rank's crash.
-    raise SystemExit(0 if rank_and_size()[1] > 1 and multiprocessing.parent_process() is None else 143)
+    # torchrun and Lightning would take that status for a rank's crash, so it is left to their own process.
+    is_under_torchrun = "TORCHELASTIC_RUN_ID" in os.environ
+    if is_under_torchrun:
+        (session.folder / STOPPED_MARKER.format(os.getppid())).touch()
+    is_watched = is_under_torchrun or (rank_and_size()[0] > 0 and multiprocessing.parent_process() is None)
+    raise SystemExit(0 if is_watched else TERMINATED)

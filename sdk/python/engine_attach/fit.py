@@ -14,11 +14,12 @@ from engine_sdk._metrics import row_of
 from engine_sdk._run import LEARNING_RATE, the_run
 from engine_sdk._session import KEEPS_OWN_STATE, Ability, is_engine_recent
 from engine_sdk._state import Array, Part, SavedFile, UnsavedError, read_arrays, write_arrays
-from engine_startup.notes import note
+from engine_startup.notes import note, rank_and_size
 
 from . import random_state
 from .connection import exit_script, may_connect, scalars
-from .hooks import plan, speaks_for_run
+from .data_identity import identity_of
+from .hooks import plan, speaks_for_run, warn
 
 Result = TypeVar("Result")
 
@@ -39,7 +40,7 @@ class Fit:
     current: ClassVar[Fit | None] = None
     has_had_one: ClassVar[bool] = False
     is_scoring: ClassVar[bool] = False
-    _owes_rate: ClassVar[bool] = False
+    _has_taken_rate: ClassVar[bool] = False
 
     def __init__(self, what: str, *, is_explicit: bool = False) -> None:
         self.what = what
@@ -63,6 +64,8 @@ class Fit:
         self._log_every = 0
         self._early_rate: float | None = None
         self._result: object = None
+        self._identity: object = None
+        self.was_cut_at_report = False
 
     # What an adapter provides.
 
@@ -110,10 +113,18 @@ class Fit:
     def is_cut_short(self) -> bool:
         return self.is_active and self._run.ended
 
-    def open(self) -> bool:
+    @property
+    def is_stopped(self) -> bool:
+        """The whole run. Only under EngineCallback does the script get to see that."""
+        return self._session.outcome is not None
+
+    def open(self, ranks: int = 1) -> bool:
         """False if the script is to be left as it is."""
         session = self._session
         if session.is_explicit or (session.folder / KEEPS_OWN_STATE).exists() or not may_connect():
+            return False
+        # One that a rank makes by itself, as for a probe after the job's own.
+        if ranks != rank_and_size()[1] and not self._is_explicit:
             return False
         if session.outcome is not None and self._is_explicit:
             sys.exit(0)
@@ -138,12 +149,33 @@ class Fit:
         self._take_loaded()
         return self.is_active
 
-    def experiments_rate(self) -> float | None:
-        """The experiment's learning rate, if it is for the framework to take, as it is where the script never sees it."""
-        is_owed = plan().get("rate") is not None and not self._run._params.was_read(LEARNING_RATE)
-        Fit._owes_rate = self._is_explicit or is_owed or Fit._owes_rate
-        rate = self._run.param(LEARNING_RATE) if Fit._owes_rate else None
-        return None if rate is None else float(rate)
+    def start_at_experiments_rate(self, apply: Callable[[float], bool]) -> None:
+        """If the script never sees that rate, it is for the framework to take. `apply` says whether it could."""
+        is_owed = Fit._has_taken_rate or (
+            plan().get("rate") is not None and not self._run._params.was_read(LEARNING_RATE)
+        )
+        # As it was submitted, and not as an earlier fit's callbacks have left it.
+        rate = self._submitted().get("optimizer", {}).get("learning_rate")
+        if rate is not None and not self.saved and (is_owed or self._is_explicit) and apply(float(rate)):
+            Fit._has_taken_rate = is_owed and not self._is_explicit
+            self._run.param(LEARNING_RATE)
+
+    def recognize(self, data: object) -> None:
+        """Fits are matched by their count, which misleads if the script now skips a fold that it has finished."""
+        self._identity = identity_of(data)
+        if self.saved is None or self.saved.own.get("identity", self._identity) == self._identity:
+            return
+        problem = f"fit {self._number} has other training data than when it began"
+        if not self.is_replay:
+            warn(f"As it resumes, {problem}. If its split is random, give that a seed.")
+            return
+        raise RuntimeError(
+            f"the run cannot resume: {problem}. Have the script call fit() for its finished folds too, "
+            "and seed its split. Or give model.resume_args = [], for it to resume by itself."
+        )
+
+    def give_up_state(self) -> None:
+        self._keeps = False
 
     def begin(self, epochs: int = 0, steps_per_epoch: int = 0, first_epoch: int = 0) -> None:
         if self._has_begun or not self.is_active or self.is_replay:
@@ -153,7 +185,7 @@ class Fit:
             self.pin_rate(self._early_rate)
         if not is_engine_recent():
             return
-        self._log_every = json.loads((self._session.folder / "params.json").read_bytes())["fit"].get("log_every", 0)
+        self._log_every = self._submitted()["fit"].get("log_every", 0)
         self.announce()
         self._tell_rate()
         self._session.stand_still("begun", int(self._keeps), epochs, steps_per_epoch, meets=True)
@@ -181,8 +213,8 @@ class Fit:
             self._session.tell(verb, row_of(self._session.steps_done + 1, values))
 
     def report(self, metrics: Mapping[str, Any] | None) -> None:
-        """Metrics of a validation or an epoch, for the next `sync`."""
-        if self._is_listened_to():
+        """Metrics of a validation or an epoch, for the next `sync` or, in a fit that is cut short, for its `end`."""
+        if self._is_listened_to() or (self.is_cut_short and self.steps > 0 and not self.was_cut_at_report):
             self._pending.update(scalars(metrics))
 
     def sync(self, *, has_stepped: bool, ends_epoch: bool = False) -> None:
@@ -199,6 +231,7 @@ class Fit:
             self._pending = {}
             if is_engine_recent():
                 session.stand_still("report", *["in-batch"] * has_stepped)
+                self.was_cut_at_report = session.is_cut_short
         if has_stepped and not session.is_cut_short:
             session.stand_still("step", *["last"] * ends_epoch, meets=True)
         if not session.is_cut_short and (not has_stepped or (ends_epoch and not is_engine_recent())):
@@ -221,6 +254,7 @@ class Fit:
             return
         if self._keeps:
             self._leave_state()
+        session.tell_metrics("metric", self._pending)
         session.stand_still("fit_end", meets=True)
         self._exit_if_stopped()
 
@@ -236,13 +270,13 @@ class Fit:
                 yield from self.weights()
             elif self.steps > 0 or self.saved or self.is_ending:
                 yield from self.shared_state(is_leader)
-                own = self.own_state()
+                own = {**self.own_state(), "identity": self._identity}
                 if self.is_ending:
-                    own.update(
-                        result=self._result, random_at_end=random_state.capture(), was_cut=self._session.is_cut_short
-                    )
+                    own.update(result=self._result, random_at_end=random_state.capture())
                 yield Array.blob(_OWN, pickle.dumps(own))
-        except (pickle.PicklingError, AttributeError, TypeError, NotImplementedError) as error:
+        except OSError:
+            raise
+        except Exception as error:
             self._keeps = False
             raise UnsavedError(f"{type(error).__name__}: {error}") from error
 
@@ -255,6 +289,9 @@ class Fit:
         self.load_weights(arrays)
         if self.is_ending and self._session.rank == 0:
             write_arrays(self._file("weights"), arrays.values(), durably=True)
+
+    def _submitted(self) -> Any:
+        return json.loads((self._session.folder / "params.json").read_bytes())
 
     def _is_listened_to(self) -> bool:
         return self._has_begun and self.is_active and not self._run.ended and self._epochs_recorded <= 0

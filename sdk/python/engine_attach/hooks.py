@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     Patch = tuple[Any, str, Wrapper]
 
 
+TERMINATED = 143
+STOPPED_MARKER = ".stopped-{}"
+"""In the run's folder, with the id of a launcher whose ranks have been stopped."""
+
+
 def wrap(owner: Any, name: str, wrapper: Wrapper) -> None:
     """The wrapper is given the original, and then its arguments."""
     original = getattr(owner, name)
@@ -66,7 +71,7 @@ def is_known(name: str, version: str, oldest: tuple[int, int], newest_major: int
 
 @functools.cache
 def plan() -> dict[str, Any]:
-    """From the `command` model: the experiment's `arguments`, and the learning `rate` that nothing else passes on."""
+    """The experiment's `arguments`, whether it `has_patterns`, and the learning `rate` that nothing else passes on."""
     import json
 
     return dict(json.loads(os.environ.get("ENGINE_ATTACH", "{}")))

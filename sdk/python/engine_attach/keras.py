@@ -18,8 +18,9 @@ from engine_startup.notes import note
 
 from . import random_state
 from .attributes import Attributes, by_class, is_scripts_own
+from .connection import scalars
 from .fit import Fit, scored
-from .hooks import is_known, wrap_all
+from .hooks import is_known, plan, wrap_all
 
 _NEXT_EPOCH = "keras/next_epoch"
 _STATEFUL = ("EarlyStopping", "ReduceLROnPlateau", "ModelCheckpoint", "History")
@@ -67,6 +68,10 @@ def _fit(original: Any, model: Any, *arguments: Any, **options: Any) -> Any:
     is_explicit = any(getattr(callback, "joins_the_engine", False) for callback in listed)
     if Fit.current is not None or not (is_explicit or "ENGINE_ATTACH" in os.environ) or not _is_known():
         return original(model, *arguments, **options)
+    # A script that calls fit() for each epoch prints its own curve, which those patterns read as one.
+    is_one_epoch = call.arguments.get("epochs", 1) - call.arguments.get("initial_epoch", 0) == 1
+    if is_one_epoch and plan().get("has_patterns") and not is_explicit and not Fit.has_had_one:
+        return original(model, *arguments, **options)
     fit = KerasFit(model, call.arguments.get("x"), is_explicit=is_explicit)
     with fit:
         return fit.run(original, call) if fit.open() else original(model, *arguments, **options)
@@ -75,8 +80,12 @@ def _fit(original: Any, model: Any, *arguments: Any, **options: Any) -> Any:
 def _evaluate(original: Any, model: Any, *arguments: Any, **options: Any) -> Any:
     """Its names are those of training, so they are given as a test's."""
 
-    def results(_: object) -> dict[str, Any]:
-        return {f"test_{name}": value for name, value in model.get_metrics_result().items()}
+    def results(result: object) -> dict[str, Any]:
+        if isinstance(result, dict):
+            return {f"test_{name}": value for name, value in result.items()}
+        # A test_step of the script's own may give others than the model's metrics.
+        given = scalars(dict(enumerate(result if isinstance(result, list) else [result]))).values()
+        return {f"test_{name}": value for name, value in scalars(model.get_metrics_result()).items() if value in given}
 
     call = functools.partial(original, model, *arguments, **options)
     return scored(call, results) if "ENGINE_ATTACH" in os.environ else call()
@@ -135,6 +144,7 @@ class KerasFit(Fit):
         self._training_logs: dict[str, Any] = {}
         self._has_stepped = self._is_stand_in = False
         self._pinned: float | None = None
+        self._ratios: list[float] = []
 
     def weights(self) -> Iterator[Array]:
         return _arrays_of(_named(self._synced().weights))
@@ -152,6 +162,11 @@ class KerasFit(Fit):
             "first_epoch": self._first_epoch,
             "epochs": self._epochs,
             "batches_done": self._batches_done,
+            "optimized": {
+                name: [variable.path for variable in one._trainable_variables]
+                for name, one in self._own_optimizers().items()
+                if one.built
+            },
             "random": {"at_epoch": self._random_at_epoch, "now": random_state.capture(self._loaders)},
             "attributes": self._attributes.capture(with_scalars=self.is_ending),
             "should_stop": bool(self._model.stop_training) and not self.is_cut_short,
@@ -160,21 +175,37 @@ class KerasFit(Fit):
 
     def rate(self) -> float | None:
         """A schedule is compiled into the step."""
-        optimizer = getattr(self._model.optimizer, "inner_optimizer", self._model.optimizer)
-        if not hasattr(getattr(optimizer, "_learning_rate", None), "assign"):
+        optimizers = self._optimizers()
+        inner = [getattr(optimizer, "inner_optimizer", optimizer) for optimizer in optimizers]
+        if not all(hasattr(getattr(optimizer, "_learning_rate", None), "assign") for optimizer in inner):
             return None
-        return (
-            float(f"{float(self._synced().optimizer.learning_rate.numpy()):.7g}")
-            if self._pinned is None
-            else self._pinned
-        )
+        return _rate_of(optimizers[0]) if self._pinned is None else self._pinned
 
     def pin_rate(self, rate: float) -> None:
         self._pinned = rate
-        self._synced().optimizer.learning_rate = rate
+        self._assign_rate(rate)
+
+    def _assign_rate(self, rate: float) -> bool:
+        if self.rate() is None:
+            return False
+        optimizers = self._optimizers()
+        first = _rate_of(optimizers[0])
+        self._ratios = self._ratios or [_rate_of(optimizer) / first if first else 1 for optimizer in optimizers]
+        for optimizer, ratio in zip(optimizers, self._ratios):
+            optimizer.learning_rate = rate * ratio
+        return True
+
+    def _own_optimizers(self) -> dict[str, Any]:
+        """As a GAN has them, beside a compiled one that it never uses."""
+        model, kind = self._synced(), sys.modules["keras"].optimizers.Optimizer
+        return {name: one for name, one in vars(model).items() if isinstance(one, kind) and one is not model.optimizer}
+
+    def _optimizers(self) -> list[Any]:
+        return list(self._own_optimizers().values()) or [self._model.optimizer]
 
     def run(self, original: Any, call: inspect.BoundArguments) -> Any:
         own = self._to_restore = self.saved.own if self.saved else None
+        self.recognize(call.arguments.get("x"))
         self._first_epoch = (own or {}).get("first_epoch", call.arguments.get("initial_epoch", 0))
         # A script that has found its own checkpoint may ask for just the rest.
         self._epochs = call.arguments["epochs"] = max(call.arguments.get("epochs", 1), (own or {}).get("epochs", 0))
@@ -198,8 +229,7 @@ class KerasFit(Fit):
         for callback in callbacks.callbacks if self.saved else ():
             if type(callback).__name__ == "CSVLogger":
                 callback.append = True
-        if (rate := self.experiments_rate()) is not None and not self.saved and self.rate() is not None:
-            model.optimizer.learning_rate = rate
+        self.start_at_experiments_rate(self._assign_rate)
         call()
         self._attributes.mark_unchanged()
         self._epoch = model._initial_epoch or self._first_epoch
@@ -239,11 +269,17 @@ class KerasFit(Fit):
 
     def on_train_batch_begin(self, call: Any, *_: object) -> None:
         if self._is_stand_in:
-            self._skip_next_step()
+            saved = (self._to_restore or {})["training_logs"]
+            self._skip_next_step({name: value.item() if value.size == 1 else value for name, value in saved.items()})
             return
         self._restore()
         self._sync_step()
-        call()
+        if not self.is_cut_short:
+            call()
+            return
+        # As Keras stops by itself: it validates, and ends the epoch.
+        self._is_stand_in = self._model.stop_training = True
+        self._skip_next_step(self._training_logs)
 
     def on_train_batch_end(self, call: Any, _: int, logs: Mapping[str, Any] | None = None) -> None:
         if self._is_stand_in:
@@ -272,7 +308,7 @@ class KerasFit(Fit):
     def on_test_batch_end(self, call: Any, *_: object) -> None:
         call()
         self.sync(has_stepped=False)
-        if self.is_cut_short:
+        if self.is_stopped:
             raise _CutShortError
 
     def on_epoch_end(self, call: Any, epoch: int, *_: object) -> None:
@@ -296,15 +332,11 @@ class KerasFit(Fit):
         if self._has_stepped:
             self._has_stepped = False
             self.sync(has_stepped=True)
-        if self.is_cut_short:
+        if self.is_stopped:
             raise _CutShortError
 
-    def _skip_next_step(self) -> None:
+    def _skip_next_step(self, logs: dict[str, Any]) -> None:
         model, train = self._model, self._model.train_function
-        logs = {
-            name: value.item() if value.size == 1 else value
-            for name, value in (self._to_restore or {})["training_logs"].items()
-        }
 
         def stand_in(*arguments: Any) -> Any:
             model.train_function = train
@@ -339,6 +371,10 @@ class KerasFit(Fit):
         model = self._synced()
         if not (model.built and model.optimizer.built) or sys.modules["keras"].backend.backend() == "tensorflow":
             self._build()
+        by_path = {variable.path: variable for variable in model.weights}
+        for name, optimizer in self._own_optimizers().items():
+            if not optimizer.built and name in own.get("optimized", {}):
+                optimizer.build([by_path[path] for path in own["optimized"][name]])
         self.load_weights(self.saved.weights)
         _assign(self._training_variables(), self.saved.arrays)
         _assign(
@@ -370,10 +406,19 @@ class KerasFit(Fit):
         model = self._synced()
         weights = set(map(id, model.weights))
         seeds = [variable for variable in model.non_trainable_variables if id(variable) not in weights]
-        return _named(seeds + list(model.optimizer.variables))
+        own = {
+            f"{name}/{index}": variable
+            for name, optimizer in self._own_optimizers().items()
+            for index, variable in enumerate(optimizer.variables)
+        }
+        return {**_named(seeds + list(model.optimizer.variables)), **own}
 
     def _metric_variables(self) -> dict[str, Any]:
         return {f"keras/metrics/{index}": variable for index, variable in enumerate(self._synced().metrics_variables)}
+
+
+def _rate_of(optimizer: Any) -> float:
+    return float(f"{float(optimizer.learning_rate.numpy()):.7g}")
 
 
 def _named(variables: list[Any]) -> dict[str, Any]:

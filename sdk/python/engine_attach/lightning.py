@@ -27,10 +27,6 @@ from .torch_rate import start_at
 _WHOLE_MODEL_STRATEGIES = ("SingleDeviceStrategy", "DDPStrategy")
 
 
-class _CutShortError(Exception):
-    pass
-
-
 def _is_known(package: str) -> bool:
     return is_known("Lightning", sys.modules[package].__version__, (2, 2), 2)
 
@@ -56,11 +52,15 @@ def join(module: ModuleType) -> None:
             (fit_loop, "run", _while_fitting(LightningFit.run_epochs)),
             (fit_loop, "on_run_start", _while_fitting(LightningFit.start)),
             (fit_loop, "on_advance_start", _while_fitting(LightningFit.start_epoch)),
-            (fit_loop, "advance", _while_fitting(LightningFit.run_epoch)),
             (fit_loop, "on_advance_end", _while_fitting(LightningFit.end_epoch)),
             (epoch_loop, "reset", _while_fitting(LightningFit.reset_counts)),
             (epoch_loop, "on_run_start", _while_fitting(LightningFit.start_batches)),
             (epoch_loop, "on_advance_end", _while_fitting(LightningFit.end_batch)),
+            (
+                part("trainer.connectors.data_connector._DataLoaderSource"),
+                "dataloader",
+                _while_fitting(LightningFit.request_loader),
+            ),
             (part("loops.fetchers._DataFetcher"), "__iter__", _while_fitting(LightningFit.start_loading)),
             (logger, "update_train_step_metrics", _while_fitting(LightningFit.log_step)),
             (logger, "update_eval_epoch_metrics", _while_fitting(LightningFit.log_validation)),
@@ -90,7 +90,7 @@ def _restore_modules(original: Any, connector: Any, *arguments: Any, **options: 
     fit = _fit_of(connector.trainer)
     # The Tuner tries some steps, and takes them back.
     is_tuning = any(getattr(callback, "_early_exit", False) for callback in connector.trainer.callbacks)
-    if fit and not is_tuning and fit.open() and fit.saved:
+    if fit and not is_tuning and fit.open(connector.trainer.world_size) and fit.saved:
         return fit.restore_checkpoint(connector)
     return original(connector, *arguments, **options)
 
@@ -123,13 +123,17 @@ class LightningFit(TorchFit):
         self._is_mid_epoch = False
         self._has_started = self._has_stepped = False
         self._attributes = Attributes({})
+        self._given_loader: Any = None
         self._first_epoch = 0
         self._random: dict[str, random_state.RandomState] = {}
         self._earlier_sums: dict[str, tuple[Any, Any]] = {}
 
     def has(self, part: Any) -> bool:
         return (
-            part is self.trainer or getattr(part, "trainer", None) is self.trainer or part is self._loop._data_fetcher
+            part is self.trainer
+            or getattr(part, "trainer", None) is self.trainer
+            or part is self._loop._data_fetcher
+            or part is self._loop._data_source
         )
 
     def model(self) -> Any:
@@ -169,7 +173,7 @@ class LightningFit(TorchFit):
             "random": {**self._random, "now": random_state.capture(self._loaders())},
             "attributes": self._attributes.capture(with_scalars=self.is_ending),
             "frozen": self.frozen(),
-            "should_stop": trainer.should_stop,
+            "should_stop": trainer.should_stop and not self.is_cut_short,
             "accumulate": trainer.accumulate_grad_batches,
             "sums": sums if self._is_mid_epoch else {},
             "metrics": {
@@ -205,8 +209,10 @@ class LightningFit(TorchFit):
             self._forget_restart(self._loop)
             self._is_mid_epoch = self._to_restore["is_mid_epoch"]
             self.trainer.should_stop = self._to_restore["should_stop"]
-        elif (rate := self.experiments_rate()) is not None:
-            start_at(rate, self.optimizers(), [config.scheduler for config in self.trainer.lr_scheduler_configs])
+        schedulers = [config.scheduler for config in self.trainer.lr_scheduler_configs]
+        self.start_at_experiments_rate(lambda rate: start_at(rate, self.optimizers(), schedulers))
+        if self.is_replay and self._data_source_is_fixed():
+            self.recognize(self._loop._data_source.dataloader())
         if not self.is_replay:
             call()
         if self.saved and not self.is_replay and not self._has_started:
@@ -221,6 +227,8 @@ class LightningFit(TorchFit):
         call()
         self._has_started = True
         self._attributes.mark_unchanged()
+        if self._data_source_is_fixed():
+            self.recognize(self._given_loader)
         trainer = self.trainer
         steps = (
             math.ceil(trainer.num_training_batches / trainer.accumulate_grad_batches)
@@ -248,12 +256,6 @@ class LightningFit(TorchFit):
         if bar := self.trainer.progress_bar_callback:
             bar.on_train_epoch_start(self.trainer, self.model())
 
-    def run_epoch(self, call: Any) -> None:
-        try:
-            call()
-        except _CutShortError:
-            raise StopIteration from None
-
     def reset_counts(self, call: Any) -> None:
         if not self._is_mid_epoch:
             call()
@@ -271,7 +273,7 @@ class LightningFit(TorchFit):
             random_state.restore(self._to_restore["random"]["at_first_batch"], self._loaders())
         self._random["at_first_batch"] = random_state.capture(self._loaders())
         for _ in range(self._loop.epoch_loop.batch_progress.current.ready if self._is_mid_epoch else 0):
-            next(self._loop._data_fetcher)
+            next(self._loop._data_fetcher, None)
         self._restore_rest()
         self._is_mid_epoch = True
 
@@ -301,13 +303,29 @@ class LightningFit(TorchFit):
             self._has_stepped = False
             self.sync(has_stepped=True)
             if self.is_cut_short:
-                raise _CutShortError
+                self._stop_within_epoch()
+
+    def _stop_within_epoch(self) -> None:
+        """As Lightning stops by itself: it validates, and ends the epoch, so that its checkpoints are written."""
+        trainer = self.trainer
+        trainer.should_stop, self._loop.min_epochs, self._loop.epoch_loop.min_steps = True, 0, None
+        if not self.was_cut_at_report and trainer.enable_validation:
+            trainer.validating = True
+            self._loop.epoch_loop.val_loop.run()
+            trainer.training = True
 
     def end_epoch(self, call: Any) -> None:
         call()
         self._is_mid_epoch = False
         has_stepped, self._has_stepped = self._has_stepped, False
         self.sync(has_stepped=has_stepped, ends_epoch=True)
+
+    def request_loader(self, call: Any) -> Any:
+        self._given_loader = call()
+        return self._given_loader
+
+    def _data_source_is_fixed(self) -> bool:
+        return not self.trainer.reload_dataloaders_every_n_epochs
 
     def _loaders(self) -> list[Any]:
         return list(self._loop._combined_loader.flattened) if self._loop._combined_loader is not None else []

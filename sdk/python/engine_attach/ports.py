@@ -6,7 +6,10 @@ import os
 from types import ModuleType
 from typing import Any
 
-from .hooks import wrap
+from .hooks import STOPPED_MARKER, TERMINATED, wrap
+
+# From here up, the kernel has handed the port out as a free one.
+_FIRST_EPHEMERAL = 32768
 
 
 def _is_this_machine(host: str) -> bool:
@@ -18,7 +21,7 @@ def join_rendezvous(module: ModuleType) -> None:
 
     def create_store(original: Any, host: str, port: int, *rest: Any, **options: Any) -> Any:
         # Under torchrun, that has chosen.
-        if _is_this_machine(host) and "TORCHELASTIC_RUN_ID" not in os.environ:
+        if _is_this_machine(host) and port < _FIRST_EPHEMERAL and "TORCHELASTIC_RUN_ID" not in os.environ:
             port = int(os.environ["ENGINE_PORT"])
         return original(host, port, *rest, **options)
 
@@ -33,6 +36,11 @@ def join_launcher(module: ModuleType) -> None:
         host = host if colon else port or "localhost"
         if config.max_nodes == 1 and port != "0" and _is_this_machine(host):
             config.rdzv_endpoint = f"{host}:{os.environ['ENGINE_PORT']}"
-        return original(config, *rest, **options)
+        results = original(config, *rest, **options)
+        marker = os.path.join(os.environ["ENGINE_RUN_DIR"], STOPPED_MARKER.format(os.getpid()))
+        if os.path.exists(marker):
+            os.remove(marker)
+            raise SystemExit(TERMINATED)
+        return results
 
     wrap(module, "launch_agent", launch)

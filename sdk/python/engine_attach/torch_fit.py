@@ -21,6 +21,12 @@ from .torch_rate import pinned_rate
 _CHECKPOINT = "fit/checkpoint"
 
 
+def _has_grown(tensor: Any, saved: Array) -> bool:
+    """A buffer may as it trains, as a quantization observer's does."""
+    is_buffer = not isinstance(tensor, torch.nn.Parameter)
+    return is_buffer and str(tensor.dtype) == f"torch.{saved.dtype}" and tuple(tensor.shape) != saved.shape
+
+
 class TorchFit(Fit):
     def model(self) -> Any:
         raise NotImplementedError
@@ -29,7 +35,12 @@ class TorchFit(Fit):
         raise NotImplementedError
 
     def tensors(self) -> dict[str, Any]:
-        return {name: value for name, value in self.model().state_dict().items() if torch.is_tensor(value)}
+        state = self.model().state_dict(keep_vars=True)
+        return {
+            name: value
+            for name, value in state.items()
+            if torch.is_tensor(value) and value.layout is torch.strided and not value.is_quantized
+        }
 
     def weights(self) -> Iterator[Array]:
         return arrays_of(self.tensors())
@@ -39,6 +50,8 @@ class TorchFit(Fit):
             for name, tensor in self.tensors().items():
                 if isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin):
                     tensor.materialize(arrays[name].shape)
+                elif name in arrays and _has_grown(tensor, arrays[name]):
+                    tensor.resize_(arrays[name].shape)
                 tensor.copy_(tensor_like(tensor, arrays, name))
 
     def rate(self) -> float | None:

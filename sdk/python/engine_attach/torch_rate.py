@@ -23,7 +23,7 @@ def _assign(group: dict[str, Any], rate: float) -> None:
 
 
 class PinnedRate:
-    """It is written before every step, so that it holds whatever the script's schedule does. Groups keep their ratios."""
+    """Written before every step, so that it holds whatever the script's schedule does. Groups keep their ratios."""
 
     def __init__(self) -> None:
         self.value: float | None = None
@@ -56,16 +56,17 @@ class PinnedRate:
 pinned_rate = PinnedRate()
 
 
-def start_at(rate: float, optimizers: Sequence[Any], schedulers: Sequence[Any]) -> None:
+def start_at(rate: float, optimizers: Sequence[Any], schedulers: Sequence[Any]) -> bool:
     """As if the script had given that rate: its schedule keeps its shape."""
     first = PinnedRate().of(optimizers, initial=True)
     if not first:
-        return
+        return False
     for group in _groups(optimizers):
         group.update(
-            {key: group[key] * rate / first for key in ("lr", "initial_lr", "max_lr", "min_lr") if key in group}
+            {key: rate * (group[key] / first) for key in ("lr", "initial_lr", "max_lr", "min_lr") if key in group}
         )
     for scheduler in schedulers:
         for part in [scheduler, *getattr(scheduler, "_schedulers", ())]:
             if hasattr(part, "base_lrs"):
-                part.base_lrs = [base * rate / first for base in part.base_lrs]
+                part.base_lrs = [rate * (base / first) for base in part.base_lrs]
+    return True

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-
 import functools
 import sys
 import tempfile
@@ -21,6 +20,7 @@ from .attributes import Attributes, is_scripts_own
 from .fit import Fit, scored
 from .hooks import is_known, wrap, wrap_all
 from .torch_fit import TorchFit
+from .torch_rate import start_at
 
 _SPEEDS = ("_runtime", "_per_second", "_preparation_time", "total_flos")
 _STEPS_TO_WATCH = 3
@@ -34,7 +34,7 @@ _HOOKED = (
 
 
 def _is_known() -> bool:
-    return is_known("transformers", sys.modules["transformers"].__version__, (4, 47), 5)
+    return is_known("transformers", sys.modules["transformers"].__version__, (4, 49), 5)
 
 
 def _without_speeds(metrics: dict[str, Any] | None) -> dict[str, Any]:
@@ -57,6 +57,7 @@ def join(module: ModuleType) -> None:
             (module.Trainer, "evaluate", evaluate),
             (module.Trainer, "predict", evaluate),
             (module.CallbackHandler, "call_event", _call_event),
+            (module, "skip_first_batches", _skip_batches),
         ]
     )
     note("source")
@@ -73,7 +74,19 @@ def _train(
         return train(resume_from_checkpoint)
     fit = TrainerFit(trainer)
     with fit:
-        return fit.train(train, resume_from_checkpoint) if fit.open() else train(resume_from_checkpoint)
+        return (
+            fit.train(train, resume_from_checkpoint)
+            if fit.open(trainer.args.world_size)
+            else train(resume_from_checkpoint)
+        )
+
+
+def _skip_batches(original: Any, loader: Any, *arguments: Any, **options: Any) -> Any:
+    """Before version 5, the rest of any epoch would come in the first epoch's order."""
+    rest = original(loader, *arguments, **options)
+    if isinstance(Fit.current, TrainerFit) and Fit.current.saved and hasattr(rest, "set_epoch"):
+        rest.set_epoch(loader.iteration)
+    return rest
 
 
 def _call_event(original: Any, handler: Any, event: str, *arguments: Any, **options: Any) -> Any:
@@ -97,6 +110,7 @@ class TrainerFit(TorchFit):
         self._before_loading: object = None
         self._quiet_loads: int | None = 0
         self._loss_sum: Any = 0
+        self._best_checkpoint: str | None = None
 
     def model(self) -> Any:
         return self.trainer.model
@@ -144,14 +158,14 @@ class TrainerFit(TorchFit):
         with contextlib.ExitStack() as stack:
             self._hook(stack, "set_initial_training_values", self._plan)
             self._hook(stack, "_maybe_log_save_evaluate", self._after_step)
-            if (rate := self.experiments_rate()) is not None:
-                self.trainer.args.learning_rate = rate
+            self.recognize(self.trainer.train_dataset)
             if self.saved:
                 checkpoint = self._prepare_resume(stack)
             result = call(checkpoint)
         if self.is_replay and self.saved:
             self.load_weights(self.saved.weights)
             self.trainer.state.log_history[:] = self.trainer.state.log_history[:-1]
+            self.trainer.state.best_model_checkpoint = self._best_checkpoint
             result = type(result)(*self.saved.own["result"])
         self.end(tuple(result))
         return result
@@ -163,7 +177,16 @@ class TrainerFit(TorchFit):
         )
         self._attributes.mark_unchanged()
         state = self.trainer.state
+        if not self._steps_per_epoch:
+            # A subclass has a loop of its own.
+            self._epochs, self._steps_per_epoch = state.num_train_epochs, max(state.max_steps, 1)
+            self.give_up_state()
         state.num_train_epochs = self._epochs
+        scheduler = getattr(self.trainer.lr_scheduler, "scheduler", self.trainer.lr_scheduler)
+        self.start_at_experiments_rate(lambda rate: start_at(rate, self.optimizers(), [scheduler]))
+        if self.is_replay:
+            # Or it would delete every other checkpoint, a later fit's too.
+            self._best_checkpoint, state.best_model_checkpoint = state.best_model_checkpoint, None
         if own := self._to_restore:
             self._attributes.restore(own["attributes"])
             self.freeze(own["frozen"])
@@ -251,19 +274,27 @@ class TrainerFit(TorchFit):
             has_stepped, ends_epoch = self._has_stepped, self._ends_epoch
             self._has_stepped = self._ends_epoch = False
             self.sync(has_stepped=has_stepped, ends_epoch=ends_epoch)
-        if self.is_cut_short:
+        if self.is_cut_short and not control.should_training_stop:
             control.should_training_stop = True
+            # Cut short within an epoch, it is still validated.
+            control.should_evaluate = not self.was_cut_at_report and self.trainer.args.eval_strategy != "no"
         if self._quiet_loads is not None:
             self._before_loading = random_state.fingerprint()
         return result
 
     def _watch_loading(self) -> None:
-        """Trainer skips batches without loading them, and loads ahead. So its resume is exact if loading draws nothing."""
+        """Trainer skips batches without loading them, and loads ahead. So it is exact if loading draws nothing."""
         assert self._quiet_loads is not None
+        trainer = self.trainer
+        is_indexed = hasattr(trainer.train_dataset, "__getitem__") and hasattr(trainer.train_dataset, "__len__")
+        # A subclass, a collator or a callback may hold what is not saved, such as an averaged model.
+        holders = trainer, trainer.data_collator
+        has_no_own_state = not any(is_scripts_own(one) and getattr(one, "__dict__", None) for one in holders)
         is_plain = (
-            self.trainer.args.dataloader_num_workers == 0
-            and hasattr(self.trainer.train_dataset, "__getitem__")
-            and hasattr(self.trainer.train_dataset, "__len__")
+            is_indexed
+            and trainer.args.dataloader_num_workers == 0
+            and has_no_own_state
+            and self._attributes.are_all_plain()
         )
         is_quiet = is_plain and random_state.fingerprint() == self._before_loading
         self._quiet_loads = self._quiet_loads + 1 if is_quiet else None

@@ -25,7 +25,7 @@ LEARNING_RATE = "optimizer.learning_rate"
 
 
 class Run:
-    """The run that this script is. Get it from current_run(), on any or all of its ranks, and use it from one thread."""
+    """The run that this script is. Get it from current_run(), on every rank, and use it from one thread."""
 
     dir: Path
     """The run's folder. The current one outside the engine."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import dataclasses
 import os
 import sys
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from engine_sdk._channel import Channel
 from engine_sdk._ranks import Follower, Leader, Order, Peer
-from engine_sdk._state import Array, Checkpointer, Part, SavedFile, read_arrays, write_arrays
+from engine_sdk._state import Array, Checkpointer, Part, SavedFile, UnsavedError, read_arrays, write_arrays
 
 # In the run's folder, if an earlier attempt trained without run.epochs().
 _OWN_LOOP = ".own-loop"
@@ -133,6 +134,10 @@ class Session:
         self._pid = self._pid or os.getpid()
         if with_ranks:
             self._join_ranks()
+        if self.checkpointer is not None and "ENGINE_ATTACH" in os.environ:
+            from engine_attach import first_seeds
+
+            first_seeds.keep()
         if self._address is not None and self._channel is None and self.rank == 0:
             self._channel = Channel(self._address)
 
@@ -159,7 +164,7 @@ class Session:
     def stand_still(self, *message: object, meets: bool = False) -> Order:
         """Does what the engine asks, until it gives an order to move on, which is returned.
 
-        Where the ranks meet, all do so together. Elsewhere only rank 0 stands still, and puts off what concerns them all.
+        Where the ranks meet, all do so together. Elsewhere rank 0 stands still alone, and puts off what concerns all.
         """
         if os.getpid() != self._pid or self.outcome is not None or self.is_detached:
             return ["go"]
@@ -311,7 +316,7 @@ class Session:
             leader.await_answers(peers)
 
     def _require_all_ranks(self, leader: Leader) -> None:
-        """DDP copies rank 0's weights only as it is made, so state that is loaded there alone leaves the ranks different."""
+        """DDP copies rank 0's weights only as it is made, so loading there alone leaves the ranks different."""
         from engine_startup.notes import note
 
         leader.catch_up()
@@ -337,7 +342,8 @@ class Session:
                 follower.say("done")
             elif order[0] == "save":
                 saved = self.checkpointer.save(Part.TRAINING) if self.checkpointer else ()
-                write_arrays(Path(order[1], f"rank {self.rank}"), saved)
+                with contextlib.suppress(UnsavedError):
+                    write_arrays(Path(order[1], f"rank {self.rank}"), saved)
                 follower.say("done")
             else:
                 return order

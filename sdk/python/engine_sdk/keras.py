@@ -10,7 +10,7 @@ __all__ = ["EngineCallback"]
 
 
 class EngineCallback(keras.callbacks.Callback):  # type: ignore[misc, unused-ignore]
-    """Joins the fit as the engine does any other, also where `model.attach` is false. Outside the engine it does nothing.
+    """Joins the fit as any other is joined, also where `model.attach` is false. Outside the engine it does nothing.
 
     With it, fit() returns when the run is stopped, where the script would otherwise exit; and the experiment's
     optimizer.learning_rate, if it has one, always replaces the optimizer's.

@@ -1,4 +1,4 @@
-"""3,000 steps of a tiny model in one framework. It prints the mean time from one step to the next, after the first 100."""
+"""3,000 steps of a tiny model in one framework. It prints the mean time of a step, after the first 100."""
 
 import sys
 import time

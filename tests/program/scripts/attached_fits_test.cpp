@@ -96,6 +96,63 @@ TEST_CASE("frameworks: the experiment's early stopping ends each fold, with its 
                    project.json({"metrics", "1"}).at(2)[monitor].number()) < 1e-5);
 }
 
+TEST_CASE("frameworks: fit.max_steps cuts a fit short within an epoch, which is validated, and the script goes on") {
+  const auto [script, monitor, name] = each_framework();
+  CAPTURE(script);
+  const Project project;
+  const Json run =
+      project.run_command({"--set", "fit.max_steps=7", "--set", "optimizer.learning_rate=0.5"}, script).at(0);
+  CHECK(run["step"] == 7);
+  CHECK(run["best"]["step"] == 7);
+  CHECK(run["monitor"] == monitor);
+  CHECK(run["metrics"]["learning_rate"].number() > 0.3);
+  CHECK(results_in(project.file_of("1", "output.log")).begin()->starts_with("result 0 7 7 "));
+}
+
+TEST_CASE(
+    "frameworks: an unseeded split is the same on a resume, and a script that skips its finished fold is refused") {
+  const Project project;
+  project.write("folds.py", R"(import os, random, keras, numpy, torch
+from gates import gate, show
+show(random.random(), numpy.random.rand(), torch.rand(1).item(), list({"cat", "dog", "eel", "fox"}))
+for fold in range(2):
+    if os.path.exists(f"done-{fold}"):
+        continue
+    x = numpy.full((8, 1), fold)
+    model = keras.Sequential([keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    model.fit(x, x, epochs=2, verbose=0, callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: gate(fold))])
+    open(f"done-{fold}", "w").close()
+)");
+  project.close("1");
+  const std::string id = project.start_command({}, "python folds.py");
+  project.pause_and_resume_at(id, "1");
+  CHECK(contains(project.wait(id, 1)["message"].text(), "fit 1 has other training data than when it began"));
+  const std::string log = project.file_of(id, "output.log");
+  CHECK(count_in(log, "\nresult ") == 2);
+  CHECK(results_in(log).size() == 1);
+}
+
+TEST_CASE("frameworks: what a script prints between its fits is recorded") {
+  const Project project;
+  project.write("stages.py", R"(import keras, numpy, sys
+x = numpy.ones((8, 1))
+model = keras.Sequential([keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+for score in (3, 1, 2):
+    model.fit(x, x, epochs=int(sys.argv[1]), verbose=0)
+    print(f"val_error={score}")
+)");
+  CHECK(project.run_command({"--monitor", "val_error"}, "python stages.py 2").at(0)["best"]["metrics"]["val_error"] ==
+        2);
+  CHECK(project.json({"metrics", "1"}).pluck("val_error") == "[null,3.0,null,1.0,null,null]");
+  // With patterns, a fit for each epoch is one training.
+  const Json run =
+      project.run_command({"--set", R"(model.metric_patterns.val_error='val_error=(\S+)')"}, "python stages.py 1")
+          .at(0);
+  CHECK(run["best"]["metrics"]["val_error"] == 1);
+}
+
 TEST_CASE("frameworks: a rate that is set holds against the script's schedule, also after a pause") {
   const auto [script, monitor, name] = each_framework();
   CAPTURE(script);

@@ -52,7 +52,8 @@ TEST_CASE("ranks: a framework's own are paused and resumed together") {
 TEST_CASE("ranks: those of a plain loop take a rate, and stop, at the same step") {
   const Project project;
   for (const char* gate : {"0-5", "0-25"}) project.close(gate);
-  const std::string id = project.start_command({}, "accelerate launch --multi_gpu --num_processes 2 with_ranks.py");
+  project.write("run.sh", "accelerate launch --multi_gpu --num_processes 2 with_ranks.py && echo exported\n");
+  const std::string id = project.start_command({}, "sh run.sh");
   project.once_at(id, "0-5");
   project.json({"set", id, "optimizer.learning_rate=0.001"});
   project.open("0-5");
@@ -63,6 +64,7 @@ TEST_CASE("ranks: those of a plain loop take a rate, and stop, at the same step"
   CHECK(count_in(log, "\nresult 0.001 ") == 2);
   CHECK(results_in(log).size() == 1);
   CHECK(port_of(project, id) != "port 29500.");
+  CHECK_FALSE(contains(log, "exported"));
 }
 
 TEST_CASE("ranks: a rank's exception is the run's message") {
