@@ -8,7 +8,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any
 
 import numpy
@@ -314,7 +314,8 @@ class KerasFit(Fit):
     def on_epoch_end(self, call: Any, epoch: int, *_: object) -> None:
         self._restore()
         # As the last of the callbacks, which may add metrics of their own.
-        self.callbacks.callbacks.append(SimpleNamespace(on_epoch_end=lambda _, logs: self.report(logs)))
+        last = sys.modules["keras"].callbacks.LambdaCallback(on_epoch_end=lambda _, logs: self.report(logs))
+        self.callbacks.callbacks.append(last)
         try:
             call()
         finally:
