@@ -58,6 +58,10 @@ add_library(fake_driver MODULE fake_gpu/nvml.cpp)
 target_include_directories(fake_driver SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
 set_target_properties(fake_driver PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${here}/fake_driver)
 
+add_library(fake_cuda MODULE fake_gpu/cuda.cpp)
+set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${here}/fake_driver)
+add_dependencies(fake_driver fake_cuda)
+
 foreach(preload failing_disk no_autograd other_machine slow_signals)
   add_library(${preload} MODULE plugins/${preload}.c)
   target_compile_definitions(${preload} PRIVATE _GNU_SOURCE)

@@ -26,7 +26,7 @@ struct Backend {
   Removal& removal;
   LocalPlacement& local;
   const DeviceLedger& ledger;
-  MemoryMonitor& monitor;
+  RunMonitor& monitor;
   fs::path probes_folder;
   /// Takes up any change to config.toml. Throws if it is wrong, and keeps the old settings.
   std::function<void()> reload_config;

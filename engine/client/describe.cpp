@@ -71,6 +71,11 @@ std::string metrics_text(const json::value& metrics) {
   return text;
 }
 
+std::string utilization_text(const json::value& device) {
+  const json::value& utilization = member(device, "utilization");
+  return utilization.is_null() ? "" : fmt("{:.0f}%", 100 * number_of(utilization));
+}
+
 std::string bytes_text(const json::value& bytes) {
   return bytes.is_number() ? human(Bytes(bytes.to_number<uint64_t>())) : "";
 }

@@ -20,6 +20,8 @@ std::string metrics_text(const json::value& metrics);
 std::vector<std::string> metric_names(const json::value& metrics);
 /// "" for null.
 std::string bytes_text(const json::value& bytes);
+/// Of a device: "85%", or "" if it does not say.
+std::string utilization_text(const json::value& device);
 std::string params_text(const json::value& params);
 /// The same for a run, with its seed if its point is repeated.
 std::string trial_text(const json::value& run);

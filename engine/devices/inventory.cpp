@@ -11,7 +11,9 @@
 namespace engine {
 namespace {
 
-constexpr int gpu_slots = 8;
+// The most, however little compute the runs use.
+constexpr int gpu_slots = 32;
+constexpr int slots_per_core = 64;
 // The rest is left to the system and the page cache.
 constexpr double host_share = 0.9;
 
@@ -21,20 +23,40 @@ std::string processor_model() {
   return colon == std::string::npos ? "CPU" : std::string(trim(info.substr(colon + 1, info.find('\n', colon) - colon)));
 }
 
+struct VisibleCards {
+  std::set<size_t> usable;
+  std::string problem;  ///< with one of the others
+};
+
 /// CUDA reads its list up to the first entry that names no card, and so does this.
-std::set<size_t> visible_gpus(const std::vector<Device>& devices, const std::optional<std::string>& list) {
-  std::set<size_t> visible;
-  for (size_t index = 0; !list && index < devices.size(); ++index) {
-    if (devices[index].is_gpu()) visible.insert(index);
+VisibleCards visible_cards(const Inventory& inventory, const std::optional<std::string>& list) {
+  const std::vector<Device>& devices = inventory.devices;
+  VisibleCards visible;
+  if (!list) {
+    for (size_t index = 0; index < devices.size(); ++index) {
+      if (devices[index].is_gpu()) visible.usable.insert(index);
+    }
+    if (!inventory.unusable.empty()) visible.problem = inventory.unusable.front().why;
+    return visible;
   }
-  for (const auto& part : split(list.value_or(""), ',')) {
+  for (const auto& part : split(*list, ',')) {
     const std::string entry(trim(part));
-    const auto named = std::ranges::find_if(devices, [&](const Device& device) {
-      return device.card && (entry == std::to_string(device.card->index) ||
-                             (entry.starts_with("GPU-") && device.card->uuid.starts_with(entry)));
+    if (entry.empty() || entry.starts_with('-')) break;
+    const auto names = [&](unsigned index, const std::string& uuid) {
+      return entry == std::to_string(index) || (entry.starts_with("GPU-") && uuid.starts_with(entry));
+    };
+    const auto usable = std::ranges::find_if(
+        devices, [&](const Device& device) { return device.card && names(device.card->index, device.card->uuid); });
+    const auto unusable = std::ranges::find_if(inventory.unusable, [&](const UnusableCard& card) {
+      return !card.index || entry.starts_with("MIG-") || names(*card.index, card.uuid);
     });
-    if (named == devices.end()) break;
-    visible.insert(static_cast<size_t>(named - devices.begin()));
+    if (usable != devices.end()) {
+      visible.usable.insert(static_cast<size_t>(usable - devices.begin()));
+    } else if (unusable != inventory.unusable.end()) {
+      visible.problem = unusable->why;
+    } else {
+      break;
+    }
   }
   return visible;
 }
@@ -43,7 +65,10 @@ std::set<size_t> visible_gpus(const std::vector<Device>& devices, const std::opt
 
 Inventory Inventory::take(const Config& config, const Nvml& nvml) {
   static const std::string processor = processor_model();
-  Inventory inventory{.host_total = Bytes(host_memory().total), .why_no_gpu = nvml.problem()};
+  Inventory inventory{.host_total = Bytes(host_memory().total),
+                      .why_no_gpu = nvml.problem(),
+                      .unusable = nvml.unusable(),
+                      .cores = granted_cores()};
   inventory.host_budget = config.host_memory.value_or(inventory.host_total * host_share);
 
   std::vector<std::string> cpus;
@@ -52,12 +77,15 @@ Inventory Inventory::take(const Config& config, const Nvml& nvml) {
   }
   if (cpus.empty()) cpus.emplace_back("cpu");
   const double share = 1.0 / static_cast<double>(cpus.size());
-  const int cores = std::max(1, granted_cores() / static_cast<int>(cpus.size()));
+  const int cores = std::max(1, inventory.cores / static_cast<int>(cpus.size()));
   for (const auto& name : cpus)
     inventory.devices.push_back(
-        {name, processor, {}, inventory.host_total, inventory.host_budget * share, cores, cores});
-  for (const Card& card : nvml.cards())
-    inventory.devices.push_back({fmt("cuda:{}", card.index), card.model, card, card.total, card.total, gpu_slots});
+        {name, processor, {}, inventory.host_total, inventory.host_budget * share, slots_per_core * cores, cores});
+  for (const Card& card : nvml.cards()) {
+    inventory.devices.push_back({fmt("cuda:{}", card.index), card.model, card,
+                                 card.is_unified() ? inventory.host_total : card.total,
+                                 card.is_unified() ? inventory.host_budget : card.total, gpu_slots, 1});
+  }
 
   // A card that is not here is passed over: one configuration may serve several machines.
   for (const auto& wanted : config.devices) {
@@ -67,7 +95,7 @@ Inventory Inventory::take(const Config& config, const Nvml& nvml) {
     device.budget = std::min(wanted.memory.value_or(device.budget), device.total);
     device.share_with_others = wanted.share_with_others;
     device.slots = wanted.slots.value_or(device.slots);
-    if (wanted.slots) device.threads = 0;
+    if (wanted.slots) device.compute = 0;
     if (!device.is_gpu() && !config.host_memory) inventory.host_budget = std::max(inventory.host_budget, device.budget);
   }
   return inventory;
@@ -80,9 +108,18 @@ std::optional<size_t> Inventory::index_of(const std::string& name) const {
 
 std::vector<size_t> Inventory::choose(const std::vector<std::string>& wanted, const std::optional<std::string>& visible,
                                       bool uses_cuda, int replicas) const {
-  const std::set<size_t> gpus = visible_gpus(devices, visible);
+  const VisibleCards cards = visible_cards(*this, visible);
+  const std::set<size_t>& gpus = cards.usable;
   std::set<size_t> chosen;
   for (std::string name : wanted) {
+    if (name == "auto" && uses_cuda && gpus.empty() && !cards.problem.empty()) {
+      throw UsageError(
+          fmt(R"(this machine has a GPU, but {}. To train on the CPU, use `--device cpu` or resources.device = "cpu".)",
+              cards.problem));
+    }
+    for (const UnusableCard& card : unusable) {
+      if (card.index && name == fmt("cuda:{}", *card.index)) throw UsageError(card.why + ".");
+    }
     if (name == "auto") name = uses_cuda && !gpus.empty() ? "cuda" : "cpu";
     std::vector<size_t> matches;
     std::vector<std::string> names{"auto"};
@@ -99,6 +136,7 @@ std::vector<size_t> Inventory::choose(const std::vector<std::string>& wanted, co
     if (devices.back().is_gpu()) names.emplace_back("cuda");
     if (matches.empty()) throw UsageError(fmt("there is no device '{}'.{}", name, suggest(name, names)));
     if (wants_gpu) std::erase_if(matches, [&](size_t index) { return !gpus.contains(index); });
+    if (matches.empty() && name == "cuda" && !cards.problem.empty()) throw UsageError(cards.problem + ".");
     if (matches.empty()) {
       throw UsageError(fmt("CUDA_VISIBLE_DEVICES='{}' hides {}. GPUs are numbered as nvidia-smi numbers them.",
                            visible.value_or(""), name == "cuda" ? "every GPU" : name));

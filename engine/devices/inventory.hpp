@@ -16,11 +16,12 @@ struct Device {
   Bytes total;
   Bytes budget;
   int slots = 1;
-  int threads = 0;  ///< that its runs may have between them; 0: any number
+  int compute = 0;  ///< its cores, or 1 on a GPU; 0 where config.toml fixes its slots
   bool share_with_others = true;
   bool retired = false;  ///< config.toml no longer has it, and it is kept for the runs that are still on it
 
   bool is_gpu() const { return card.has_value(); }
+  bool is_unified() const { return card && card->is_unified(); }
 };
 
 /// The machine's devices, as config.toml adjusts them.
@@ -29,6 +30,8 @@ struct Inventory {
   Bytes host_total;
   Bytes host_budget;
   std::string why_no_gpu;
+  std::vector<UnusableCard> unusable;
+  int cores = 0;
 
   static Inventory take(const Config& config, const Nvml& nvml);
 

@@ -19,6 +19,8 @@ class MachineMonitor {
   /// A process and its descendants, and the memory that they alone hold.
   virtual std::vector<int> process_tree(int pid) const = 0;
   virtual Bytes private_memory(int pid) const = 0;
+  virtual ProcessorTime processor_time(const std::vector<int>& tree) const = 0;
+  virtual CudaLoaded cuda_loaded(const std::vector<int>& tree) const = 0;
 };
 
 /// Through NVML and /proc.
@@ -31,6 +33,8 @@ class SystemMonitor final : public MachineMonitor {
   std::string birth_of(int pid) const override;
   std::vector<int> process_tree(int pid) const override;
   Bytes private_memory(int pid) const override { return Bytes(private_memory_of_tree(pid)); }
+  ProcessorTime processor_time(const std::vector<int>& tree) const override { return processor_time_of(tree); }
+  CudaLoaded cuda_loaded(const std::vector<int>& tree) const override { return cuda_loaded_by(tree); }
 
  private:
   const Nvml& nvml_;

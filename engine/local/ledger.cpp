@@ -3,31 +3,41 @@
 #include "local/reservation.hpp"
 #include "runs/attempt.hpp"
 #include "scheduler/growth.hpp"
+#include "scheduler/ledger.hpp"
+#include "text/format.hpp"
 
 namespace engine {
 
 scheduler::Snapshot DeviceLedger::snapshot() const {
   // Other programs take first from what the budget leaves out.
-  scheduler::Snapshot snapshot{
-      .host_budget = inventory.host_budget,
-      .host_held_by_others = external_on_host - (inventory.host_total - inventory.host_budget)};
+  scheduler::Snapshot snapshot{.host_budget = inventory.host_budget,
+                               .host_held_by_others = external_on_host - (inventory.host_total - inventory.host_budget),
+                               .cores = inventory.cores};
   for (const Device& device : inventory.devices) {
     const ExternalUsage external = external_on(device);
     std::string closed;
     if (external.present && !device.share_with_others)
       closed = "in use by another program, and share_with_others is false";
+    const bool is_taken = external.present && external.mode == ComputeMode::exclusive;
+    if (is_taken) closed = "in exclusive-process mode, and in use by another program";
+    if (external.mode == ComputeMode::prohibited) closed = "in a compute mode that prohibits all use";
+    if (health.is_set_aside(device.name))
+      closed = fmt("set aside for {}, since {} starts in a row have failed on it", human(CardHealth::time_out),
+                   CardHealth::strikes_allowed);
     if (external.card_is_silent) closed = "not answering";
     if (disabled.contains(device.name)) closed = "disabled";
     if (device.retired) closed = "no longer in config.toml";
     snapshot.devices.push_back({device.name, device.is_gpu(), device.budget,
-                                external.bytes - (device.total - device.budget), device.slots, device.threads, closed});
+                                external.bytes - (device.total - device.budget),
+                                external.mode == ComputeMode::exclusive ? 1 : device.slots, device.compute, closed,
+                                device.is_unified(), is_taken || external.mode == ComputeMode::prohibited});
   }
   for (const auto& [id, run] : runs_.active()) {
     const RunRecord& record = run->record;
     if (!reservations.contains(id)) continue;
     scheduler::Holding holding{.rank = {run->resources.priority, record.submission, record.memory.reserved.device, id},
                                .reserved = record.memory.reserved,
-                               .threads = run->resources.threads,
+
                                .exclusive = run->resources.exclusive,
                                .preemptible = run->is_preemptible(),
                                .leaving = !run->attempt || run->attempt->is_leaving()};
@@ -48,6 +58,22 @@ std::vector<size_t> DeviceLedger::options_of(const RunSpec& spec, const Resource
 ExternalUsage DeviceLedger::external_on(const Device& device) const {
   return device.card && external_on_cards.contains(device.card->index) ? external_on_cards.at(device.card->index)
                                                                        : ExternalUsage{};
+}
+
+void DeviceLedger::update_caps() const {
+  if (std::ranges::none_of(reservations, [](const auto& entry) { return entry.second->can_be_capped(); })) return;
+  const scheduler::Snapshot now = snapshot();
+  const auto all = scheduler::Ledger::of(now, now.holdings, [](const auto&) { return true; });
+  for (const scheduler::Holding& holding : now.holdings) {
+    Reservation& reservation = *reservations.at(holding.rank.id);
+    if (!reservation.can_be_capped()) continue;
+    // As much as it would be given if it grew.
+    const auto most = scheduler::grow(now, holding.rank.id, {}, {now.devices[holding.devices.front()].budget, {}});
+    const bool has_neighbours =
+        std::ranges::any_of(holding.devices, [&](size_t device) { return all.load(device).runs > 1; });
+    reservation.update_cap(
+        has_neighbours && most ? std::optional(most->back().reserved.device - holding.reserved.device) : std::nullopt);
+  }
 }
 
 bool DeviceLedger::grow(RunId run, Footprint need, Footprint wanted) const {

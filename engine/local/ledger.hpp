@@ -3,6 +3,7 @@
 #include <set>
 
 #include "devices/inventory.hpp"
+#include "local/card_health.hpp"
 #include "runs/runs.hpp"
 #include "scheduler/snapshot.hpp"
 
@@ -10,11 +11,13 @@ namespace engine {
 
 class Reservation;
 
-/// What other programs hold on a card.
+/// How a card stands, and what other programs hold on it.
 struct ExternalUsage {
   Bytes bytes;
   bool present = false;
   bool card_is_silent = false;
+  ComputeMode mode = ComputeMode::shared;
+  std::optional<double> utilization;
 };
 
 /// This machine's devices, and who holds what on them.
@@ -32,6 +35,10 @@ class DeviceLedger {
   /// Raises a running run's reservation to cover `need`, and towards `wanted`, if there is room.
   bool grow(RunId run, Footprint need, Footprint wanted) const;
 
+  /// Tells each script whose cap has changed with the card's unreserved memory.
+  void update_caps() const;
+
+  CardHealth health;
   Inventory inventory;
   std::set<std::string> disabled;
   std::map<RunId, Reservation*> reservations;  ///< of the runs that are running here

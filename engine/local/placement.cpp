@@ -24,26 +24,79 @@ void LocalPlacement::require_devices(const RunSpec& spec) const {
   ledger_.options_of(spec, resources_of(spec.experiment));
 }
 
+scheduler::Option LocalPlacement::option_for(const Run& run, const Candidate& candidate, size_t index,
+                                             const scheduler::Snapshot& snapshot) const {
+  const Resources& resources = run.resources;
+  const Device& device = ledger_.inventory.devices[index];
+  const Footprints& footprints = means_.footprints;
+  auto estimate = footprints.estimate(run, device.model);
+  const bool had_no_context = estimate && estimate->footprint.has_no_context;
+  const bool needs_no_card = (had_no_context && estimate->is_measured) ||
+                             (!candidate.script.empty() && footprints.uses_card(candidate.script) == false);
+  const bool is_absent = device.is_gpu() && needs_no_card && !run.attempt && run.may_lend_card() &&
+                         run.record.memory.peak.device.is_zero();
+  if (had_no_context && !is_absent) estimate.reset();
+  const scheduler::Demand demand{estimate,
+                                 run.record.memory.needed,
+                                 larger_of(run.record.memory.wanted, footprints.to_be_safe(run, device.model)),
+                                 resources.memory,
+                                 resources.host_memory,
+                                 is_absent};
+  scheduler::Option option{
+      index, scheduler::size_on(snapshot, index, demand),
+      scheduler::counted(footprints.compute(run, device.model), resources.threads * resources.replicas), is_absent};
+  if (!is_absent) option.compute.cores /= resources.replicas;
+  return option;
+}
+
+scheduler::Request LocalPlacement::request_on(const Run& run, const Candidate& candidate,
+                                              const scheduler::Snapshot& snapshot) const {
+  const Resources& resources = run.resources;
+  scheduler::Request request{.rank = {resources.priority, run.record.submission, {}, run.record.id},
+                             .replicas = static_cast<size_t>(resources.replicas),
+                             .exclusive = resources.exclusive,
+                             .host_while_unmeasured = resources.host_memory.value_or(run.record.memory.wanted.host),
+                             .kin = {candidate.script, run.record.sweep ? label(*run.record.sweep) : ""}};
+  for (const size_t device : candidate.devices) request.options.push_back(option_for(run, candidate, device, snapshot));
+  // One that has not been measured may be the largest of all.
+  const auto& need = request.options.front().need;
+  request.rank.size = need ? need->device : Bytes(UINT64_MAX);
+  return request;
+}
+
+scheduler::Request LocalPlacement::request_to_arrive(const Run& run, const scheduler::Snapshot& snapshot) const {
+  Candidate candidate{.script = script_key(run.spec)};
+  for (const std::string& name : run.record.devices)
+    candidate.devices.push_back(ledger_.inventory.index_of(name).value_or(0));
+  scheduler::Request request = request_on(run, candidate, snapshot);
+  request.is_arriving = true;
+  // It goes before any that is queued, or one that is paused for it would come straight back.
+  request.rank.submission = 0;
+  request.rank.size = {};
+  // It has its host memory already.
+  request.host_while_unmeasured = {};
+  for (scheduler::Option& option : request.options) {
+    if (option.need) option.need = Footprint{std::min(option.need->device, snapshot.devices[option.device].budget), {}};
+  }
+  return request;
+}
+
 std::optional<scheduler::Request> LocalPlacement::request_for(const RunPtr& run, const scheduler::Snapshot& snapshot) {
   const Resources& resources = run->resources;
-  scheduler::Request request{.rank = {resources.priority, run->record.submission, {}, run->record.id},
-                             .replicas = static_cast<size_t>(resources.replicas),
-                             .threads = resources.threads,
-                             .exclusive = resources.exclusive,
-                             .host_while_unmeasured = resources.host_memory.value_or(run->record.memory.wanted.host)};
-  try {
-    if (!options_.contains(run->record.id)) options_.emplace(run->record.id, ledger_.options_of(run->spec, resources));
-    for (const size_t device : options_.at(run->record.id)) {
-      const std::string& model = ledger_.inventory.devices[device].model;
-      const scheduler::Demand demand{means_.footprints.estimate(*run, model), run->record.memory.needed,
-                                     larger_of(run->record.memory.wanted, means_.footprints.to_be_safe(*run, model)),
-                                     resources.memory, resources.host_memory};
-      request.options.push_back({device, scheduler::size_on(snapshot, device, demand)});
+  if (!candidates_.contains(run->record.id)) {
+    try {
+      Candidate candidate{ledger_.options_of(run->spec, resources), script_key(run->spec)};
+      const auto has_failed = [&](size_t index) {
+        return std::ranges::count(run->failed_on, ledger_.inventory.devices[index].name) > 0;
+      };
+      if (!std::ranges::all_of(candidate.devices, has_failed)) std::erase_if(candidate.devices, has_failed);
+      candidates_.emplace(run->record.id, std::move(candidate));
+    } catch (const UsageError& error) {
+      runs_.move(run, Transition::fail, Reason::no_device, fmt("resources.device: {}", error.what()));
+      return std::nullopt;
     }
-  } catch (const UsageError& error) {
-    runs_.move(run, Transition::fail, Reason::no_device, fmt("resources.device: {}", error.what()));
-    return std::nullopt;
   }
+  scheduler::Request request = request_on(*run, candidates_.at(run->record.id), snapshot);
   // A run that can halve its micro-batch is not refused for what an earlier one took on a larger budget.
   const auto may_fit = [&](const scheduler::Option& option) {
     return !option.need || option.need->device <= snapshot.devices[option.device].budget;
@@ -54,14 +107,16 @@ std::optional<scheduler::Request> LocalPlacement::request_for(const RunPtr& run,
       if (!may_fit(option)) option.need.reset();
     }
   }
-  // One that has not been measured may be the largest of all.
-  const auto& need = request.options.front().need;
-  request.rank.size = need ? need->device : Bytes(UINT64_MAX);
+  if (!request.options.front().need) request.rank.size = Bytes(UINT64_MAX);
   return request;
 }
 
 void LocalPlacement::plan(std::vector<RunPtr> queued) {
   means_.monitor.keep_watching(!queued.empty() || !ledger_.reservations.empty());
+  for (const auto& [id, reservation] : ledger_.reservations) {
+    const RunPtr& run = runs_.active().at(id);
+    if (reservation->is_arriving() && run->attempt && !run->attempt->is_leaving()) queued.push_back(run);
+  }
   if (queued.empty() || !means_.monitor.is_current()) return;
 
   scheduler::Snapshot now = ledger_.snapshot();
@@ -74,22 +129,31 @@ void LocalPlacement::plan(std::vector<RunPtr> queued) {
   std::map<RunId, RunPtr> by_id;
   for (const RunPtr& run : queued) {
     by_id.emplace_hint(by_id.end(), run->record.id, run);
-    if (auto request = request_for(run, now)) now.queue.push_back(std::move(*request));
+    if (auto request = run->attempt ? request_to_arrive(*run, now) : request_for(run, now))
+      now.queue.push_back(std::move(*request));
   }
   const scheduler::Plan plan = scheduler::plan(now);
   backfill_ = plan.backfill;
   for (const auto& placement : plan.placements) start(by_id.at(placement.run), placement);
+  if (!plan.placements.empty()) ledger_.update_caps();
   for (const auto& wait : plan.waits) runs_.explain_wait(*by_id.at(wait.run), wait.reason, wait.message);
-  for (const auto& refusal : plan.impossible)
-    runs_.move(by_id.at(refusal.run), Transition::fail, refusal.reason, refusal.message);
+  for (const auto& refusal : plan.impossible) {
+    if (!by_id.at(refusal.run)->attempt)
+      runs_.move(by_id.at(refusal.run), Transition::fail, refusal.reason, refusal.message);
+  }
   for (const auto& [victim, beneficiary] : plan.preemptions) {
     runs_.active().at(victim)->attempt->ask_to_stop(
         {StopCause::Kind::preempt, Reason::preempted,
-         fmt("Paused for run {}, which has a higher priority.", label(beneficiary))});
+         fmt("Paused for run {}, which {}.", label(beneficiary),
+             by_id.at(beneficiary)->attempt ? "had the card first" : "has a higher priority")});
   }
 }
 
 void LocalPlacement::start(const RunPtr& run, const scheduler::Placement& placement) {
+  if (run->attempt) {
+    ledger_.reservations.at(run->record.id)->arrive(placement);
+    return;
+  }
   if (!descriptors_.admits(*run, runs_)) return;
   auto reservation = std::make_unique<Reservation>(means_, run, placement);
   hold(*run, *reservation);
@@ -102,7 +166,7 @@ void LocalPlacement::hold(const Run& run, Reservation& reservation) {
 }
 
 void LocalPlacement::on_moved(Run& run) {
-  options_.erase(run.record.id);
+  candidates_.erase(run.record.id);
   if (run.record.state == State::running || ledger_.reservations.erase(run.record.id) == 0) return;
   --descriptors_.workers;
   tidy_soon();
@@ -155,6 +219,7 @@ void LocalPlacement::set_disabled(const std::string& device, bool is_disabled) {
     ledger_.disabled.insert(device);
   } else {
     ledger_.disabled.erase(device);
+    ledger_.health.forgive(device);
   }
   storage_.write([=](Database& database) { database.set_disabled(device, is_disabled); });
 }
@@ -171,7 +236,7 @@ void LocalPlacement::replace_inventory(Inventory fresh) {
   ledger_.inventory = std::move(fresh);
   // Both go by the devices' indices.
   backfill_.reset();
-  options_.clear();
+  candidates_.clear();
 }
 
 }  // namespace engine

@@ -34,6 +34,16 @@ class LocalPlacement final : public Placement, public RunListener {
   void replace_inventory(Inventory fresh);
 
  private:
+  /// What is asked for at every plan, and does not change while a run is queued.
+  struct Candidate {
+    std::vector<size_t> devices;
+    std::string script;
+  };
+
+  scheduler::Option option_for(const Run& run, const Candidate& candidate, size_t index,
+                               const scheduler::Snapshot& snapshot) const;
+  scheduler::Request request_on(const Run& run, const Candidate& candidate, const scheduler::Snapshot& snapshot) const;
+  scheduler::Request request_to_arrive(const Run& run, const scheduler::Snapshot& snapshot) const;
   std::optional<scheduler::Request> request_for(const RunPtr& run, const scheduler::Snapshot& snapshot);
   void start(const RunPtr& run, const scheduler::Placement& placement);
   void hold(const Run& run, Reservation& reservation);
@@ -45,7 +55,7 @@ class LocalPlacement final : public Placement, public RunListener {
   Storage& storage_;
   DescriptorBudget& descriptors_;
   Alarm tidying_;
-  std::map<RunId, std::vector<size_t>> options_;  ///< of queued runs, since they are asked for at every plan
+  std::map<RunId, Candidate> candidates_;
   std::optional<scheduler::BackfillReservation> backfill_;
 };
 

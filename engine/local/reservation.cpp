@@ -3,23 +3,22 @@
 #include "runs/attempt.hpp"
 #include "runs/micro_batch.hpp"
 #include "scheduler/growth.hpp"
-#include "scheduler/out_of_memory.hpp"
 #include "text/format.hpp"
 
 namespace engine {
 namespace {
 
-// A run that outgrows its reservation this often without asking is taken to be leaking.
-constexpr int growths_of_a_leak = 3;
-// A neighbour that left less long ago may have been why a run ran out.
-constexpr Seconds time_to_exit{60};
+// A script that holds no more than this, and has taken no step, may have nothing on its card but a context.
+constexpr Bytes largest_context = gibibytes(1);
+// One that shows no steps is taken to be training by then.
+constexpr Seconds time_to_start{10};
 
 }  // namespace
 
 Reservation::Reservation(const Means& means, RunPtr run, const scheduler::Placement& placement)
     : Reservation(means, std::move(run), placement.devices) {
   const auto known = means.footprints.measured(run_->spec.footprint_key, device_.model);
-  measurement_ = {.is_awaited = placement.measuring};
+  measurement_ = {.is_awaited = placement.measuring, .is_absent = placement.is_absent};
   if (on_gpu())
     measurement_.context = scheduler::context_in(placement.reserved.device, known ? known->context : Bytes());
   memory().reserved = placement.reserved;
@@ -32,7 +31,10 @@ Reservation::Reservation(const Means& means, RunPtr run, const std::vector<size_
       device_(means.ledger.inventory.devices[devices.front()]),
       deadline_(means.loop),
       measurement_(memory().measurement),
-      is_choosing_(is_choosing_micro_batch(*run_)) {
+      is_choosing_(is_choosing_micro_batch(*run_)),
+      script_(script_key(run_->spec)),
+      began_(means.loop.now()),
+      compute_(means.footprints.compute(*run_, device_.model), run_->resources.threads * run_->resources.replicas) {
   for (const size_t index : devices) devices_.push_back(means.ledger.inventory.devices[index]);
   const auto known = means.footprints.measured(run_->spec.footprint_key, device_.model);
   if (known && !known->peak.device.is_zero()) remembered_ = known->peak;
@@ -52,6 +54,8 @@ std::vector<std::string> Reservation::devices() const {
 }
 
 std::string Reservation::description() const {
+  if (measurement_.is_absent)
+    return fmt("on {}, with nothing reserved there, since its script uses no GPU", join(devices(), ", "));
   return fmt("on {}, with {}{}", join(devices(), ", "), human(memory().reserved.device),
              measurement_.is_awaited ? " in which to be measured" : "");
 }
@@ -59,6 +63,7 @@ std::string Reservation::description() const {
 std::shared_ptr<Worker> Reservation::launch(wire::Job job, WorkerEvents events) {
   job.plugin_files = means_.plugins.files_for(run_->spec);
   job.limit = limit();
+  job.terms.is_lent = measurement_.is_absent;
   job.was_measured = remembered_.has_value();
   job.is_choosing = is_choosing_;
   job.capacity = {run_->resources.memory.value_or(device_.budget),
@@ -76,7 +81,7 @@ std::shared_ptr<Worker> Reservation::launch(wire::Job job, WorkerEvents events) 
 
 std::shared_ptr<Worker> Reservation::adopt(WorkerEvents events) {
   if (measurement_.is_done) peak_ = memory().peak;
-  was_adopted_ = true;
+  was_adopted_ = has_stepped_ = true;
   // Who was beside it is no longer known.
   shared_at_ = means_.loop.now();
   if (measurement_.is_awaited) limit_measuring();
@@ -88,8 +93,9 @@ void Reservation::on(const wire::Rejoined& rejoined) {
   resize({rejoined.limit + measurement_.context, memory().reserved.host});
 }
 
-void Reservation::send(const wire::ToWorker& message) const {
-  if (run_->attempt) run_->attempt->send(message);
+void Reservation::send_limit(bool is_answer) const {
+  if (run_->attempt)
+    run_->attempt->send(wire::Limit{limit(), is_answer, {measurement_.is_absent || awaits_grant_, cap_}});
 }
 
 Task<> Reservation::with_fresh_sample(std::shared_ptr<Attempt> attempt, std::function<void(const Sample&)> then) {
@@ -99,7 +105,7 @@ Task<> Reservation::with_fresh_sample(std::shared_ptr<Attempt> attempt, std::fun
 
 void Reservation::resize(Footprint reserved) {
   memory().reserved = reserved;
-  send(wire::Limit{limit()});
+  send_limit();
   means_.runs.save(run_);
 }
 
@@ -109,22 +115,45 @@ void Reservation::describe_in(scheduler::Holding& holding) const {
     holding.measuring =
         on_gpu() && peak_.device.is_zero() ? memory().reserved : scheduler::with_margin(peak_ * 2, on_gpu());
   holding.exclusive = holding.exclusive || measurement_.is_unreadable;
+  holding.is_absent = measurement_.is_absent;
+  holding.goes_first_for = kin_to_hold_back();
+  holding.compute = compute_.counted();
+  if (!holding.is_absent) holding.compute.cores /= static_cast<double>(devices_.size());
 }
 
 std::optional<Bytes> Reservation::held_on_card() const {
-  return measurement_.is_done && run_->spec.abilities.counts_memory ? std::optional(held_ + measurement_.context)
-                                                                    : std::nullopt;
+  const bool knows = run_->spec.abilities.counts_memory ? measurement_.is_done : is_counted();
+  return knows ? std::optional(held_ + measurement_.context) : std::nullopt;
+}
+
+scheduler::Pace* Reservation::pace_on_card() {
+  const bool trains = has_stepped_ || (!last_seen_.device.is_zero() && age() > time_to_start);
+  return on_gpu() && trains && !awaits_context() ? &compute_.pace : nullptr;
 }
 
 void Reservation::on_started(int pid) {
   run_->record.process = ProcessRecord{pid, means_.machine.birth_of(pid)};
-  if (measurement_.is_awaited) limit_measuring();
+  if (measurement_.is_awaited || measurement_.is_absent) limit_measuring();
 }
 
 void Reservation::limit_measuring() {
   deadline_.set(means_.config.measure_deadline, [this] {
-    if (peak_.device.is_zero()) {
+    if (measurement_.is_absent) {
+      if (awaits_context() && means_.footprints.uses_card(script_) == false) {
+        means_.footprints.guess_for_siblings(*run_, device_.model, known(false));
+        settle_at(peak_ * 2);
+      }
+      return;
+    }
+    if (peak_.device.is_zero() && !awaits_context()) {
       limit_measuring();
+      return;
+    }
+    if (on_gpu() && !has_stepped_ && peak_.device < largest_context) {
+      const Bytes half = std::max(memory().reserved.device * 0.5, peak_.device * 2);
+      means_.runs.note(*run_, "measured", fmt("It has not begun to train, and keeps {} until it has.", human(half)));
+      measurement_.is_awaited = false;
+      resize({std::min(half, memory().reserved.device), memory().reserved.host});
       return;
     }
     means_.runs.note(
@@ -137,12 +166,44 @@ void Reservation::limit_measuring() {
 void Reservation::note_peak(Footprint seen) {
   peak_ = larger_of(peak_, seen);
   memory().peak = larger_of(memory().peak, seen);
+  if (larger_of(level_ * 1.01, peak_) == level_ * 1.01) return;
+  level_ = peak_;
+  rose_at_ = age();
+}
+
+void Reservation::note_compute(const Sample& sample) {
+  // An adopted run's processor time is of longer than it has been watched.
+  if (sample.processor && was_adopted_ && !processor_at_adoption_) processor_at_adoption_ = sample.processor;
+  const ProcessorTime before = processor_at_adoption_.value_or(ProcessorTime{});
+  if (sample.processor)
+    compute_.add({sample.processor->running - before.running, sample.processor->waiting - before.waiting}, age());
+  run_->record.compute = compute_.measured();
+  if (!measurement_.is_done || means_.loop.now() - compute_shared_at_ < Seconds(1)) return;
+  compute_shared_at_ = means_.loop.now();
+  means_.footprints.remember_compute(*run_, device_.model, compute_.measured());
+}
+
+KnownFootprint Reservation::known(bool is_whole) const {
+  return {.peak = peak_,
+          .context = measurement_.context,
+          .is_whole = is_whole,
+          .has_no_context = awaits_context(),
+          .can_resume = run_->spec.abilities.saves};
+}
+
+bool Reservation::is_known_only_at_its_end() const {
+  const bool is_attached = run_->record.attached && !run_->record.attached->what.empty();
+  return on_gpu() && !script_.empty() && measurement_.has_context && !is_attached && !run_->spec.abilities.saves;
 }
 
 void Reservation::on(const wire::Progress& progress) {
   held_ = progress.held;
+  compute_.pace.step_time = progress.step_time;
+  if (!first_step_) first_step_ = progress.step;
+  if (progress.step > *first_step_ && !std::exchange(has_stepped_, true) && on_gpu() && !awaits_context())
+    means_.ledger.health.note_start(device_.name, start_key());
   const int others = static_cast<int>(means_.ledger.reservations.size()) - 1;
-  if (std::exchange(neighbours_told_, others) != others) send(wire::Neighbours{others});
+  if (std::exchange(neighbours_told_, others) != others) run_->attempt->send(wire::Neighbours{others});
   if (!progress.peak.is_zero()) note_peak({progress.peak + measurement_.context, {}});
 }
 
@@ -161,7 +222,7 @@ void Reservation::on(const wire::Grow& grow) {
   const auto answer = [this, grow](const Sample& sample) {
     measurement_.context = std::min(measurement_.context, sample.gpu.value_or(measurement_.context));
     cover({grow.bytes + measurement_.context, {}});
-    send(wire::Limit{limit(), true});
+    send_limit(true);
   };
   // The context that it assumed may be too large, so it looks before it refuses.
   if (on_gpu() && !measurement_.is_done && !cover({grow.bytes + measurement_.context, {}})) {
@@ -174,7 +235,7 @@ void Reservation::on(const wire::Grow& grow) {
 void Reservation::on(const wire::Measured& measured) {
   const auto settle = [this, measured](const Sample& sample) {
     on_measured(measured, sample);
-    if ((on_gpu() || is_choosing_) && !measured.is_repeated) send(wire::Limit{limit(), true});
+    if ((on_gpu() || is_choosing_) && !measured.is_repeated) send_limit(true);
   };
   if (on_gpu()) {
     means_.loop.spawn(with_fresh_sample(run_->attempt, settle));
@@ -188,9 +249,11 @@ void Reservation::settle_at(Footprint peak) {
   deadline_.cancel();
   const Footprint expected = larger_of(peak, means_.footprints.to_be_safe(*run_, device_.model));
   Footprint wanted = larger_of(scheduler::with_margin(expected, on_gpu()), memory().wanted);
-  if (run_->resources.memory || measurement_.is_unreadable) wanted.device = memory().reserved.device;
+  if (run_->resources.memory || measurement_.is_unreadable || (awaits_context() && !measurement_.is_absent))
+    wanted.device = memory().reserved.device;
   if (run_->resources.host_memory) wanted.host = memory().reserved.host;
   if (!on_gpu()) wanted.host = {};
+  if (measurement_.is_absent) wanted.device = {};
   resize(smaller_of(wanted, memory().reserved));
   if (wanted != memory().reserved) means_.ledger.grow(run_->record.id, smaller_of(peak, wanted), wanted);
 }
@@ -206,37 +269,47 @@ bool Reservation::insist_on_headroom() {
 void Reservation::on_measured(const wire::Measured& measured, const Sample& sample) {
   Footprint footprint{measured.peak, {}};
   held_ = measured.held;
+  watch_for_context(sample);
   if (on_gpu()) {
-    const bool counted = run_->spec.abilities.counts_memory;
-    measurement_.is_unreadable = !counted && !sample.gpu;
-    if (const Bytes seen = sample.gpu.value_or(Bytes()); counted && seen > measured.held) {
-      // One that says this again has trained on since, and may have grown.
-      measurement_.context =
-          measured.is_repeated ? std::min(measurement_.context, seen - measured.held) : seen - measured.held;
+    const bool counted = is_counted() || !measured.peak.is_zero();
+    const Bytes seen = sample.gpu.value_or(Bytes());
+    if (counted && seen > measured.held) {
+      // A script may not be standing still, and one that says this again has trained on since: they may have grown.
+      const Bytes most = measured.is_repeated ? measurement_.context : script_.empty() ? seen : largest_context;
+      measurement_.context = std::min(seen - measured.held, most);
     }
-    footprint = {counted ? measured.peak + measurement_.context : sample.gpu.value_or(Bytes()), measured.process_peak};
+    footprint = {std::max(seen, counted ? measured.peak + measurement_.context : Bytes()), measured.process_peak};
     // Peaks so far were reckoned with a context that was only assumed.
-    if (counted) peak_.device = {};
+    if (counted && script_.empty()) footprint.device = measured.peak + measurement_.context;
+    if (counted) peak_.device = script_.empty() ? Bytes() : most_by_driver_;
     if (counted && run_->record.attempts == 1) memory().peak.device = {};
+    measurement_.is_unreadable = !awaits_context() && footprint.device.is_zero() && peak_.device.is_zero();
   }
-  note_peak(footprint);
+  note_peak(larger_of(footprint, peak_));
   if (is_choosing_ && !insist_on_headroom()) return;
   measurement_.is_done = true;
   memory().measured = peak_;
-  means_.footprints.remember(*run_, device_.model, {peak_, measurement_.context});
-  settle_at(means_.footprints.measured(run_->spec.footprint_key, device_.model).value_or(KnownFootprint{peak_}).peak);
-  means_.runs.note(*run_, "measured",
-                   measurement_.is_unreadable
-                       ? fmt("The driver does not say what it holds, so it has {} to itself.", device_.name)
-                       : fmt("It takes {}, and keeps {} on {}.", human(peak_.device), human(memory().reserved.device),
-                             device_.name));
+  if (awaits_context()) means_.footprints.remember_card_use(script_, false);
+  if (awaits_context() && run_->may_lend_card()) leave_card();
+  if (!is_known_only_at_its_end()) means_.footprints.remember(*run_, device_.model, known(false));
+  means_.footprints.remember_compute(*run_, device_.model, compute_.measured());
+  settle_at(larger_of(
+      peak_, means_.footprints.measured(run_->spec.footprint_key, device_.model).value_or(KnownFootprint{}).peak));
+  std::string finding =
+      fmt("It takes {}, and keeps {} on {}.", human(peak_.device), human(memory().reserved.device), device_.name);
+  if (measurement_.is_unreadable)
+    finding = fmt("The driver does not say what it holds, so it has {} to itself.", device_.name);
+  if (awaits_context())
+    finding =
+        fmt("It trains on the CPU, with no context on {}, and takes {} of the host.", device_.name, human(peak_.host));
+  means_.runs.note(*run_, "measured", finding);
 }
 
 bool Reservation::is_alone() const {
   const auto is_beside_it = [&](const auto& entry) {
     const RunRecord& other = entry.second->record;
     return (other.process || other.state == State::running) && other.id != run_->record.id &&
-           std::ranges::count(other.devices, device_.name) > 0;
+           !other.memory.measurement.is_absent && std::ranges::count(other.devices, device_.name) > 0;
   };
   return !means_.ledger.external_on(device_).present && std::ranges::none_of(means_.runs.active(), is_beside_it);
 }
@@ -249,78 +322,24 @@ bool Reservation::could_be_given(Footprint excess) const {
 }
 
 Footprint Reservation::observe(const Sample& sample) {
+  watch_for_context(sample);
+  note_compute(sample);
   const Bytes on_card = sample.gpu.value_or(held_on_card().value_or(Bytes()));
   const Footprint seen =
       on_gpu() ? Footprint{on_card, sample.process} : Footprint{sample.process * (1.0 / run_->resources.replicas), {}};
   note_peak(seen);
   last_seen_ = seen;
+  most_by_driver_ = std::max(most_by_driver_, sample.gpu.value_or(Bytes()));
   if (!is_alone()) shared_at_ = means_.loop.now();
   most_external_ = std::max(most_external_, means_.ledger.external_on(device_).bytes);
   if (larger_of(memory().reserved, seen) == memory().reserved) return {};
   if (measurement_.is_done) ++unannounced_growths_;
-  if (cover(seen)) return {};
+  if (cover(seen)) {
+    if (measurement_.is_done || measurement_.is_absent)
+      means_.footprints.raise_for_siblings(*run_, device_.model, peak_);
+    return {};
+  }
   return {seen.device - memory().reserved.device, seen.host - memory().reserved.host};
-}
-
-void Reservation::close(bool healthy) {
-  deadline_.cancel();
-  if (healthy && !memory().measured && run_->record.step > 0) memory().measured = remembered_;
-  if (healthy && measurement_.is_done && run_->record.warning.empty() && unannounced_growths_ < growths_of_a_leak)
-    means_.footprints.remember(
-        *run_, device_.model,
-        {.peak = peak_, .context = measurement_.context, .is_whole = run_->attempt->has_finished()});
-}
-
-AttemptOutcome Reservation::after_running_out(const std::optional<wire::Shortage>& shortage) {
-  MemoryRecord& record = memory();
-  const bool on_host = on_gpu() && (shortage ? shortage->on_host : evicted_for_host_);
-  const auto part = on_host ? &Footprint::host : &Footprint::device;
-  const scheduler::Snapshot now = means_.ledger.snapshot();
-  Bytes had = reserved_at_eviction_.value_or(record.reserved).*part;
-  // Nothing holds a script to its reservation, so one that ran out alone has had the whole device.
-  const bool was_alone = is_alone() && (!shared_at_ || means_.loop.now() - *shared_at_ > time_to_exit);
-  if (shortage && !on_host && was_alone && !run_->spec.abilities.counts_memory)
-    had = run_->resources.memory.value_or(device_.budget);
-  // What another program has taken was never really its to have, even if that has left again.
-  if (const auto index = means_.ledger.inventory.index_of(device_.name); index && on_gpu() && !on_host) {
-    had = std::min(had, device_.budget - std::max(now.devices[*index].held_by_others,
-                                                  most_external_ - (device_.total - device_.budget)));
-  }
-  Bytes needed = larger_of(peak_, with_headroom_).*part;
-  if (shortage && !shortage->needed.is_zero())
-    needed = std::max(needed, shortage->needed + (on_host ? Bytes() : measurement_.context));
-  const std::string what = needed > had
-                               ? fmt("It needed {}{}", human(needed), on_host ? " of host memory" : "")
-                               : fmt("It ran out of {}memory with {} reserved", on_host ? "host " : "", human(had));
-
-  // Other programs are always on the host, and may go back to the least that they have held.
-  const Bytes on_the_host =
-      std::min(now.host_budget, means_.ledger.inventory.host_total - means_.ledger.least_external_on_host);
-  scheduler::Shortfall shortfall{had, needed, on_host ? run_->resources.host_memory : run_->resources.memory,
-                                 on_host ? on_the_host : Bytes()};
-  std::string roomiest = "the host";
-  for (const size_t index : on_host ? std::vector<size_t>{} : means_.ledger.options_of(run_->spec, run_->resources)) {
-    const Bytes room = scheduler::most_by_waiting(now.devices[index], on_the_host);
-    if (room > shortfall.most) std::tie(shortfall.most, roomiest) = std::tie(room, now.devices[index].name);
-  }
-  const Bytes most = shortfall.most;
-  // Another program may have come and gone while there was no supervisor to see it.
-  if (was_adopted_ && !shortfall.fixed) shortfall.had = std::min(had, most * 0.9);
-  switch (scheduler::verdict_on(shortfall)) {
-    case scheduler::Verdict::over_fixed_size:
-      return {Transition::fail, Reason::out_of_memory,
-              fmt("{}, and resources.{} gives it {}. Raise that, or remove it to have the run measured.", what,
-                  on_host ? "host_memory" : "memory", human(shortfall.fixed.value_or(had)))};
-    case scheduler::Verdict::cannot_fit:
-      return {Transition::fail, Reason::out_of_memory, fmt("{}, and {} has {} in all.", what, roomiest, human(most))};
-    case scheduler::Verdict::try_again: break;
-  }
-  record.needed.*part = std::min(most, std::max(needed, had + mebibytes(1)));
-  record.wanted.*part = scheduler::next_request(shortfall, record.wanted.*part, true);
-  return {Transition::requeue, Reason::waiting_for_memory,
-          fmt("{}, and there was no more room on {}. It will {} with {}.", what, device_.name,
-              run_->spec.abilities.saves ? "resume" : "start again from the beginning",
-              human(std::min(most, record.wanted.*part)))};
 }
 
 }  // namespace engine

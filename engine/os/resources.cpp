@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,6 +10,7 @@
 #include <fstream>
 #include <optional>
 #include <sstream>
+#include <utility>
 
 #include "os/files.hpp"
 #include "os/process.hpp"
@@ -29,15 +31,33 @@ std::optional<uint64_t> kilobyte_field(const std::string& text, std::string_view
 
 std::string proc_text(const std::string& path) { return "\n" + try_read_file(path).value_or(""); }
 
+/// Its part of the shared memory that it can write to. Data that it only reads from a tmpfs was there before it.
+uint64_t shared_memory(pid_t pid) {
+  std::istringstream mappings(try_read_file(fmt("/proc/{}/smaps", pid)).value_or(""));
+  uint64_t total = 0;
+  bool counts = false;
+  for (std::string line; std::getline(mappings, line);) {
+    const auto has = [&](const char* text) { return line.find(text) != std::string::npos; };
+    if (has(" rw-s "))
+      counts = has(" /dev/zero") || has(" /dev/shm/") || has(" /memfd:") || has(" /SYSV") || has(" [anon_shmem:");
+    if (line.starts_with("Pss:") && std::exchange(counts, false))
+      total += kilobyte_field("\n" + line, "Pss").value_or(0);
+  }
+  return total;
+}
+
 uint64_t private_memory(pid_t pid, bool shares_with_family) {
   auto text = try_read_file(fmt("/proc/{}/smaps_rollup", pid));
   if (!text) text = try_read_file(fmt("/proc/{}/smaps", pid));
   if (!text) return 0;
   const auto field = [&](std::string_view name) { return kilobyte_field(*text, name).value_or(0); };
+  // Going through each mapping is slow. Before Linux 5.3 there is no telling whether it is needed.
+  const bool may_share = kilobyte_field(*text, "Pss_Shmem").value_or(UINT64_MAX) > (uint64_t{1} << 20U);
+  const uint64_t elsewhere = field("SwapPss") + (may_share ? shared_memory(pid) : 0);
   // Pages shared after a fork are private to no process, so each is charged its proportional share.
-  if (const auto part = kilobyte_field(*text, "Pss_Anon"); part && shares_with_family) return *part + field("SwapPss");
+  if (const auto part = kilobyte_field(*text, "Pss_Anon"); part && shares_with_family) return *part + elsewhere;
   // A file on tmpfs is always dirty, and pages shared with the plugin host are anonymous: it takes both to count.
-  return std::min(field("Private_Dirty"), field("Anonymous")) + field("SwapPss");
+  return std::min(field("Private_Dirty"), field("Anonymous")) + elsewhere;
 }
 
 /// This process's cgroup and those above it, under both versions' layouts.
@@ -52,6 +72,14 @@ std::vector<fs::path> cgroup_directories(const std::string& controller) {
     for (const auto& step : fs::path(parts[2]).relative_path()) directories.push_back(directory /= step);
   }
   return directories;
+}
+
+double seconds_waiting(const fs::path& schedstat) {
+  std::istringstream nanoseconds(try_read_file(schedstat).value_or(""));
+  double running = 0;
+  double waiting = 0;
+  nanoseconds >> running >> waiting;
+  return waiting / 1e9;
 }
 
 /// Nothing for "max", -1 or a missing file.
@@ -96,26 +124,73 @@ uint64_t memory_below_peak() {
 
 void forget_memory_peak() { std::ofstream("/proc/self/clear_refs") << 5; }
 
-double seconds_waiting_for_a_core() {
-  std::istringstream nanoseconds(try_read_file("/proc/thread-self/schedstat").value_or(""));
-  double running = 0;
-  double waiting = 0;
-  nanoseconds >> running >> waiting;
-  return waiting / 1e9;
-}
+double seconds_waiting_for_a_core() { return seconds_waiting("/proc/thread-self/schedstat"); }
 
 HostMemory host_memory() {
   static const std::vector<fs::path> cgroups = cgroup_directories("memory");
   const std::string info = proc_text("/proc/meminfo");
-  HostMemory memory{kilobyte_field(info, "MemTotal").value_or(0), kilobyte_field(info, "MemAvailable").value_or(0)};
+  return within_cgroups(
+      {kilobyte_field(info, "MemTotal").value_or(0), kilobyte_field(info, "MemAvailable").value_or(0)}, cgroups);
+}
+
+HostMemory within_cgroups(HostMemory host, const std::vector<fs::path>& cgroups) {
+  struct Layout {
+    const char* limit;
+    const char* usage;
+    const char* prefix;
+  };
+  const uint64_t installed = host.total;
   for (const auto& directory : cgroups) {
-    for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
-      const auto limit = positive_number(try_read_file(directory / name).value_or(""));
-      if (limit && *limit < static_cast<double>(memory.total)) memory.total = static_cast<uint64_t>(*limit);
+    const auto number_in = [&](const char* name) {
+      return std::strtoull(try_read_file(directory / name).value_or("").c_str(), nullptr, 10);
+    };
+    for (const Layout& layout : {Layout{"memory.max", "memory.current", ""},
+                                 Layout{"memory.limit_in_bytes", "memory.usage_in_bytes", "total_"}}) {
+      const uint64_t limit = number_in(layout.limit);
+      if (limit == 0 || limit >= installed) continue;
+      // The page cache counts against the limit, and gives way.
+      const std::string statistics = proc_text(directory / "memory.stat");
+      uint64_t used = number_in(layout.usage);
+      for (const char* cache : {"active_file", "inactive_file", "slab_reclaimable"}) {
+        const std::string label = fmt("\n{}{} ", layout.prefix, cache);
+        if (const size_t at = statistics.find(label); at != std::string::npos)
+          used -= std::min<uint64_t>(used, std::strtoull(statistics.c_str() + at + label.size(), nullptr, 10));
+      }
+      host = {std::min(host.total, limit), std::min(host.available, limit - std::min(used, limit))};
     }
   }
-  memory.available = std::min(memory.available, memory.total);
-  return memory;
+  return host;
+}
+
+ProcessorTime processor_time_of(const std::vector<pid_t>& processes) {
+  static const auto ticks_a_second = static_cast<double>(::sysconf(_SC_CLK_TCK));
+  ProcessorTime total;
+  for (const pid_t pid : processes) {
+    const std::string status = try_read_file(fmt("/proc/{}/stat", pid)).value_or("");
+    const auto fields = split(status.substr(status.rfind(')') + 1), ' ');
+    // utime, stime, cutime and cstime.
+    for (size_t index = 12; index < std::min<size_t>(16, fields.size()); ++index)
+      total.running += std::strtod(fields[index].c_str(), nullptr) / ticks_a_second;
+    std::error_code has_ended;
+    for (fs::directory_iterator thread(fmt("/proc/{}/task", pid), has_ended), end; thread != end;
+         thread.increment(has_ended))
+      total.waiting += seconds_waiting(thread->path() / "schedstat");
+  }
+  return total;
+}
+
+CudaLoaded cuda_loaded_by(const std::vector<pid_t>& processes) {
+  CudaLoaded most = CudaLoaded::nothing;
+  for (const pid_t pid : processes) {
+    const std::string name(trim(try_read_file(fmt("/proc/{}/comm", pid)).value_or("")));
+    for (const char* client : {"docker", "podman", "nerdctl"}) {
+      if (name.starts_with(client)) return CudaLoaded::out_of_sight;
+    }
+    const std::string mappings = try_read_file(fmt("/proc/{}/maps", pid)).value_or("");
+    if (mappings.find("/libcudart") != std::string::npos) most = std::max(most, CudaLoaded::runtime);
+    if (mappings.find("/libcuda.so") != std::string::npos) most = CudaLoaded::driver;
+  }
+  return most;
 }
 
 int granted_cores() {

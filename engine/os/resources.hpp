@@ -3,10 +3,12 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <filesystem>
+#include <vector>
 
 namespace engine {
 
-/// The memory that a process and its descendants alone hold: no shared libraries, and no mapped files.
+/// The memory that a process and its descendants alone hold, shared memory included: no libraries, and no mapped files.
 uint64_t private_memory_of_tree(pid_t pid);
 
 /// The same with what they share with their parents, and a hundred times quicker to read.
@@ -28,6 +30,24 @@ struct HostMemory {
   uint64_t available = 0;
 };
 HostMemory host_memory();
+/// What is left of that under the limits of these cgroups, of either version.
+HostMemory within_cgroups(HostMemory host, const std::vector<std::filesystem::path>& cgroups);
+
+/// In seconds, over all their threads.
+struct ProcessorTime {
+  double running = 0;  ///< with that of their children that have ended
+  double waiting = 0;  ///< for a core
+};
+ProcessorTime processor_time_of(const std::vector<pid_t>& processes);
+
+/// How near any of those processes has come to a GPU.
+enum class CudaLoaded {
+  nothing,
+  runtime,      ///< as on importing a framework
+  driver,       ///< without which there is no context
+  out_of_sight  ///< it is a client of Docker's, whose containers are not its descendants
+};
+CudaLoaded cuda_loaded_by(const std::vector<pid_t>& processes);
 
 /// The cores that this process may use, by its affinity and its cgroup's quota.
 int granted_cores();

@@ -13,7 +13,8 @@ json::object public_memory(const MemoryRecord& memory) {
   json::object result{{"measured", or_null(measured.device)},
                       {"reserved", or_null(memory.reserved.device)},
                       {"peak", or_null(memory.peak.device)},
-                      {"enforcement", or_null(memory.enforcement)}};
+                      {"enforcement", or_null(memory.enforcement)},
+                      {"has_left_card", memory.measurement.is_absent}};
   if (!memory.reserved.host.is_zero()) {
     result["host"] = {{"measured", or_null(measured.host)},
                       {"reserved", or_null(memory.reserved.host)},
@@ -76,6 +77,7 @@ json::object to_public(const RunRecord& run) {
           {"best", best},
           {"weights_epoch", encode(run.weights_epoch)},
           {"memory", public_memory(run.memory)},
+          {"compute", encode(run.compute)},
           {"seconds", run.seconds.count()},
           {"submitted_at", run.submitted_at},
           {"started_at", encode(run.started_at)},

@@ -26,6 +26,15 @@ struct JobDevice {
 };
 BOOST_DESCRIBE_STRUCT(JobDevice, (), (name, is_gpu))
 
+/// What a script may do on its cards.
+struct CardTerms {
+  bool is_lent = false;  ///< to other runs, so it must ask before it makes a context
+  Bytes cap;             ///< on its allocator; 0 for none
+
+  bool operator==(const CardTerms&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(CardTerms, (), (is_lent, cap))
+
 /// The first message, and the worker's only job.
 struct Job {
   static constexpr const char* tag = "job";
@@ -54,6 +63,7 @@ struct Job {
   int extensions = 0;
   std::vector<JobDevice> devices;
   Bytes limit;
+  CardTerms terms;
   std::vector<std::string> live_keys;
   std::vector<Change> changes;
   std::vector<std::string> swept_keys;
@@ -67,7 +77,7 @@ BOOST_DESCRIBE_STRUCT(Job, (),
                       (protocol, kind, environment, directory, umask, log, plugin_files, experiment, grace, standalone,
                        run, run_dir, token, attempt, extensions, devices, limit, live_keys, changes, capacity,
                        was_measured, is_probe, is_judged, is_choosing, inference, code, data_pins, keeps, inputs,
-                       journal, socket, swept_keys))
+                       journal, socket, swept_keys, terms))
 
 /// For the callback chain.
 struct Command {
@@ -85,8 +95,9 @@ struct Limit {
   static constexpr const char* tag = "limit";
   Bytes bytes;
   bool is_answer = false;
+  CardTerms terms;
 };
-BOOST_DESCRIBE_STRUCT(Limit, (), (bytes, is_answer))
+BOOST_DESCRIBE_STRUCT(Limit, (), (bytes, is_answer, terms))
 
 /// Answers Reported in a judged run. If the run is pruned, that command has come first.
 struct Judged {
@@ -229,6 +240,17 @@ struct Grow {
 };
 BOOST_DESCRIBE_STRUCT(Grow, (), (bytes))
 
+/// How a script stands with its cards: at each change, and now and then for a supervisor that adopts it.
+struct CardUse {
+  static constexpr const char* tag = "card_use";
+  bool asks_first = false;
+  bool has_asked = false;
+  Bytes cap;  ///< the one in force; 0 for none
+
+  bool operator==(const CardUse&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(CardUse, (), (asks_first, has_asked, cap))
+
 struct CommandDone {
   static constexpr const char* tag = "done";
   int64_t ticket = 0;
@@ -294,7 +316,7 @@ BOOST_DESCRIBE_STRUCT(Ended, (),
                       (outcome, reason, message, key_path, weights_epoch, shortage, profile, program, summary, score))
 
 using FromWorker = std::variant<Described, Checked, Happened, Started, Progress, Reported, Measured, Grow, CommandDone,
-                                Saving, NeedsTime, Ended, Provenance, Leaving, Rejoined, Logged, Learnt>;
+                                Saving, NeedsTime, Ended, Provenance, Leaving, Rejoined, Logged, Learnt, CardUse>;
 
 /// Null for a kind of message that has none.
 int64_t* serial_of(FromWorker& message);

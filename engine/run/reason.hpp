@@ -28,6 +28,7 @@ enum class Reason {
   cancelled,
   node_lost,
   waiting_for_slot,
+  waiting_for_compute,
   waiting_for_memory,
   waiting_for_device,
   waiting_for_worker,
@@ -44,9 +45,9 @@ enum class Reason {
 };
 BOOST_DESCRIBE_ENUM(Reason, user, shutdown, interrupted, finished, early_stopping, time_limit, pruned, preempted,
                     retrying, evicted, crashed, error, nan, invalid, out_of_memory, no_device, refused, cancelled,
-                    node_lost, waiting_for_slot, waiting_for_memory, waiting_for_device, waiting_for_worker,
-                    waiting_for_slurm, waiting_for_measurement, sweep_ended, failures, no_score, unused_parameter,
-                    input_changed, not_isolated, target_reached, space_exhausted)
+                    node_lost, waiting_for_slot, waiting_for_compute, waiting_for_memory, waiting_for_device,
+                    waiting_for_worker, waiting_for_slurm, waiting_for_measurement, sweep_ended, failures, no_score,
+                    unused_parameter, input_changed, not_isolated, target_reached, space_exhausted)
 
 /// One of those, a word that a callback has given, or none.
 class AnyReason {

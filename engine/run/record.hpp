@@ -133,8 +133,14 @@ struct Measurement {
   bool is_done = false;
   bool is_unreadable = false;  ///< the driver does not say what it holds
   Bytes context;
+  // Of a script on a GPU.
+  bool has_context = false;  ///< or may have one
+  bool is_absent = false;    ///< it has none, and has left the card to others
+  bool asks_first = false;   ///< its framework will wait for room before it makes one
+  bool has_asked = false;    ///< and has been given room
 };
-BOOST_DESCRIBE_STRUCT(Measurement, (), (is_awaited, is_done, is_unreadable, context))
+BOOST_DESCRIBE_STRUCT(Measurement, (),
+                      (is_awaited, is_done, is_unreadable, context, has_context, is_absent, asks_first, has_asked))
 
 struct MemoryRecord {
   std::optional<Footprint> measured;
@@ -245,6 +251,7 @@ struct RunRecord {
   std::optional<EpochRecord> former_best;
   std::optional<int64_t> weights_epoch;
   MemoryRecord memory;
+  ComputeShare compute;
   std::string warning;  ///< the watchdog's
 
   double submitted_at = 0;
@@ -261,7 +268,7 @@ BOOST_DESCRIBE_STRUCT(RunRecord, (),
                        epochs, step, max_steps, batch, steps_per_epoch, step_time, seconds, params, metrics, monitor,
                        best, weights_epoch, memory, warning, submitted_at, started_at, ended_at, extra_reports,
                        tested_on, mode, diverged, former_best, was_killed, can_resume, workdir, heard, stop_cause,
-                       attached, summary, logged))
+                       attached, summary, logged, compute))
 
 struct SweepSpec {
   json::value document;  ///< the experiment before a point is put in

@@ -100,6 +100,7 @@ Task<> Attempt::shorten_journal(std::shared_ptr<Attempt> self) {
 Task<> Attempt::open_when_stored(std::shared_ptr<Attempt> self) {
   // Or the next supervisor would not know of this worker, and would start another. A full disk holds up no run.
   co_await self->runs_.storage_.try_to_commit();
+  co_await self->lease_->await_room();
   self->worker_->open();
 }
 

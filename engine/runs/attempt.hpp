@@ -55,6 +55,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   void on(const wire::Reported& reported);
   void on(const wire::Measured& measured);
   void on(const wire::Grow& grow) { lease_->on(grow); }
+  void on(const wire::CardUse& use) { lease_->on(use); }
   void on(const wire::Happened& happened);
   void on(const wire::Logged& logged);
   void on(const wire::Learnt& learnt);

@@ -92,6 +92,11 @@ Task<AttemptOutcome> Attempt::settle(Exit exit) {
   if (is_setback(outcome)) outcome = after_setback(outcome, ++run_->setbacks, run_->spec.abilities.saves);
   lease_->close(!outcome.ran_out && !outcome.uses_a_retry && outcome.transition != Transition::fail);
   if (outcome.ran_out) outcome = co_await after_running_out(outcome);
+  const bool has_failed = outcome.uses_a_retry || outcome.reason == Reason::error || outcome.reason == Reason::crashed;
+  if (has_failed && !report.stop_cause) {
+    co_await lease_->look_again();
+    outcome = lease_->after_failing(outcome);
+  }
   co_return outcome;
 }
 

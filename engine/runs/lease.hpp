@@ -20,7 +20,10 @@ class ResourceLease {
   virtual std::shared_ptr<Worker> adopt(WorkerEvents events) = 0;
 
   virtual void on_started(int /*pid*/) {}
+  /// The worker is given its job once this is over.
+  virtual Task<> await_room() { co_return; }
   virtual void on(const wire::Rejoined& /*rejoined*/) {}
+  virtual void on(const wire::CardUse& /*use*/) {}
   virtual void on(const wire::Progress& progress) = 0;
   /// The worker may be standing still until these two have answered it.
   virtual void on(const wire::Measured& measured) = 0;
@@ -31,6 +34,8 @@ class ResourceLease {
   virtual void close(bool healthy) = 0;
   /// For a run that ran out: another program may have moved in since the last look, and be the whole cause.
   virtual Task<> look_again() { co_return; }
+  /// A run that has failed may be given another try, where its device could be to blame.
+  virtual AttemptOutcome after_failing(AttemptOutcome outcome) { return outcome; }
   /// The verdict on a run that ran out, or was evicted if there is no `shortage`. Notes what to ask for next.
   virtual AttemptOutcome after_running_out(const std::optional<wire::Shortage>& shortage) = 0;
 };

@@ -18,9 +18,11 @@ struct Run {
   /// Never stored, since it holds secrets. A run that has none cannot start until it is resumed.
   std::shared_ptr<const Environment> environment;
   std::shared_ptr<Attempt> attempt;
-  MemoryProfile profile;   ///< of a probe that has ended
-  bool is_judged = false;  ///< its worker waits after each report, for a pruner
-  bool removed = false;    ///< while a command was waiting with it in hand
+  MemoryProfile profile;               ///< of a probe that has ended
+  bool is_judged = false;              ///< its worker waits after each report, for a pruner
+  bool removed = false;                ///< while a command was waiting with it in hand
+  std::vector<std::string> failed_on;  ///< cards that may be to blame for its failing to start
+  bool has_missed_card = false;        ///< which it had lent, and came to unasked
   int64_t resumed_at_step = 0;
   int setbacks = 0;  ///< jobs in a row that Slurm ended, since it last resumed further on
 
@@ -28,6 +30,7 @@ struct Run {
   bool is_preemptible() const {
     return spec.abilities.saves && resources.preemptible.value_or(spec.abilities.resumes_exactly);
   }
+  bool may_lend_card() const { return !resources.memory && !resources.exclusive && !has_missed_card; }
   bool is_settled() const { return !is_active(record.state) && !record.process && !record.job.is_live; }
 };
 using RunPtr = std::shared_ptr<Run>;

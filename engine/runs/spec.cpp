@@ -8,6 +8,15 @@ const PluginBuild& model_build(const RunSpec& spec) {
   return spec.plugins.at(text_of(member(member(spec.experiment, "model"), "plugin")));
 }
 
+std::string script_key(const RunSpec& spec) {
+  const json::value& model = member(spec.experiment, "model");
+  if (text_of(member(model, "plugin")) != "command") return "";
+  const json::array identity{
+      member(model, "command"), member(model, "cwd"),
+      spec.submitter.code ? json::value(spec.submitter.code->hash) : member(spec.provenance, "inputs")};
+  return sha256(dump_json(identity)).substr(0, 32);
+}
+
 RunSpec make_spec(const Document& document, const std::map<std::string, PluginBuild>& plugins,
                   const Descriptions& descriptions, const json::value& data_shapes, const Submitter& submitter) {
   const auto uses = plugin_uses(document);

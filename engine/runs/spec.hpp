@@ -10,6 +10,8 @@ RunSpec make_spec(const Document& document, const std::map<std::string, PluginBu
                   const Descriptions& descriptions, const json::value& data_shapes, const Submitter& submitter);
 
 const PluginBuild& model_build(const RunSpec& spec);
+/// Equal for runs of one command on the same code, whatever their arguments. "" for a model that is no script.
+std::string script_key(const RunSpec& spec);
 
 /// The part of a job that checking and training share, but for its plugins' files.
 wire::Job job_for(const RunSpec& spec, const Environment& environment);

@@ -5,14 +5,22 @@
 namespace engine::scheduler {
 namespace {
 
-/// The most that `grower` could hold beside the others.
-Footprint room_for(const Snapshot& snapshot, const std::vector<Holding>& holdings, const Holding& grower) {
+/// The most that `grower` could hold beside the others. Where its card's memory is the host's, `need` divides that.
+Footprint room_for(const Snapshot& snapshot, const std::vector<Holding>& holdings, const Holding& grower,
+                   Footprint need) {
   const Ledger others =
       Ledger::of(snapshot, holdings, [&](const Holding& holding) { return holding.rank.id != grower.rank.id; });
   Footprint room{others.free_on(grower.devices.front()), others.free_on_host()};
   for (const size_t device : grower.devices) room.device = std::min(room.device, others.free_on(device));
   if (!snapshot.devices[grower.devices.front()].is_gpu) {
     room = {std::min(room.device, room.host * (1.0 / static_cast<double>(grower.devices.size()))), {}};
+  }
+  if (snapshot.devices[grower.devices.front()].is_unified) {
+    // While it is measured, its host memory grows at the cost of what it has shown no need for on the card.
+    const Bytes kept = std::min(grower.reserved.device, grower.measuring.value_or(grower.reserved).device);
+    const Bytes host =
+        std::max(grower.reserved.host, std::min(need.host * 1.1, room.host - std::max(kept, need.device)));
+    return {std::max(kept, std::min(room.device, room.host - host)), host};
   }
   // What it already holds is its own, even if another program has since moved in.
   return larger_of(room, grower.reserved);
@@ -37,20 +45,20 @@ std::optional<std::vector<Resize>> grow(const Snapshot& snapshot, RunId run, Foo
 
   std::vector<Resize> resizes;
   for (Holding& other : holdings) {
-    const Footprint room = room_for(snapshot, holdings, *grower);
+    const Footprint room = room_for(snapshot, holdings, *grower, need);
     if (covers(room, wanted)) break;
     if (!other.measuring || &other == &*grower) continue;
     const Bytes before = other.reserved.device;
-    const Bytes missing = std::max(wanted.device - room.device, wanted.host - room.host);
+    const Bytes missing = (wanted.device - room.device) + (wanted.host - room.host);
     other.reserved.device = std::min(before, std::max(before - missing, other.measuring->device));
-    if (room_for(snapshot, holdings, *grower) == room) {
+    if (room_for(snapshot, holdings, *grower, need) == room) {
       other.reserved.device = before;
     } else {
       resizes.push_back({other.rank.id, other.reserved});
     }
   }
 
-  const Footprint room = room_for(snapshot, holdings, *grower);
+  const Footprint room = room_for(snapshot, holdings, *grower, need);
   if (!covers(room, need)) return std::nullopt;
   resizes.push_back({run, smaller_of(wanted, room)});
   return resizes;

@@ -43,7 +43,7 @@ Bytes next_request(const Shortfall& shortfall, Bytes last_request, bool can_grow
 }
 
 Bytes most_by_waiting(const Device& device, Bytes on_host) {
-  if (!device.is_gpu) return std::min(device.budget, on_host);
+  if (device.is_in_host_memory()) return std::min(device.budget, on_host);
   // A program that holds a lot of a card may leave, and a display's little never does.
   const bool may_leave = device.held_by_others > std::max(device.budget * 0.05, gibibytes(1));
   return may_leave ? device.budget : device.budget - device.held_by_others;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "scheduler/compute.hpp"
 #include "scheduler/growth.hpp"
 #include "scheduler/ledger.hpp"
 #include "text/format.hpp"
@@ -10,7 +11,7 @@ namespace engine::scheduler {
 namespace {
 
 /// What keeps a run off a device. Memory comes last: when devices differ, it is the reason that is given.
-enum class Obstacle { none, closed, exclusive, slots, reserved, measuring, host_memory, memory };
+enum class Obstacle { none, closed, exclusive, slots, compute, kin, reserved, measuring, host_memory, memory };
 
 class Planner {
  public:
@@ -43,6 +44,11 @@ class Planner {
 
   const Device& device_of(const Option& option) const { return snapshot_.devices[option.device]; }
 
+  /// The device whose slots and compute it would take.
+  size_t seat_of(const Option& option) const {
+    return option.is_absent ? snapshot_.first_cpu().value_or(option.device) : option.device;
+  }
+
   /// An unmeasured run is not started in a sliver, where it would most likely only run out.
   Footprint least_for(const Request& request, const Option& option) const {
     if (option.need) return *option.need;
@@ -52,12 +58,14 @@ class Planner {
     const Bytes room = device.budget - device.held_by_others;
     if (!device.is_gpu) return {std::max(std::min(std::min(room, host_room) * 0.25, gibibytes(4)), mebibytes(1)), {}};
     const Bytes host = request.host_while_unmeasured;
-    return {std::min(device.budget * 0.25, gibibytes(4)), host.is_zero() ? first_host_reservation(snapshot_) : host};
+    const bool has_host = request.is_arriving || !host.is_zero();
+    return {std::min(device.budget * 0.25, gibibytes(4)), has_host ? host : first_host_reservation(snapshot_)};
   }
 
   Bytes least_on_host(const Request& request, const Option& option) const {
     const Footprint need = least_for(request, option);
-    return device_of(option).is_gpu ? need.host : need.device * static_cast<double>(request.replicas);
+    return need.host +
+           (device_of(option).is_in_host_memory() ? need.device * static_cast<double>(request.replicas) : Bytes());
   }
 
   bool could_ever_hold(const Request& request, const Option& option) const {
@@ -85,32 +93,52 @@ class Planner {
                human(snapshot_.host_budget));
   }
 
-  Obstacle obstacle(const Ledger& ledger, const Request& request, const Option& option) const {
-    const Device& device = device_of(option);
+  bool has_compute_for(const Ledger& ledger, const Request& request, const Option& option) const {
+    const Device& seat = snapshot_.devices[seat_of(option)];
+    const Ledger::Load& load = ledger.load(seat_of(option));
+    if (load.runs == 0 || seat.compute == 0 || request.is_arriving) return true;
+    if (!seat.is_gpu) return has_cores_for(option.compute.cores, load.compute.cores, seat.compute);
+    return has_card_for(option.compute.card, load.compute.card) &&
+           has_cores_for(option.compute.cores, ledger.cores_feeding_cards(), snapshot_.cores);
+  }
+
+  static bool awaits_kin(const Ledger& ledger, const Request& request, const Option& option) {
+    if (request.is_arriving || option.is_absent) return false;
     const Ledger::Load& load = ledger.load(option.device);
-    if (!device.closed.empty()) return Obstacle::closed;
-    if (load.runs > 0) {
-      if (load.exclusive || request.exclusive) return Obstacle::exclusive;
-      if (load.runs >= device.slots || (device.threads > 0 && load.threads + request.threads > device.threads))
-        return Obstacle::slots;
-    }
+    return request.rank.priority < load.lent_at_priority ||
+           (!option.need && std::ranges::find_first_of(load.kept_from, request.kin) != load.kept_from.end());
+  }
+
+  Obstacle obstacle(const Ledger& ledger, const Request& request, const Option& option) const {
+    const Ledger::Load& load = ledger.load(option.device);
+    if (!device_of(option).closed.empty() && (!request.is_arriving || device_of(option).refuses_contexts))
+      return Obstacle::closed;
+    if (!option.is_absent && load.runs > 0 && (load.exclusive || request.exclusive)) return Obstacle::exclusive;
+    if (ledger.load(seat_of(option)).runs >= snapshot_.devices[seat_of(option)].slots) return Obstacle::slots;
+    if (awaits_kin(ledger, request, option)) return Obstacle::kin;
     const Footprint need = least_for(request, option);
     const bool short_of_memory = need.device > ledger.free_on(option.device);
     if (load.measuring && (short_of_memory || !option.need)) return Obstacle::measuring;
     if (short_of_memory) return Obstacle::memory;
-    return least_on_host(request, option) > ledger.free_on_host() ? Obstacle::host_memory : Obstacle::none;
+    // Scripts that use no card must leave enough of the host for one that does.
+    const bool leaves_room = option.is_absent && ledger.load(seat_of(option)).runs > 0;
+    const Bytes spare = leaves_room ? first_host_reservation(snapshot_) : Bytes();
+    if (least_on_host(request, option) + spare > ledger.free_on_host()) return Obstacle::host_memory;
+    return has_compute_for(ledger, request, option) ? Obstacle::none : Obstacle::compute;
   }
 
   /// A later run may use a reserved device only if the first waiting run will fit once the earlier ones have ended.
   /// So gaps are filled, and its wait is still bounded.
   bool would_delay_backfiller(const Request& request, const Option& option) const {
-    if (first_waiting_ == nullptr || !plan_.backfill) return false;
+    // The first may be waiting for the very host memory that an arriving run holds.
+    if (first_waiting_ == nullptr || !plan_.backfill || request.is_arriving) return false;
     const auto& kept = plan_.backfill->devices;
     Ledger with_it = backfilled_;
     with_it.add({.devices = {option.device},
                  .reserved = least_for(request, option),
-                 .threads = request.threads,
-                 .exclusive = request.exclusive});
+                 .compute = option.compute,
+                 .exclusive = request.exclusive,
+                 .is_absent = option.is_absent});
     return std::ranges::any_of(first_waiting_->options, [&](const Option& wanted) {
       if (std::ranges::count(kept, wanted.device) == 0) return false;
       const Obstacle after = obstacle(with_it, *first_waiting_, wanted);
@@ -135,13 +163,14 @@ class Planner {
     // The fewest neighbours first, for compute. Then the tightest fit, or the most room in which to be measured.
     const auto preference = [&](const Option* option) {
       const auto free = static_cast<int64_t>(ledger_.free_on(option->device).count());
-      return std::tuple(ledger_.load(option->device).runs, option->need ? free : -free, option->device);
+      const Ledger::Load& load = ledger_.load(option->device);
+      return std::tuple(load.runs, load.absent, option->need ? free : -free, option->device);
     };
     std::ranges::sort(open, {}, preference);
     open.resize(request.replicas);
     std::ranges::sort(open, {}, &Option::device);
 
-    Placement placement{.run = request.rank.id};
+    Placement placement{.run = request.rank.id, .is_absent = open.front()->is_absent};
     Bytes room = ledger_.free_on(open.front()->device);
     for (const Option* option : open) {
       placement.devices.push_back(option->device);
@@ -152,17 +181,30 @@ class Planner {
       room = std::min(room, ledger_.free_on(option->device));
     }
     if (placement.reserved.device > room) return false;
-    const bool on_gpu = device_of(*open.front()).is_gpu;
-    if (!on_gpu) room = std::min(room, ledger_.free_on_host() * (1.0 / static_cast<double>(request.replicas)));
+    if (device_of(*open.front()).is_in_host_memory())
+      room = std::min(
+          room, (ledger_.free_on_host() - placement.reserved.host) * (1.0 / static_cast<double>(request.replicas)));
     if (placement.measuring) placement.reserved.device = room;
 
-    Holding holding{request.rank, placement.devices, placement.reserved, {}, request.threads, request.exclusive, false};
+    Holding holding{.rank = request.rank,
+                    .devices = placement.devices,
+                    .reserved = placement.reserved,
+                    .compute = open.front()->compute,
+                    .exclusive = request.exclusive,
+                    .preemptible = false,
+                    .is_absent = placement.is_absent};
     if (placement.measuring) holding.measuring = Footprint{};
     ledger_.add(holding);
     backfilled_.add(holding);
     holdings_.push_back(std::move(holding));
     plan_.placements.push_back(std::move(placement));
     return true;
+  }
+
+  /// A run that has lent its card takes it back from those that came after it.
+  static bool outranks(const Request& request, const Holding& holding) {
+    return holding.rank.priority < request.rank.priority ||
+           (request.is_arriving && holding.rank.priority == request.rank.priority && holding.rank.id > request.rank.id);
   }
 
   /// Whom to pause on one device so that `request` fits there; nothing if that cannot be done.
@@ -180,7 +222,7 @@ class Planner {
     if (first == Obstacle::measuring) return std::nullopt;
     for (Holding& holding : holdings_) {
       const bool in_the_way = first == Obstacle::host_memory || std::ranges::count(holding.devices, option.device) > 0;
-      if (in_the_way && holding.preemptible && !holding.leaving && holding.rank.priority < request.rank.priority)
+      if (in_the_way && holding.preemptible && !holding.leaving && outranks(request, holding))
         victims.push_back(&holding);
     }
     if (victims.empty() || fits_without_them() != Obstacle::none) return std::nullopt;
@@ -197,7 +239,7 @@ class Planner {
 
   /// Gives the devices that are being cleared. One run is served at a time, so that none is paused in vain.
   std::vector<size_t> preempt_for(const Request& request) {
-    const auto outranked = [&](const Holding& holding) { return holding.rank.priority < request.rank.priority; };
+    const auto outranked = [&](const Holding& holding) { return outranks(request, holding); };
     if (clearing_ || std::ranges::none_of(holdings_, outranked)) return {};
     std::vector<std::pair<size_t, std::vector<Holding*>>> choices;
     for (const Option& option : request.options) {
@@ -225,7 +267,9 @@ class Planner {
       // Only where our own runs are what is in the way: there is no telling when another program will leave.
       std::vector<const Option*> hopeful;
       for (const Option& option : request.options) {
-        if (obstacle(Ledger(snapshot_), request, option) == Obstacle::none) hopeful.push_back(&option);
+        if (!option.is_absent && !awaits_kin(ledger_, request, option) &&
+            obstacle(Ledger(snapshot_), request, option) == Obstacle::none)
+          hopeful.push_back(&option);
       }
       if (hopeful.size() < request.replicas) return;
       const auto preference = [&](const Option* option) {
@@ -259,16 +303,26 @@ class Planner {
     if (nearest == nullptr)
       return {id, Reason::waiting_for_device, fmt("It needs {} at once.", count_of(request.replicas, "device"))};
     const Device& device = device_of(*nearest);
+    const std::string& seat = snapshot_.devices[seat_of(*nearest)].name;
+    const std::string neighbours = count_of(static_cast<size_t>(ledger_.load(seat_of(*nearest)).runs), "run");
     switch (worst) {
       case Obstacle::closed: return {id, Reason::waiting_for_device, fmt("{} is {}.", device.name, device.closed)};
       case Obstacle::exclusive:
         return {
             id, Reason::waiting_for_device,
             fmt("{} {}", device.name, request.exclusive ? "must be empty for it." : "is held by an exclusive run.")};
-      case Obstacle::slots:
-        return {id, Reason::waiting_for_slot,
-                fmt("{} is busy with {}.", device.name,
-                    count_of(static_cast<size_t>(ledger_.load(nearest->device).runs), "run"))};
+      case Obstacle::slots: return {id, Reason::waiting_for_slot, fmt("{} is busy with {}.", seat, neighbours)};
+      case Obstacle::compute: {
+        const bool lacks_cores = seat == device.name && device.is_gpu &&
+                                 has_card_for(nearest->compute.card, ledger_.load(nearest->device).compute.card);
+        return {id, Reason::waiting_for_compute,
+                lacks_cores ? "The runs on GPUs keep every core busy, and one more would only slow them."
+                            : fmt("{} is kept busy by {}, and one more would only slow it.", seat, neighbours)};
+      }
+      case Obstacle::kin:
+        return {
+            id, Reason::waiting_for_measurement,
+            fmt("Another run has gone first on {}, and has yet to show how much of the card it needs.", device.name)};
       case Obstacle::reserved:
         return {id, Reason::waiting_for_memory,
                 fmt("{} is being kept for run {}, which is ahead of it.", device.name, label(first_waiting_->rank.id))};

@@ -13,6 +13,7 @@ struct Placement {
   std::vector<size_t> devices;
   Footprint reserved;
   bool measuring = false;
+  bool is_absent = false;
 };
 
 struct Wait {

@@ -17,7 +17,7 @@ std::optional<Footprint> size_on(const Snapshot& snapshot, size_t index, const D
   }
   if (demand.fixed_device) least.device = wanted.device = *demand.fixed_device;
   if (demand.fixed_host) least.host = wanted.host = *demand.fixed_host;
-  if (wanted.device.is_zero()) return std::nullopt;
+  if (wanted.device.is_zero() && !demand.is_absent) return std::nullopt;
 
   const Bytes host_room = snapshot.host_budget - snapshot.host_held_by_others;
   Footprint room{device.budget - device.held_by_others, host_room};
@@ -25,8 +25,11 @@ std::optional<Footprint> size_on(const Snapshot& snapshot, size_t index, const D
     room = {std::min(room.device, host_room), {}};
     least.host = {};
   } else if (wanted.host.is_zero()) {
-    wanted.host = first_host_reservation(snapshot);
+    // Nothing of it has been measured, and it is the host that it will fill.
+    wanted.host = demand.is_absent ? host_room * (1.0 / 6) : first_host_reservation(snapshot);
   }
+  if (demand.is_absent) return Footprint{{}, std::max(least.host, std::min(wanted.host, host_room))};
+  if (device.is_unified) room.device = std::min(room.device, host_room - wanted.host);
   // Never a sliver, however much other programs have taken.
   least.device = std::max(least.device, std::min(wanted.device, device.budget) * 0.5);
   return larger_of(least, smaller_of(wanted, room));

@@ -21,6 +21,7 @@ struct Demand {
   Footprint wanted;  ///< since then
   std::optional<Bytes> fixed_device;
   std::optional<Bytes> fixed_host;
+  bool is_absent = false;  ///< it is expected to make no context
 };
 
 /// What to reserve on that device. Nothing if it has yet to be measured.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,8 +17,18 @@ struct Device {
   Bytes budget;
   Bytes held_by_others;  ///< the part of the budget that other programs have taken
   int slots = 1;
-  int threads = 0;     ///< that its runs may have between them; 0: any number
-  std::string closed;  ///< why it takes no new run, if it takes none
+  int compute = 0;                ///< its cores, or 1 on a GPU; 0 leaves it to the slots
+  std::string closed;             ///< why it takes no new run, if it takes none
+  bool is_unified = false;        ///< a GPU whose memory is the host's
+  bool refuses_contexts = false;  ///< it is closed to the runs that have lent it too
+
+  bool is_in_host_memory() const { return !is_gpu || is_unified; }
+};
+
+/// What a run is counted as using of each of its devices' compute.
+struct Compute {
+  double cores = 0;
+  double card = 0;
 };
 
 /// Lower goes first.
@@ -39,25 +50,31 @@ struct Holding {
   Footprint reserved;
   /// While it is being measured: the part of its reservation that it has shown a need for.
   std::optional<Footprint> measuring;
-  int threads = 1;
+  Compute compute;
   bool exclusive = false;
   bool preemptible = true;
-  bool leaving = false;  ///< it has been told to go
+  bool leaving = false;    ///< it has been told to go
+  bool is_absent = false;  ///< it has no context on its cards, and counts as a run on the CPU
+  /// Unmeasured runs of this kin stay off its cards, until it has shown what they need.
+  std::string goes_first_for;
 };
 
 /// One device that a run could use.
 struct Option {
   size_t device = 0;
   std::optional<Footprint> need;  ///< nothing until it has been measured on such a device
+  Compute compute;
+  bool is_absent = false;  ///< it is expected to make no context
 };
 
 struct Request {
   Rank rank;
   std::vector<Option> options;
   size_t replicas = 1;
-  int threads = 1;
   bool exclusive = false;
-  Bytes host_while_unmeasured;  ///< on a GPU; 0 leaves it to the scheduler
+  Bytes host_while_unmeasured;     ///< on a GPU; 0 leaves it to the scheduler
+  std::array<std::string, 2> kin;  ///< its script and its sweep, or ""
+  bool is_arriving = false;        ///< it runs already, absent from its cards, and now asks for room on them
 };
 
 /// The devices kept for the first run that could not start.
@@ -70,9 +87,16 @@ struct Snapshot {
   std::vector<Device> devices;
   Bytes host_budget;
   Bytes host_held_by_others;
+  int cores = 0;  ///< that runs on GPUs have between them; 0: any number
   std::vector<Holding> holdings;
   std::vector<Request> queue;
   std::optional<BackfillReservation> backfill;  ///< from the last plan
+
+  /// Where runs that are absent from their cards are counted.
+  std::optional<size_t> first_cpu() const {
+    const auto found = std::ranges::find(devices, false, &Device::is_gpu);
+    return found == devices.end() ? std::nullopt : std::optional(static_cast<size_t>(found - devices.begin()));
+  }
 };
 
 }  // namespace engine::scheduler

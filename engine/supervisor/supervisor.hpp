@@ -37,7 +37,7 @@ struct Supervisor {
   Dispatcher dispatcher{effects.loop, runs, config};
 
   DeviceLedger ledger;
-  MemoryMonitor monitor{effects.loop, runs, dispatcher, ledger, effects.machine};
+  RunMonitor monitor{effects.loop, runs, dispatcher, ledger, effects.machine};
   LocalPlacement local;
 
   Sweeps sweeps{effects.loop, storage, runs};

@@ -16,7 +16,7 @@ Element memory_bar(const Board& board, const json::value& device, int width) {
   const auto cells_for = [&](double bytes) { return static_cast<int>(std::lround(bytes / budget * width)); };
   std::map<int64_t, const json::value*> holdings;
   for (const auto& holding : board.holdings) {
-    if (std::ranges::count(holding.at("devices").as_array(), device.at("name")) > 0)
+    if (integer_at(holding, "bytes") > 0 && std::ranges::count(holding.at("devices").as_array(), device.at("name")) > 0)
       holdings[integer_at(holding, "run")] = &holding;
   }
   Elements parts;
@@ -40,13 +40,18 @@ Element memory_bar(const Board& board, const json::value& device, int width) {
 }
 
 Element device_row(const Board& board, const json::value& device, int name_width, int width) {
-  const bool is_roomy = width >= 60;
+  const bool is_roomy = width >= 70;
   const std::string closed = text_at(device, "closed");
   const std::string reserved = client::bytes_text(device.at("reserved"));
-  const std::string figures = is_roomy ? fmt("{} of {}  {}/{} slots", reserved, client::bytes_text(device.at("budget")),
-                                             device.at("runs").as_array().size(), integer_at(device, "slots"))
+  const size_t runs = device.at("runs").as_array().size();
+  const std::string seats = member(device, "has_fixed_slots") == json::value(true)
+                                ? fmt("{}/{} slots", runs, integer_at(device, "slots"))
+                                : count_of(runs, "run");
+  const std::string busy = client::utilization_text(device);
+  const std::string figures = is_roomy ? fmt("{} of {}  {}{}", reserved, client::bytes_text(device.at("budget")), seats,
+                                             busy.empty() ? "" : fmt(" {:>4} busy", busy))
                                        : reserved;
-  const int figures_width = is_roomy ? 33 : 9;
+  const int figures_width = is_roomy ? 42 : 9;
   const int bar_width = std::max(width - name_width - figures_width - 3, 1);
   return hbox({text(" "), left(text_at(device, "name"), name_width + 1) | bold, memory_bar(board, device, bar_width),
                closed.empty() ? right(figures, figures_width) : right(closed, figures_width) | color(Color::Yellow),

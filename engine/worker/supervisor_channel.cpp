@@ -42,6 +42,7 @@ wire::Job SupervisorChannel::receive_job() {
   auto job = std::get<wire::Job>(std::move(message));
   grace_ = job.grace;
   limit_ = job.limit;
+  terms_ = job.terms;
   closed_ = job.standalone;
   if (job.standalone) return job;
   capacity_ = job.capacity.device;
@@ -125,6 +126,7 @@ void SupervisorChannel::deliver_buffered() {
     const auto* limit = std::get_if<wire::Limit>(&message);
     if (limit != nullptr) {
       limit_ = limit->bytes;
+      terms_ = limit->terms;
       has_updates_ = true;
     }
     // A supervisor that adopts it judges reports too that it has stopped waiting for.
@@ -152,6 +154,11 @@ std::vector<wire::Command> SupervisorChannel::take_commands() {
   const std::scoped_lock lock(mutex_);
   has_updates_ = false;
   return std::exchange(commands_, {});
+}
+
+wire::CardTerms SupervisorChannel::card_terms() {
+  const std::scoped_lock lock(mutex_);
+  return {terms_.is_lent && !closed_ && !is_on_its_own_, terms_.cap};
 }
 
 void SupervisorChannel::ask(const wire::FromWorker& question) {

@@ -26,6 +26,8 @@ class SupervisorChannel {
   bool has_updates() const { return has_updates_.load(std::memory_order_acquire); }
   std::vector<wire::Command> take_commands();
   Bytes limit() const { return limit_; }
+  /// With no supervisor to ask, a card that was lent is its own again.
+  wire::CardTerms card_terms();
   int neighbours() const { return neighbours_; }
 
   void set_step_time(Seconds step_time) { step_time_ = step_time; }
@@ -63,6 +65,7 @@ class SupervisorChannel {
   std::mutex mutex_;
   std::condition_variable answered_;
   std::vector<wire::Command> commands_;
+  wire::CardTerms terms_;
 
   bool closed_ = false;
   bool is_on_its_own_ = false;

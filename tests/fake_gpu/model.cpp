@@ -1,8 +1,7 @@
 // A model that takes simulated memory on the cards of cards.hpp. Built a second time, with UNCOUNTED, it has no
 // allocator that counts or obeys a limit, as a script has none.
-#include <unistd.h>
-
 #include <engine_sdk/model.hpp>
+#include <engine_sdk/out_of_memory.hpp>
 #include <sstream>
 #include <thread>
 
@@ -65,9 +64,8 @@ class GpuUser {
 #endif
     const auto all = fake_gpu::Cards::of_this_process();
     for (const size_t card : cards_) {
-      if (all.used(card) - all.holders(card)[::getpid()] + footprint > all.sizes().at(card))
-        throw Error("the card is full", ENGINE_OUT_OF_MEMORY);
-      all.hold(card, ::getpid(), footprint);
+      if (const char* error = all.take(card, footprint))
+        throw Error(error, mentions_out_of_memory(error) ? ENGINE_OUT_OF_MEMORY : ENGINE_ERROR);
     }
     held_ = wanted;
   }

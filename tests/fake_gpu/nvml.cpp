@@ -20,7 +20,10 @@ fake_gpu::Cards cards() { return fake_gpu::Cards::of_this_process(); }
 
 }  // namespace
 
-nvmlReturn_t nvmlInit_v2() { return cards().sizes().empty() ? NVML_ERROR_DRIVER_NOT_LOADED : NVML_SUCCESS; }
+nvmlReturn_t nvmlInit_v2() {
+  if (cards().mode() == "mismatch") return NVML_ERROR_LIB_RM_VERSION_MISMATCH;
+  return cards().sizes().empty() ? NVML_ERROR_DRIVER_NOT_LOADED : NVML_SUCCESS;
+}
 
 nvmlReturn_t nvmlShutdown() { return NVML_SUCCESS; }
 
@@ -29,13 +32,27 @@ nvmlReturn_t nvmlSystemGetDriverVersion(char* version, unsigned length) {
   return NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t /*device*/, unsigned* currentMode, unsigned* pendingMode) {
-  if (cards().mode() != "mig") return NVML_ERROR_NOT_SUPPORTED;
+nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned* currentMode, unsigned* pendingMode) {
+  if (cards().mode(device->index) != "mig") return NVML_ERROR_NOT_SUPPORTED;
   *currentMode = *pendingMode = NVML_DEVICE_MIG_ENABLE;
   return NVML_SUCCESS;
 }
 
-const char* nvmlErrorString(nvmlReturn_t /*result*/) { return "Driver Not Loaded"; }
+nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t device, nvmlComputeMode_t* mode) {
+  const std::string word = cards().mode(device->index);
+  *mode = word == "exclusive" ? NVML_COMPUTEMODE_EXCLUSIVE_PROCESS : NVML_COMPUTEMODE_DEFAULT;
+  if (word == "prohibited") *mode = NVML_COMPUTEMODE_PROHIBITED;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t* utilization) {
+  *utilization = {std::min(cards().total(device->index).busy, 100U), 0};
+  return NVML_SUCCESS;
+}
+
+const char* nvmlErrorString(nvmlReturn_t result) {
+  return result == NVML_ERROR_LIB_RM_VERSION_MISMATCH ? "Driver/library version mismatch" : "Driver Not Loaded";
+}
 
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* deviceCount) {
   *deviceCount = static_cast<unsigned>(cards().sizes().size());
@@ -61,6 +78,7 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* name, unsigned length)
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t* memory) {
   if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  if (cards().mode(device->index) == "unified") return NVML_ERROR_NOT_SUPPORTED;
   const uint64_t usable = cards().sizes().at(device->index);
   memory->total = usable + kept_by_driver;
   memory->reserved = kept_by_driver;
@@ -76,9 +94,9 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t device, unsign
   const bool fits = holders.size() <= *infoCount;
   *infoCount = static_cast<unsigned>(holders.size());
   if (!fits) return NVML_ERROR_INSUFFICIENT_SIZE;
-  for (const auto& [pid, bytes] : holders) {
-    *infos++ = {static_cast<unsigned>(pid) + (mode == "foreign_ids" ? 5'000'000 : 0), mode == "zero_sizes" ? 0 : bytes,
-                0, 0};
+  for (const auto& [pid, holder] : holders) {
+    *infos++ = {static_cast<unsigned>(pid) + (mode == "foreign_ids" ? 5'000'000 : 0),
+                mode == "zero_sizes" ? 0 : holder.bytes, 0, 0};
   }
   return NVML_SUCCESS;
 }

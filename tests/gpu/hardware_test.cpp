@@ -161,6 +161,69 @@ TEST_CASE("on a card, recomputing and micro-batches keep the result, and engine 
   CHECK(std::abs((found["peak"].number() / box.show("1")["memory"]["measured"].number()) - 1) < 0.05);
 }
 
+/// Ends inside [model].
+std::string torch_script(const RealMachine& machine, const std::string& arguments) {
+  fs::copy(source_directory() / "tests" / "gpu" / "train.py", machine.dir(), fs::copy_options::skip_existing);
+  return fmt("[model]\nplugin = 'command'\ncommand = ['python3', 'train.py']\nargs = {{ {} }}\n", arguments);
+}
+
+TEST_CASE("a PyTorch script's footprint is what the driver shows, and copies of it are packed by that", "[.gpu]") {
+  RealMachine machine;
+  const double before = machine.used();
+  const std::string id = machine.submit(torch_script(machine, "epochs = 100000"));
+  const Json run = machine.once_at_step(id, 400);
+  CHECK(run["memory"]["measured"].number() == Catch::Approx(machine.used() - before).epsilon(0.05));
+  eventually("its share is known", [&] { return !machine.show(id)["compute"]["card"].is_null(); });
+  machine.json({"stop", id});
+
+  RealMachine small(2.7 * run["memory"]["measured"].number());
+  const std::string experiment = torch_script(small, "sdk = true, epochs = 50");
+  Words words(4, small.write("a.toml", experiment));
+  words.insert(words.begin(), "run");
+  const Json runs = small.json(words);
+  CHECK(most_at_once(runs) == 2);
+  CHECK(runs.pluck("attempts") == "[1,1,1,1]");
+}
+
+TEST_CASE("a PyTorch script's cache is capped beside a neighbour", "[.gpu]") {
+  RealMachine machine(8192 * mib);
+  const std::string id = machine.submit(
+      torch_script(machine, fmt("sdk = true, epochs = 100000, fill_after = '{}'", (machine.dir() / "fill").string())));
+  machine.once_at_step(id, 10);
+  machine.once_at_step(machine.submit(endless_cnn() + "[resources]\nmemory = '4GiB'"));
+  machine.write("fill", "");
+  const Json run = machine.once_at_step(id, static_cast<int>(machine.show(id)["step"].number()) + 10);
+  CHECK(run["attempts"] == 1);
+  CHECK(run["memory"]["enforcement"] == "cap");
+  CHECK(run["memory"]["peak"].number() > 3000 * mib);
+  CHECK(run["memory"]["peak"].number() < 4200 * mib);
+}
+
+TEST_CASE("a PyTorch script lends its card until it needs it, frees it when paused, and resumes exactly", "[.gpu]") {
+  RealMachine machine;
+  const double before = machine.used();
+  const std::string id = machine.submit(
+      torch_script(machine, fmt("sdk = true, epochs = 200, load_until = '{}'", (machine.dir() / "loaded").string())));
+  eventually("it has lent the card", [&] { return machine.show(id)["memory"]["has_left_card"] == "true"; });
+  machine.write("loaded", "");
+  machine.once_at_step(id, 5);
+  CHECK(machine.json({"pause", id}).at(0)["state"] == "paused");
+  CHECK(machine.used() == before);
+  machine.json({"resume", id});
+  CHECK(machine.wait(id)["attempts"] == 2);
+  const auto weights = [&](const std::string& run) {
+    const std::string log = machine.file_of(run, "output.log");
+    return log.substr(log.rfind("weights "), 72);
+  };
+  CHECK(weights(id) == weights(machine.run(torch_script(machine, "sdk = true, epochs = 200"))["id"].text()));
+}
+
+TEST_CASE("a plugin grows past its cap under cudaMallocAsync too", "[.gpu]") {
+  RealMachine machine;
+  machine.environment["PYTORCH_CUDA_ALLOC_CONF"] = "backend:cudaMallocAsync";
+  CHECK(machine.run(two_headed("ballast = '2GiB'"))["attempts"] == 1);
+}
+
 TEST_CASE("two cards give one card's result", "[.gpu]") {
   Sandbox box("");
   if (!contains(box.json({"devices"}).pluck("name").text(), "cuda:1")) SKIP("there is only one card");

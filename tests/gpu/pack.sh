@@ -8,10 +8,11 @@ mkdir -p "$kit"/{build/bin,build/lib/engine/plugins,build/tests/plugins,librarie
 
 cp build/bin/{engine,engine-worker,engine-tests} "$kit/build/bin"
 cp build/lib/engine/plugins/*.so "$kit/build/lib/engine/plugins"
+cp -rL build/lib/engine/python "$kit/build/lib/engine"
 rm "$kit"/build/lib/engine/plugins/{sequential,adversarial_autoencoder,bilm,efficientdet}.so
-ldd "$kit"/build/bin/* | awk -v prefix="$prefix/" 'index($3, prefix) == 1 { print $3 }' | sort -u | xargs cp -L -t "$kit/libraries"
+ldd "$kit"/build/bin/* "$kit"/build/lib/engine/plugins/command.so | awk -v prefix="$prefix/" 'index($3, prefix) == 1 { print $3 }' | sort -u | xargs cp -L -t "$kit/libraries"
 "$prefix/bin/$(uname -m)-conda-linux-gnu-strip" "$kit"/build/bin/* "$kit"/libraries/{libstdc++,libgcc_s}*
-cp -r --parents CMakeLists.txt sdk plugins tests/CMakeLists.txt tests/torch tests/bench "$kit/source"
+cp -r --parents CMakeLists.txt sdk plugins tests/CMakeLists.txt tests/torch tests/bench tests/gpu/train.py "$kit/source"
 cp "$data"/t10k-* "$kit/data"
 cp tests/gpu/run.sh "$kit"
 

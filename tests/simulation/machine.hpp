@@ -51,6 +51,8 @@ class Machine final : public MachineMonitor, public Launcher, public RunFolders,
   std::string birth_of(int pid) const override { return workers.contains(pid) ? "born" : ""; }
   std::vector<int> process_tree(int pid) const override { return {pid}; }
   Bytes private_memory(int /*pid*/) const override { return host_per_worker; }
+  ProcessorTime processor_time(const std::vector<int>& /*tree*/) const override { return {}; }
+  CudaLoaded cuda_loaded(const std::vector<int>& /*tree*/) const override { return CudaLoaded::driver; }
 
   std::shared_ptr<Worker> launch(const Preload& preload, const wire::Job& job, WorkerEvents events) override;
   std::shared_ptr<Worker> adopt(const RunRecord& run, WorkerEvents events) override;

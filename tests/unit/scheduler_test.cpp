@@ -84,8 +84,8 @@ TEST_CASE("a run that only another program is in the way of holds nothing back")
 
 TEST_CASE("threads count against a CPU's cores, but a run is never too wide for an empty one") {
   Snapshot now{.devices = {{"cpu", false, gibibytes(10), {}, 4, 4}}, .host_budget = gibibytes(10)};
-  queued(now, 1, 1).threads = 16;
-  queued(now, 2, 1);
+  queued(now, 1, 1).options[0].compute.cores = 16;
+  queued(now, 2, 1).options[0].compute.cores = 1;
   CHECK(started(plan(now)) == Ids{1});
 }
 
@@ -121,6 +121,15 @@ TEST_CASE("nobody is paused if that would not make room") {
   running(now, 2, 0, 6).preemptible = false;
   queued(now, 3, 6, 1);
   CHECK(victims(plan(now)).empty());
+}
+
+TEST_CASE("a run that has lent its card gets it back, though the first in the queue waits for its host memory") {
+  Snapshot now = cards({10});
+  now.holdings.push_back({.rank = rank(1), .devices = {0}, .reserved = {{}, gibibytes(200)}, .is_absent = true});
+  queued(now, 1, 0).is_arriving = true;
+  queued(now, 2, 8, 1).options[0].need = Footprint{gibibytes(8), gibibytes(100)};
+  now.holdings[0].preemptible = false;
+  CHECK(started(plan(now)) == Ids{1});
 }
 
 TEST_CASE("growth takes free memory, then what a measurement can spare, and nothing else") {

@@ -13,12 +13,20 @@ json::object public_device(const DeviceLedger& ledger, const scheduler::Snapshot
   const Device& device = ledger.inventory.devices[index];
   Bytes reserved;
   json::array runs;
+  double cores_in_use = 0;
   for (const auto& holding : now.holdings) {
-    if (std::ranges::count(holding.devices, index) == 0) continue;
+    // A script with no context on its card is a run on the CPU.
+    if (holding.is_absent ? now.first_cpu() != index : std::ranges::count(holding.devices, index) == 0) continue;
+    cores_in_use +=
+        ledger.reservations.at(holding.rank.id)->cores_in_use() / static_cast<double>(holding.devices.size());
     reserved += holding.reserved.device;
     runs.push_back(number(holding.rank.id));
   }
-  const Bytes others = device.is_gpu() ? ledger.external_on(device).bytes : ledger.external_on_host;
+  const Bytes others =
+      now.devices[index].is_in_host_memory() ? ledger.external_on_host : ledger.external_on(device).bytes;
+  const int cores = device.compute > 0 ? device.compute : ledger.inventory.cores;
+  const std::optional<double> utilization =
+      device.is_gpu() ? ledger.external_on(device).utilization : std::min(cores_in_use / cores, 1.0);
   return {{"name", device.name},
           {"model", device.model},
           {"uuid", device.card ? json::value(device.card->uuid) : json::value()},
@@ -26,7 +34,10 @@ json::object public_device(const DeviceLedger& ledger, const scheduler::Snapshot
           {"budget", device.budget.count()},
           {"reserved", reserved.count()},
           {"held_by_others", others.count()},
-          {"slots", device.slots},
+          {"unified", device.is_unified()},
+          {"utilization", encode(utilization)},
+          {"slots", now.devices[index].slots},
+          {"has_fixed_slots", device.compute == 0 || now.devices[index].slots != device.slots},
           {"runs", runs},
           {"enabled", !ledger.disabled.contains(device.name)},
           {"closed", now.devices[index].closed.empty() ? json::value() : json::value(now.devices[index].closed)}};

@@ -8,6 +8,17 @@
 namespace engine::cli {
 namespace {
 
+std::string slots_text(const json::value& device) {
+  const size_t runs = member(device, "runs").as_array().size();
+  return member(device, "has_fixed_slots") == json::value(true) ? fmt("{}/{}", runs, integer_at(device, "slots"))
+                                                                : fmt("{}/auto", runs);
+}
+
+std::string note_on(const json::value& device) {
+  const std::string closed = text_at(device, "closed");
+  return closed.empty() && member(device, "unified") == json::value(true) ? "its memory is the host's" : closed;
+}
+
 int devices(const Arguments& arguments) {
   json::object request;
   if (arguments.has("ACTION")) {
@@ -25,11 +36,10 @@ int devices(const Arguments& arguments) {
   for (const auto& device : found.as_array()) {
     rows.push_back({text_at(device, "name"), text_at(device, "model"), bytes_text(member(device, "total")),
                     bytes_text(member(device, "budget")), bytes_text(member(device, "reserved")),
-                    bytes_text(member(device, "held_by_others")),
-                    fmt("{}/{}", member(device, "runs").as_array().size(), integer_at(device, "slots")),
-                    joined(member(device, "runs")), text_at(device, "closed")});
+                    bytes_text(member(device, "held_by_others")), utilization_text(device), slots_text(device),
+                    joined(member(device, "runs")), note_on(device)});
   }
-  print_table({"DEVICE", "MODEL", "TOTAL", "BUDGET", "RESERVED", "OTHERS", "SLOTS", "RUNS", "NOTE"}, rows);
+  print_table({"DEVICE", "MODEL", "TOTAL", "BUDGET", "RESERVED", "OTHERS", "BUSY", "SLOTS", "RUNS", "NOTE"}, rows);
   return success;
 }
 
@@ -37,7 +47,7 @@ int devices(const Arguments& arguments) {
 
 Verb devices_verb() {
   return {"devices",
-          "List the devices, their memory and their runs",
+          "List the devices, their memory, how busy they are, and their runs",
           {{"ACTION", "disable, so that its runs finish and no more start on it; or enable", Option::one},
            {"DEVICE", "Such as cuda:1", Option::one}},
           devices};

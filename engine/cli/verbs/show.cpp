@@ -26,6 +26,15 @@ std::string memory_text(const json::value& memory) {
   return join(parts, ", ");
 }
 
+std::string compute_text(const json::value& compute) {
+  std::vector<std::string> parts;
+  if (const auto& cores = member(compute, "cores"); !cores.is_null())
+    parts.push_back(fmt("{:.2f} cores", number_of(cores)));
+  if (const auto& card = member(compute, "card"); !card.is_null())
+    parts.push_back(fmt("{:.0f}% of its GPU", 100 * number_of(card)));
+  return join(parts, ", ");
+}
+
 std::string without_lead(const std::string& metrics) { return metrics.empty() ? "" : metrics.substr(3); }
 
 std::string abilities_text(const json::value& attached) {
@@ -81,7 +90,10 @@ void show_run(const json::value& run) {
   const json::value& memory = member(run, "memory");
   const json::value& best = member(run, "best");
   const std::map<std::string, std::string> enforcement{
-      {"allocator", "a hard cap in the allocator, and sampling"}, {"sampling", "sampling only"}, {"", ""}};
+      {"allocator", "a hard cap in the allocator, and sampling"},
+      {"sampling", "sampling only"},
+      {"cap", "a cap on PyTorch's allocator while it shares its card, and sampling"},
+      {"", ""}};
   std::vector<Row> rows{
       {"progress", fmt("epoch {}, step {}, {}, {}", epoch_text(integer_at(run, "epoch"), run), integer_at(run, "step"),
                        human(Seconds(number_of(member(run, "seconds")))),
@@ -98,12 +110,14 @@ void show_run(const json::value& run) {
                               : fmt("epoch {}, with the {}{}", integer_at(best, "epoch"), goal_text(run),
                                     metrics_text(member(best, "metrics")))},
       {"weights", member(run, "weights_epoch").is_null() ? "" : fmt("from epoch {}", integer_at(run, "weights_epoch"))},
-      {"devices", joined(member(run, "devices"))},
+      {"devices", joined(member(run, "devices")) +
+                      (member(memory, "has_left_card") == json::value(true) ? ", which it does not use" : "")},
       {"pid", member(run, "pid").is_null() ? "" : dump_json(member(run, "pid"))},
       {"Slurm job", text_at(member(run, "slurm"), "job")},
       {"memory", memory_text(memory)},
       {"host memory", memory_text(member(memory, "host"))},
       {"enforced by", enforcement.at(text_at(memory, "enforcement"))},
+      {"compute", compute_text(member(run, "compute"))},
       {"folder", text_at(run, "dir")},
       {"work folder", text_at(run, "workdir")}};
   add_provenance(rows, member(run, "provenance"));

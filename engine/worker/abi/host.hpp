@@ -47,6 +47,7 @@ class ProgramServices {
   virtual void plan_fit(int64_t epochs, int64_t steps_per_epoch) = 0;
   virtual bool fit_is_over() const = 0;
   virtual void leave_fits() = 0;
+  virtual void share_card(engine_program_card& card) = 0;
 };
 
 /// A plugin's figure, held to what can be added up without overflowing.

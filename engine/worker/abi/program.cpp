@@ -78,7 +78,11 @@ constexpr engine_program_services services{
       return run != nullptr && run->fit_is_over() ? 1 : 0;
     },
     .leave_fits =
-        [](const engine_host* host) { return while_running(host, [](ProgramServices& run) { run.leave_fits(); }); }};
+        [](const engine_host* host) { return while_running(host, [](ProgramServices& run) { run.leave_fits(); }); },
+    .share_card =
+        [](const engine_host* host, engine_program_card* card) {
+          return while_running(host, [&](ProgramServices& run) { run.share_card(*card); });
+        }};
 
 }  // namespace
 

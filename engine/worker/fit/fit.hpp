@@ -88,7 +88,7 @@ class Fit final : private TrainingServices {
   Hyperparameters hyperparameters_{host_, model_, state_};
   StepLog steps_{channel_, host_, chain_, state_};
   ReportRecorder reports_{job_, channel_, host_, model_, chain_, clock_, steps_, state_};
-  ProgramLink program_{job_, host_, steps_, hyperparameters_, stops_, state_};
+  ProgramLink program_{job_, host_, steps_, hyperparameters_, stops_, memory_, clock_, state_};
   CommandHandler commands_{job_, channel_, chain_, memory_, state_};
 
   engine_plan plan_{};

@@ -2,8 +2,10 @@
 
 #include "text/format.hpp"
 #include "worker/fit/hyperparameters.hpp"
+#include "worker/fit/run_clock.hpp"
 #include "worker/fit/step_log.hpp"
 #include "worker/fit/stop_requests.hpp"
+#include "worker/monitoring/memory_account.hpp"
 
 namespace engine {
 
@@ -11,8 +13,15 @@ namespace engine {
 class ProgramLink final : private ProgramServices {
  public:
   ProgramLink(const wire::Job& job, Host& host, StepLog& steps, Hyperparameters& hyperparameters, StopRequests& stops,
-              LoopState& state)
-      : job_(job), host_(host), steps_(steps), hyperparameters_(hyperparameters), stops_(stops), state_(state) {
+              MemoryAccount& memory, RunClock& clock, LoopState& state)
+      : job_(job),
+        host_(host),
+        steps_(steps),
+        hyperparameters_(hyperparameters),
+        stops_(stops),
+        memory_(memory),
+        clock_(clock),
+        state_(state) {
     host_.program_services = this;
   }
   ProgramLink(const ProgramLink&) = delete;
@@ -66,12 +75,21 @@ class ProgramLink final : private ProgramServices {
     hyperparameters_.update_plan();
   }
 
+  void share_card(engine_program_card& card) override {
+    memory_.share_card(card);
+    if (card.has_asked != 0 && card.may_use == 0 && !has_had_card_) clock_.skip();
+    has_had_card_ = has_had_card_ || (card.has_asked != 0 && card.may_use != 0);
+  }
+
   const wire::Job& job_;
   Host& host_;
   StepLog& steps_;
   Hyperparameters& hyperparameters_;
   StopRequests& stops_;
+  MemoryAccount& memory_;
+  RunClock& clock_;
   LoopState& state_;
+  bool has_had_card_ = false;
 };
 
 }  // namespace engine

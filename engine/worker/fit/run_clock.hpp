@@ -21,6 +21,9 @@ class RunClock {
     return now;
   }
 
+  /// The time since the last tick was spent waiting for a device, and is not the run's.
+  void skip() { last_tick_ = Clock::now(); }
+
  private:
   LoopState& state_;
   engine_run& run_;

@@ -30,10 +30,23 @@ uint64_t MemoryAccount::reserve(uint64_t bytes) {
 
 void MemoryAccount::apply_limit() { model_.set_memory_limit(allowance()); }
 
+void MemoryAccount::share_card(engine_program_card& card) {
+  of_program_.held = card.held;
+  of_program_.peak = std::max({of_program_.peak, card.peak, card.held});
+  const wire::CardUse use{card.asks_first != 0, card.has_asked != 0, Bytes(card.cap_in_force)};
+  if (use != told_ || Clock::now() - told_at_ > Seconds(1)) {
+    channel_.send(told_ = use);
+    told_at_ = Clock::now();
+  }
+  const wire::CardTerms terms = channel_.card_terms();
+  card.may_use = terms.is_lent ? 0 : 1;
+  card.cap = terms.cap.count();
+}
+
 void MemoryAccount::measure() {
   // A program's state only passes through this process, in mapped files.
   if (host_.runs_a_program()) forget_memory_peak();
-  const engine_memory_usage usage = model_.memory_usage();
+  const engine_memory_usage usage = this->usage();
   const Bytes process = process_memory() * share_;
   const Bytes process_peak = process + (Bytes(memory_below_peak()) * share_);
   if (on_gpu_) {
@@ -51,7 +64,7 @@ void MemoryAccount::measure() {
 }
 
 void MemoryAccount::fill_in(wire::Progress& progress) {
-  const engine_memory_usage usage = model_.memory_usage();
+  const engine_memory_usage usage = this->usage();
   progress.held = plausible(usage.held) + overhead_;
   progress.peak = plausible(usage.peak) + overhead_;
 }

@@ -16,6 +16,8 @@ class MemoryAccount {
   /// Any thread. The allocator's new limit, after asking for more if `bytes` is over it.
   uint64_t reserve(uint64_t bytes);
   void apply_limit();
+  /// Takes in a program's own figures, which stand for the model's, and answers with its terms.
+  void share_card(engine_program_card& card);
 
   /// Reports the footprint of the steps so far.
   void measure();
@@ -23,6 +25,7 @@ class MemoryAccount {
   void fill_in(wire::Shortage& shortage) const;
 
  private:
+  engine_memory_usage usage() const { return model_.counts_memory() ? model_.memory_usage() : of_program_; }
   Bytes allowance() const { return channel_.limit() - overhead_; }
 
   SupervisorChannel& channel_;
@@ -33,6 +36,9 @@ class MemoryAccount {
   double share_;  ///< of the process that counts against each device
   std::atomic<Bytes> overhead_{Bytes()};
   std::atomic<Bytes> refused_{Bytes()};
+  engine_memory_usage of_program_{};
+  wire::CardUse told_;
+  Clock::time_point told_at_;
 };
 
 }  // namespace engine

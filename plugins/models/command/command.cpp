@@ -34,7 +34,7 @@ class Command {
         invocation_(invocation_of(host)),
         config_(host, invocation_),
         reader_(host),
-        process_(prepare_launch(host, invocation_),
+        process_(host, prepare_launch(host, invocation_),
                  [this](const std::string& line, bool is_redraw) { reader_.read(line, is_redraw); }),
         conversation_(host, invocation_, reader_, process_) {
     if (invocation_.resumes_itself) reader_.keep_journal();

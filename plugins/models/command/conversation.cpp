@@ -1,8 +1,10 @@
 #include "conversation.hpp"
 
 #include <algorithm>
+#include <engine_sdk/metric_name.hpp>
 #include <sstream>
 
+#include "monitors.hpp"
 #include "value_text.hpp"
 
 namespace command {
@@ -173,6 +175,8 @@ bool Conversation::hear_news(const Message& message) {
     message.verb == "metric" ? metrics_.set(name, value) : metrics_.add_sample(name, value);
     from_client_.insert(name);
     has_heard_metrics_ = true;
+    // The val_loss that it looks for by default must not take the place of the framework's val/loss.
+    if (!reader_.is_idle() && is_validation_metric(name) && monitored_metrics(host_).empty()) reader_.stop_looking();
   } else if (message.verb == "trace" || message.verb == "log") {
     logged_.take(message);
   } else if (message.verb == "rate") {

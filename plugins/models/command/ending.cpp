@@ -36,6 +36,12 @@ void Conversation::end(const engine_stop& ending) {
   if (!finishing) return;
   if (has_sdk_loop_ && process_.succeeded() && host_.run().batch == 0) keep_last_figures();
   arrivals_.judge(true);
+  const bool has_no_metrics = from_client_.empty() && !logged_.has_taken_any() && reader_.count(reader_.monitor()) == 0;
+  if (has_no_metrics && logged_.counts_steps && !is_explicit() && !reader_.has_patterns()) {
+    host_.record_event(
+        "warning",
+        "It trained, and no metric was found. Name one as the script prints it, such as --monitor 'Average loss'.");
+  }
 }
 
 /// What follows the last epoch, such as exporting the model, takes as long as it takes.

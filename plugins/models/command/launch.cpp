@@ -89,7 +89,7 @@ std::map<std::string, std::string> environment_for(Host host, const Invocation& 
   environment["PWD"] = working_directory(host);
 
   // A script that submits experiments must not pass for their parent.
-  for (const char* name : {"ENGINE_ATTACH", "ENGINE_TRAINER", "ENGINE_PARSER"}) environment.erase(name);
+  for (const char* name : {"ENGINE_ATTACH", "ENGINE_TRAINER", "ENGINE_PARSER", "ENGINE_CARD"}) environment.erase(name);
   // The run is no task of Slurm's. With these, Lightning would wait for srun to start its other ranks.
   for (const char* name : {"SLURM_NTASKS", "SLURM_NTASKS_PER_NODE"}) {
     if (!invocation.variables.contains(name)) environment.erase(name);

@@ -56,6 +56,7 @@ void LoggedMetrics::take(const Message& message) {
     metrics[name] = value;
   }
   if (metrics.empty() || (reader_.has_patterns() && message.verb != "log")) return;
+  has_taken_any_ = true;
   add_row(step, metrics);
   if (reader_.has_patterns() || (loop == Loop::sdk && message.verb == "tracked")) return;
   if (message.verb == "trace") {

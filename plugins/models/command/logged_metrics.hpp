@@ -29,6 +29,8 @@ class LoggedMetrics {
   void expect_a_source() { expects_a_source_ = true; }
   bool releases_printed();
 
+  bool has_taken_any() const { return has_taken_any_; }
+
   void save(const engine_sdk::Writer& writer) const;
   void load(const engine_sdk::Reader& reader);
 
@@ -45,6 +47,7 @@ class LoggedMetrics {
   int64_t unnumbered_rows_ = 0;
   std::map<std::string, int> overflows_;  ///< values in a row that are not finite
   bool has_report_ = false;
+  bool has_taken_any_ = false;
   bool expects_a_source_ = false;
   bool goes_by_printed_ = false;
 

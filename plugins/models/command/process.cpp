@@ -1,6 +1,5 @@
 #include "process.hpp"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -24,48 +23,15 @@ namespace {
 
 // Bounds how long a command waits for the fit loop and, before Linux 5.3, how late an exit is noticed.
 constexpr int poll_milliseconds = 20;
-constexpr size_t longest_message = size_t{1} << 20U;
-// All that a pipe can hold, so one read after an exit leaves nothing behind.
-constexpr size_t read_size = 65536;
-
-[[noreturn]] void throw_errno(const char* doing) { throw std::system_error(errno, std::generic_category(), doing); }
-
-std::string read_ready(const Pipe& pipe) {
-  std::array<char, read_size> buffer;
-  const ssize_t count = ::read(pipe.ours(), buffer.data(), buffer.size());
-  return {buffer.data(), count > 0 ? static_cast<size_t>(count) : 0};
-}
-
-std::optional<std::string> take_line(std::string& buffer) {
-  const size_t end = buffer.find('\n');
-  if (std::min(end, buffer.size()) > longest_message)
-    throw std::runtime_error("the program's client sent a line of over 1 MiB, which means nothing.");
-  if (end == std::string::npos) return std::nullopt;
-  std::string message = buffer.substr(0, end);
-  buffer.erase(0, end + 1);
-  return message;
-}
 
 }  // namespace
 
-Pipe::Pipe(Flow flow) {
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("cannot make a pipe");
-  ours_ = ends[flow == Flow::from_program ? 0 : 1];
-  theirs_ = ends[flow == Flow::from_program ? 1 : 0];
-  ::fcntl(ours_, F_SETFL, O_NONBLOCK);
-}
-
-Pipe::~Pipe() {
-  ::close(ours_);
-  ::close(theirs_);
-}
-
-std::string Pipe::path() const { return "/proc/" + std::to_string(::getpid()) + "/fd/" + std::to_string(theirs_); }
-
-Process::Process(Launch launch, Output::OnLine on_line) : printed_(std::move(on_line)) {
+Process::Process(engine_sdk::Host host, Launch launch, Output::OnLine on_line) : printed_(std::move(on_line)) {
   launch.environment["ENGINE_CHANNEL"] = to_client_.path() + ":" + from_client_.path();
   launch.environment["ENGINE_NOTES"] = notes_.path();
+  const bool has_patterns = host.experiment()["model"]["metric_patterns"].size() > 0;
+  launch.environment["ENGINE_OUTPUT"] = has_patterns ? "" : output_.path() + ":" + unread_output_.path();
+  if (host.on_gpu()) launch.environment["ENGINE_CARD"] = card_.emplace(host).address();
   // Version 2 needs a compiled library.
   namespace bp = boost::process::v1;
   bp::environment environment;
@@ -101,7 +67,8 @@ Process::Process(Launch launch, Output::OnLine on_line) : printed_(std::move(on_
 Process::~Process() { ::close(exit_); }
 
 void Process::pump() {
-  std::array<pollfd, 5> watched{{{notes_.ours(), POLLIN, 0},
+  std::array<pollfd, 6> watched{{{notes_.ours(), POLLIN, 0},
+                                 {unread_output_.ours(), POLLIN, 0},
                                  {output_.ours(), POLLIN, 0},
                                  {has_exited() ? -1 : exit_, POLLIN, 0},
                                  {from_client_.ours(), POLLIN, 0},
@@ -109,15 +76,17 @@ void Process::pump() {
   ::poll(watched.data(), watched.size(), poll_milliseconds);
   if (int status = 0; !has_exited() && ::waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
   // In this order, all that came before a message has been read with it.
-  inbox_ += read_ready(from_client_);
+  inbox_ += from_client_.read_ready();
   forward_output();
-  unread_notes_ += read_ready(notes_);
+  if (watched[1].revents != 0 || has_exited()) std::fputs(unread_output_.read_ready().c_str(), stdout);
+  unread_notes_ += notes_.read_ready();
+  if (card_) card_->exchange();
   write_outbox();
   if (has_exited()) printed_.flush();
 }
 
 void Process::forward_output() {
-  const std::string bytes = read_ready(output_);
+  const std::string bytes = output_.read_ready();
   std::fwrite(bytes.data(), 1, bytes.size(), stdout);
   printed_.add(bytes);
 }
@@ -169,7 +138,7 @@ std::optional<std::string> Process::take_note() { return take_line(unread_notes_
 
 std::optional<std::string> Process::take_bytes(size_t count) {
   if (inbox_.size() < count) {
-    inbox_.reserve(count + read_size);
+    inbox_.reserve(count + Pipe::read_size);
     return std::nullopt;
   }
   std::string bytes = std::exchange(inbox_, inbox_.substr(count));

@@ -9,29 +9,10 @@
 #include <string_view>
 #include <vector>
 
+#include "card_link.hpp"
 #include "output/output.hpp"
 
 namespace command {
-
-/// Both ends of a pipe. The end that this process uses never blocks.
-class Pipe {
- public:
-  enum class Flow { from_program, to_program };
-
-  explicit Pipe(Flow flow);
-  Pipe(const Pipe&) = delete;
-  Pipe& operator=(const Pipe&) = delete;
-  ~Pipe();
-
-  int ours() const { return ours_; }
-  int theirs() const { return theirs_; }
-  /// Opens the program's end, even behind a launcher that closes descriptors.
-  std::string path() const;
-
- private:
-  int ours_ = -1;
-  int theirs_ = -1;
-};
 
 struct Launch {
   std::string program;
@@ -43,7 +24,7 @@ struct Launch {
 /// The running program: its output, which goes on to the run's log, its channel to the client, and its exit.
 class Process {
  public:
-  Process(Launch launch, Output::OnLine on_line);
+  Process(engine_sdk::Host host, Launch launch, Output::OnLine on_line);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();
@@ -75,9 +56,11 @@ class Process {
   void write_outbox();
 
   Pipe output_{Pipe::Flow::from_program};
+  Pipe unread_output_{Pipe::Flow::from_program};  ///< of ranks other than the first
   Pipe from_client_{Pipe::Flow::from_program};
   Pipe to_client_{Pipe::Flow::to_program};
   Pipe notes_{Pipe::Flow::from_program};
+  std::optional<CardLink> card_;
   pid_t pid_ = 0;
   int exit_ = -1;  ///< becomes readable when the program exits
   std::optional<int> status_;

@@ -485,6 +485,19 @@ enum {
   ENGINE_PROGRAM_FINISHES_EARLY = 16 /* and then runs the rest of its code */
 };
 
+/* How a program stands with its GPUs. Sizes are the most on any one of them, without the context. */
+typedef struct engine_program_card {
+  size_t struct_size;
+  int32_t asks_first; /* it makes no context until it has asked, and may_use is 1 */
+  int32_t has_asked;
+  uint64_t held; /* by its allocator; 0 if that is not known */
+  uint64_t peak;
+  uint64_t cap_in_force; /* 0 for none */
+  /* The engine's answer. */
+  int32_t may_use;
+  uint64_t cap;
+} engine_program_card;
+
 /* Revision 1. */
 typedef struct engine_program_services {
   size_t struct_size;
@@ -530,6 +543,8 @@ typedef struct engine_program_services {
   int32_t (*fit_is_over)(const engine_host* host);
   /* From here on the run has one loop, and no ENGINE_FIT_ENDED will come. */
   engine_status (*leave_fits)(const engine_host* host);
+  /* On a GPU, several times a second. */
+  engine_status (*share_card)(const engine_host* host, engine_program_card* card);
 } engine_program_services;
 
 /* ---- The entry point ---- */

@@ -34,13 +34,14 @@ _JOINERS = (
     ("wandb", "trackers", "join_wandb"),
     ("mlflow.tracking.fluent", "trackers", "join_mlflow"),
 )
+_JOINERS_ON_A_GPU = (("torch", "card", "join_torch"), ("tensorflow", "card", "ask"), ("jax", "card", "ask"))
 _LAUNCHERS = ("torchrun", "accelerate", "deepspeed", "fabric", "torch.distributed.run", "torch.distributed.launch")
 
 
 def install(hooks: ImportHooks) -> None:
     for framework in ("torch", "keras"):
         hooks.after_import(framework, _claim_training)
-    for imported, module, function in _JOINERS:
+    for imported, module, function in _JOINERS + (_JOINERS_ON_A_GPU if "ENGINE_CARD" in os.environ else ()):
         hooks.after_import(imported, _joiner(module, function))
 
 

@@ -24,6 +24,7 @@ from .hooks import plan, speaks_for_run, warn
 Result = TypeVar("Result")
 
 _OWN = "fit/own"
+_UNLIMITED_EPOCHS = 1_000_000
 
 
 @dataclass
@@ -185,7 +186,10 @@ class Fit:
             self.pin_rate(self._early_rate)
         if not is_engine_recent():
             return
-        self._log_every = self._submitted()["fit"].get("log_every", 0)
+        settings = self._submitted()["fit"]
+        self._log_every = settings.get("log_every", 0)
+        if self.saved and 0 < epochs <= first_epoch and epochs < settings["epochs"] < _UNLIMITED_EPOCHS:
+            warn(f"fit.epochs cannot lengthen the script's own {epochs} epochs, so this fit trains no further.")
         self.announce()
         self._tell_rate()
         self._session.stand_still("begun", int(self._keeps), epochs, steps_per_epoch, meets=True)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import glob
 import inspect
 import os
+import re
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from types import ModuleType
@@ -164,9 +167,11 @@ class KerasFit(Fit):
             "batches_done": self._batches_done,
             "optimized": {
                 name: [variable.path for variable in one._trainable_variables]
-                for name, one in self._own_optimizers().items()
+                for name, one in self._all_optimizers().items()
                 if one.built
             },
+            "is_built": bool(self._model.built),
+            "checkpoints": self._checkpoint_paths(),
             "random": {"at_epoch": self._random_at_epoch, "now": random_state.capture(self._loaders)},
             "attributes": self._attributes.capture(with_scalars=self.is_ending),
             "should_stop": bool(self._model.stop_training) and not self.is_cut_short,
@@ -199,6 +204,14 @@ class KerasFit(Fit):
         """As a GAN has them, beside a compiled one that it never uses."""
         model, kind = self._synced(), sys.modules["keras"].optimizers.Optimizer
         return {name: one for name, one in vars(model).items() if isinstance(one, kind) and one is not model.optimizer}
+
+    def _all_optimizers(self) -> dict[str, Any]:
+        return {**self._own_optimizers(), "optimizer": self._model.optimizer}
+
+    def _checkpoint_paths(self) -> list[str]:
+        kind = sys.modules["keras"].callbacks.ModelCheckpoint
+        listed = self.callbacks.callbacks if self.callbacks else ()
+        return [os.path.abspath(one.filepath) for one in listed if isinstance(one, kind)]
 
     def _optimizers(self) -> list[Any]:
         return list(self._own_optimizers().values()) or [self._model.optimizer]
@@ -370,14 +383,15 @@ class KerasFit(Fit):
         if own is None or self.saved is None:
             return
         model = self._synced()
-        if not (model.built and model.optimizer.built) or sys.modules["keras"].backend.backend() == "tensorflow":
-            self._build()
-        by_path = {variable.path: variable for variable in model.weights}
-        for name, optimizer in self._own_optimizers().items():
-            if not optimizer.built and name in own.get("optimized", {}):
-                optimizer.build([by_path[path] for path in own["optimized"][name]])
+        self._build(own)
         self.load_weights(self.saved.weights)
-        _assign(self._training_variables(), self.saved.arrays)
+        variables = self._training_variables()
+        if "optimized" in own and "optimizer" not in own["optimized"]:
+            # Keras builds the compiled optimizer, also where train_step never uses it.
+            variables = {name: one for name, one in variables.items() if name in self.saved.arrays}
+        _assign(variables, self.saved.arrays)
+        for old, new in zip(own.get("checkpoints", ()), self._checkpoint_paths()):
+            _bring_along(old, new)
         _assign(
             {name: one for name, one in self._metric_variables().items() if name in self.saved.arrays},
             self.saved.arrays,
@@ -394,9 +408,18 @@ class KerasFit(Fit):
         if "random" in own:
             random_state.restore(own["random"]["now"], self._loaders)
 
-    def _build(self) -> None:
+    def _build(self, own: Mapping[str, Any]) -> None:
         """TensorFlow leaves this to the first step."""
-        self._model._symbolic_build(data_batch=next(iter(self.batches._get_iterator())))
+        model, is_tensorflow = self._model, sys.modules["keras"].backend.backend() == "tensorflow"
+        if is_tensorflow and not own.get("is_built", True):
+            # As in a GAN, it has a train_step and no call. All that this step changes is then restored.
+            model.train_step(next(iter(self.batches._get_iterator())))
+        elif is_tensorflow or not (model.built and model.optimizer.built):
+            model._symbolic_build(data_batch=next(iter(self.batches._get_iterator())))
+        by_path = {variable.path: variable for variable in model.weights}
+        for name, optimizer in self._all_optimizers().items():
+            if not optimizer.built and name in own.get("optimized", {}):
+                optimizer.build([by_path[path] for path in own["optimized"][name]])
 
     def _synced(self) -> Any:
         """Under JAX, the variables are behind the training's own state until then."""
@@ -416,6 +439,16 @@ class KerasFit(Fit):
 
     def _metric_variables(self) -> dict[str, Any]:
         return {f"keras/metrics/{index}": variable for index, variable in enumerate(self._synced().metrics_variables)}
+
+
+def _bring_along(old: str, new: str) -> None:
+    """Where ModelCheckpoint's path has the time in it, the best so far is under the last attempt's."""
+    pattern = re.sub(r"\{.*?\}", "*", glob.escape(old))
+    for file in glob.glob(pattern) if old != new else ():
+        copy = os.path.join(os.path.dirname(new), os.path.basename(file)) if "{" in new else new
+        if os.path.isfile(file) and not os.path.exists(copy) and "{" not in copy:
+            os.makedirs(os.path.dirname(copy), exist_ok=True)
+            shutil.copyfile(file, copy)
 
 
 def _rate_of(optimizer: Any) -> float:

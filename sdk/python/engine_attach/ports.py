@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from types import ModuleType
 from typing import Any
@@ -16,14 +17,25 @@ def _is_this_machine(host: str) -> bool:
     return host in ("localhost", "0.0.0.0", "::1", "[::1]", os.uname().nodename) or host.startswith("127.")
 
 
+def _print_aside() -> None:
+    """Into the log as before, but not to be read for metrics, which rank 0 prints too."""
+    with contextlib.suppress(KeyError, OSError, ValueError):
+        read, unread = os.environ["ENGINE_OUTPUT"].split(":")
+        if os.path.samestat(os.fstat(1), os.stat(read)):
+            with open(unread, "wb") as aside:
+                os.dup2(aside.fileno(), 1)
+
+
 def join_rendezvous(module: ModuleType) -> None:
     """For init_process_group after os.environ["MASTER_PORT"] = "12355", or with a tcp:// address."""
 
-    def create_store(original: Any, host: str, port: int, *rest: Any, **options: Any) -> Any:
+    def create_store(original: Any, host: str, port: int, rank: int, *rest: Any, **options: Any) -> Any:
+        if rank > 0:
+            _print_aside()
         # Under torchrun, that has chosen.
         if _is_this_machine(host) and port < _FIRST_EPHEMERAL and "TORCHELASTIC_RUN_ID" not in os.environ:
             port = int(os.environ["ENGINE_PORT"])
-        return original(host, port, *rest, **options)
+        return original(host, port, rank, *rest, **options)
 
     wrap(module, "_create_c10d_store", create_store)
 

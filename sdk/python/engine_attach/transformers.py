@@ -193,7 +193,8 @@ class TrainerFit(TorchFit):
             self.is_exact = own["is_exact"]
             _, self.trainer._total_loss_scalar, self.trainer._globalstep_last_logged = own["losses"]
             random_state.restore(own["random"]["now"])
-        epochs = self._epochs if self._epochs < sys.maxsize else 1
+        # Of a stream, there is no telling how many passes max_steps will take.
+        epochs = self._epochs if self._epochs < sys.maxsize else 0
         self.begin(epochs, min(self._steps_per_epoch, state.max_steps), int(state.epoch or 0))
 
     def on_epoch_begin(self) -> None:

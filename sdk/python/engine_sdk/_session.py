@@ -20,6 +20,7 @@ from engine_sdk._state import Array, Checkpointer, Part, SavedFile, UnsavedError
 _OWN_LOOP = ".own-loop"
 # And if it called keep_state from within a framework's fit.
 KEEPS_OWN_STATE = ".keeps-own-state"
+_MEASURED_STEPS = 3
 _ON_EVERY_RANK = "Call keep_state, and run.epochs() if the script has it, on every rank."
 
 
@@ -169,6 +170,11 @@ class Session:
         if os.getpid() != self._pid or self.outcome is not None or self.is_detached:
             return ["go"]
         point = str(message[0])
+        if "ENGINE_CARD" in os.environ and (self.steps_done < _MEASURED_STEPS or point not in ("step", "tick", "idle")):
+            from engine_startup.notes import before_standing_still
+
+            for call in before_standing_still:
+                call()
         # An exception from here on leaves the conversation in a state from which nothing may be saved.
         self.outcome = Outcome.FAIL
         if self._channel is not None:

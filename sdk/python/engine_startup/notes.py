@@ -5,6 +5,12 @@ from __future__ import annotations
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+before_standing_still: list[Callable[[], None]] = []
+"""Called where the engine may be about to measure the script."""
 _known_rank: list[tuple[int, int]] = []
 
 

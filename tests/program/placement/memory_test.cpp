@@ -1,7 +1,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <thread>
 
-#include "support/experiments.hpp"
+#include "support/python.hpp"
 
 namespace engine::test {
 namespace {
@@ -123,6 +123,23 @@ TEST_CASE("a run that leaks is evicted, and its neighbours finish") {
   CHECK(run["reason"] == "out_of_memory");
   CHECK(run["memory"]["enforcement"] == "sampling");
   CHECK(box.json({"check", box.write("again.toml", leaky)}).at(0)["memory"].number() < 100 * mib);
+}
+
+TEST_CASE("shared memory is counted once, however many processes map it") {
+  needs_true_sizes();
+  Sandbox box;
+  const std::string source = R"(import mmap, os, time
+shared = mmap.mmap(-1, 200 << 20)
+shared[::4096] = bytes(200 << 8)
+if os.fork() == 0:
+    shared[::4096]
+    time.sleep(60)
+for _ in range(4): time.sleep(0.2); print("val_loss=1")
+)";
+  const double measured =
+      box.run(script(box, source) + "metric_patterns.val_loss = 'val_loss=(.+)'")["memory"]["measured"].number();
+  CHECK(measured > 200 * mib);
+  CHECK(measured < 260 * mib);
 }
 
 TEST_CASE("a run whose first steps are slow gives back its room at the deadline") {

@@ -133,6 +133,51 @@ for fold in range(2):
   CHECK(results_in(log).size() == 1);
 }
 
+TEST_CASE("frameworks: a Keras script with an unused optimizer and a folder named by the time resumes") {
+  const Project project;
+  project.write("gan.py", R"(import keras, numpy, time, torch
+from gates import gate
+class Own(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.net, self.own, self.built = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)]), keras.optimizers.Adam(), True
+    def train_step(self, x):
+        self.zero_grad()
+        self.net(x).sum().backward()
+        with torch.no_grad():
+            self.own.apply([weight.value.grad for weight in self.net.weights], self.net.weights)
+        return {"worse": self.own.iterations.value * 1.0}
+model, best = Own(), f"logs/{time.time()}/best.weights.h5"
+model.compile()
+model.fit(numpy.ones((8, 1), "float32"), epochs=4, verbose=0, callbacks=[
+    keras.callbacks.ModelCheckpoint(best, "worse", mode="min", save_best_only=True, save_weights_only=True),
+    keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, _: gate(epoch))])
+print("took", int(model.own.iterations))
+model.load_weights(best)
+)");
+  project.close("1");
+  const std::string id = project.start_command({}, "python gan.py");
+  project.pause_and_resume_at(id, "1");
+  project.wait(id);
+  CHECK(contains(project.file_of(id, "output.log"), "took 4"));
+}
+
+TEST_CASE("frameworks: a printed val_loss does not take the place of the framework's own validation metric") {
+  const Project project;
+  project.write("prints.py", R"(import keras, numpy
+x = numpy.ones((8, 1))
+model = keras.Sequential([keras.layers.Dense(1)])
+model.compile("sgd", "mse")
+def validate(epoch, logs):
+    print("batch 0 val loss:", -epoch)
+    logs["val/loss"] = epoch
+model.fit(x, x, epochs=3, verbose=0, callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=validate)])
+)");
+  const Json run = project.run_command({}, "python prints.py").at(0);
+  CHECK(run["monitor"] == "val/loss");
+  CHECK(run["best"]["epoch"] == 1);
+}
+
 TEST_CASE("frameworks: what a script prints between its fits is recorded") {
   const Project project;
   project.write("stages.py", R"(import keras, numpy, sys

@@ -33,6 +33,30 @@ TEST_CASE("ranks: two torchrun runs go at once; one is paused and resumed, and i
   CHECK(port_of(project, ids[0]) != port_of(project, ids[1]));
 }
 
+TEST_CASE("ranks: what they all print is logged, and only rank 0's is read") {
+  const Project project;
+  project.write("prints.py", R"(import torch.distributed as ranks
+ranks.init_process_group("gloo")
+for epoch in range(3):
+    print(f"val_loss: {3 - epoch + 10 * ranks.get_rank()}\n", end="")
+    ranks.barrier()
+)");
+  project.run_command({}, std::string(two_ranks) + "prints.py");
+  CHECK(project.json({"metrics", "1"}).pluck("val_loss") == "[3.0,2.0,1.0]");
+  CHECK(contains(project.file_of("1", "output.log"), "val_loss: 11"));
+}
+
+TEST_CASE("ranks: one that runs out of memory under torchrun is recognised") {
+  const Project project;
+  project.write("full.py", R"(import torch, torch.distributed as ranks
+ranks.init_process_group("gloo")
+if ranks.get_rank() == 1:
+    raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+ranks.barrier()
+)");
+  CHECK(project.run_command({}, std::string(two_ranks) + "full.py", 1).at(0)["reason"] == "out_of_memory");
+}
+
 TEST_CASE("ranks: a framework's own are paused and resumed together") {
   const std::string command =
       GENERATE("python with_lightning.py --devices 2", "torchrun --standalone --nproc_per_node 2 with_transformers.py");

@@ -104,6 +104,8 @@ export interface Device {
   reserved: number;
   held_by_others: number;
   slots: number;
+  has_fixed_slots: boolean;
+  utilization: number | null;
   runs: number[];
   closed: string | null;
 }

@@ -4,6 +4,7 @@
 #include <c10/cuda/CUDAGuard.h>
 
 #include <atomic>
+#include <mutex>
 #include <utility>
 
 #include "memory/device_memory.hpp"
@@ -15,6 +16,7 @@ namespace allocator = c10::cuda::CUDACachingAllocator;
 
 // Each growth repeats the step, so the cap grows in large increments.
 constexpr double stride = 1.25;
+constexpr uint64_t least_growth = uint64_t{64} << 20U;
 
 /// libtorch's own caching allocator, under a cap. It cannot ask for more in the middle of an allocation, so it is
 /// left to fail, and the step is repeated under a higher cap.
@@ -29,11 +31,12 @@ class CudaMemory final : public DeviceMemory {
     at::globalContext().lazyInitDevice(at::kCUDA);
     // cuDNN's other algorithms add in an order that changes from run to run.
     at::globalContext().setDeterministicCuDNN(true);
-    allocator::attachOutOfMemoryObserver([this](auto device, size_t bytes, auto...) {
-      last_to_fail_ = static_cast<size_t>(device);
-      needed_ = usage(static_cast<size_t>(device)).held + bytes;
-      has_failed_ = true;
-    });
+    // The cudaMallocAsync backend refuses an observer, and so never says how much it needed.
+    is_observed_ = allocator::name() == "native";
+    if (is_observed_) {
+      allocator::attachOutOfMemoryObserver(
+          [this](auto device, size_t bytes, auto...) { on_failure(static_cast<size_t>(device), bytes); });
+    }
     for (size_t device = 0; device < cards_.size(); ++device) {
       const c10::cuda::CUDAGuard on_it(index_of(device));
       size_t free = 0;
@@ -51,6 +54,8 @@ class CudaMemory final : public DeviceMemory {
   void set_limit(size_t device, uint64_t bytes) override {
     Card& card = cards_.at(device);
     card.limit = bytes;
+    // Older versions switch to that device, and this may be in the middle of an allocation on another.
+    const c10::cuda::CUDAGuard on_it(index_of(device));
     allocator::setMemoryFraction(std::min(1.0, static_cast<double>(bytes) / static_cast<double>(card.total)),
                                  index_of(device));
   }
@@ -70,17 +75,12 @@ class CudaMemory final : public DeviceMemory {
   size_t device_that_failed() const override { return last_to_fail_; }
 
   bool grow_after_failure() override {
-    const uint64_t needed = needed_.exchange(0);
-    const c10::DeviceIndex failed = index_of(last_to_fail_);
-    // Below the cap it was the card that refused, and a higher cap would not help.
-    if (const uint64_t limit = cards_.at(last_to_fail_).limit; needed > limit) {
-      uint64_t granted = host_->reserve_memory(
-          host_, failed, std::max(needed, static_cast<uint64_t>(static_cast<double>(limit) * stride)));
-      if (granted < needed) granted = host_->reserve_memory(host_, failed, needed);
-      for (size_t device = 0; device < cards_.size(); ++device) set_limit(device, granted);
-      if (granted >= needed) return true;
+    if (has_grown_.exchange(false)) return true;
+    if (!is_observed_) {
+      const uint64_t limit = cards_.front().limit;
+      if (limit < cards_.front().total && raise_cap(0, limit + least_growth)) return true;
     }
-    host_->set_shortage(host_, failed, needed);
+    host_->set_shortage(host_, index_of(last_to_fail_), needed_.exchange(0));
     return false;
   }
 
@@ -93,11 +93,35 @@ class CudaMemory final : public DeviceMemory {
 
   static c10::DeviceIndex index_of(size_t device) { return static_cast<c10::DeviceIndex>(device); }
 
+  void on_failure(size_t device, size_t bytes) {
+    const std::scoped_lock lock(growing_);
+    last_to_fail_ = device;
+    needed_ = usage(device).held + bytes;
+    has_failed_ = true;
+    // Below the cap it was the card that refused, and a higher cap would not help.
+    if (needed_ <= cards_.at(device).limit || !raise_cap(device, needed_)) return;
+    has_grown_ = true;
+    needed_ = 0;
+    // cuDNN would catch an OutOfMemoryError, and keep an algorithm that needs less and is slower.
+    C10_THROW_ERROR(Error, "CUDA out of memory under a cap that has now been raised.");
+  }
+
+  bool raise_cap(size_t device, uint64_t needed) {
+    const auto generous = static_cast<uint64_t>(static_cast<double>(cards_.at(device).limit) * stride);
+    uint64_t granted = host_->reserve_memory(host_, index_of(device), std::max(needed, generous));
+    if (granted < needed) granted = host_->reserve_memory(host_, index_of(device), needed);
+    for (size_t each = 0; each < cards_.size(); ++each) set_limit(each, granted);
+    return granted >= needed;
+  }
+
   const engine_host* host_;
   std::vector<Card> cards_;
   std::atomic<size_t> last_to_fail_ = 0;
   std::atomic<uint64_t> needed_ = 0;
   std::atomic<bool> has_failed_ = false;
+  std::atomic<bool> has_grown_ = false;
+  std::mutex growing_;
+  bool is_observed_ = true;
 };
 
 }  // namespace

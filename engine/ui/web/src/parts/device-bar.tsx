@@ -15,10 +15,13 @@ export function useDevices() {
 
 /** A device's budget, divided among its runs. */
 export function DeviceBar({ device, holdings, colors }: { device: Device; holdings: Holding[]; colors: Colors }) {
-  const held = holdings.filter(({ devices }) => devices.includes(device.name)).sort((a, b) => a.run - b.run);
+  const held = holdings
+    .filter(({ devices, bytes }) => bytes > 0 && devices.includes(device.name))
+    .sort((a, b) => a.run - b.run);
   const reserved = held.reduce((sum, { bytes }) => sum + bytes, 0);
   // Other programs take first from what the budget leaves out.
   const others = Math.min(device.held_by_others - (device.total - device.budget), device.budget - reserved);
+  const runs = device.runs.length;
   const share = (bytes: number) => `${(100 * bytes) / device.budget}%`;
   return (
     <div class="device">
@@ -29,7 +32,8 @@ export function DeviceBar({ device, holdings, colors }: { device: Device; holdin
           {bytesText(reserved)} of {bytesText(device.budget)}
           <span class="faint">
             {" "}
-            · {held.length}/{device.slots} slots
+            · {device.has_fixed_slots ? `${runs}/${device.slots} slots` : `${runs} ${runs === 1 ? "run" : "runs"}`}
+            {device.utilization !== null && ` · ${Math.round(100 * device.utilization)}% busy`}
           </span>
         </span>
       </p>

@@ -1,4 +1,4 @@
-#include "local/memory_monitor.hpp"
+#include "local/run_monitor.hpp"
 
 #include "local/reservation.hpp"
 #include "runs/attempt.hpp"
@@ -14,15 +14,26 @@ constexpr double rest_per_work = 30;
 // Less than this is the driver's own, or a display's.
 constexpr Bytes noticeable = mebibytes(512);
 
+/// Whether a process that is not in the card's list is surely not on the card. In a container its id may be the host's.
+bool list_is_whole(const MachineMonitor& machine, const CardReading& reading) {
+  if (!reading.lists_processes) return false;
+  if (reading.processes.empty()) return reading.used < noticeable;
+  return std::ranges::none_of(reading.processes,
+                              [&](const auto& entry) { return machine.birth_of(entry.first).empty(); });
+}
+
 }  // namespace
 
-struct MemoryMonitor::Subject {
+struct RunMonitor::Subject {
   RunPtr run;
   std::shared_ptr<Attempt> attempt;
   ProcessRecord process;
   std::vector<unsigned> cards;
   Bytes reserved;
   std::optional<Bytes> own_account;  ///< of what it holds on each card, for when the driver does not say
+  bool awaits_context = false;
+  bool is_absent = false;
+  bool is_unified = false;
 
   Sample sample;
   std::map<unsigned, Bytes> by_card;
@@ -33,32 +44,50 @@ struct MemoryMonitor::Subject {
     is_gone = machine.birth_of(process.pid) != process.birth;
     if (is_gone) return;
     sample.process = machine.private_memory(process.pid);
-    if (cards.empty()) return;
     const auto family = machine.process_tree(process.pid);
+    sample.processor = machine.processor_time(family);
+    bool is_listed = false;
     for (const unsigned card : cards) {
       const auto& reading = readings.at(card);
       for (const int pid : family) {
-        if (!reading || !reading->processes.contains(pid) || reading->processes.at(pid).is_zero()) continue;
+        if (!reading || !reading->processes.contains(pid)) continue;
+        is_listed = true;
+        if (reading->processes.at(pid).is_zero()) continue;
         by_card[card] += reading->processes.at(pid);
         sample.gpu = std::max(sample.gpu.value_or(Bytes()), by_card[card]);
         ++gpu_processes;
       }
     }
+    if (is_listed) sample.context = Context::held;
+    if (!is_listed && awaits_context) look_for_context(machine, family, readings);
+  }
+
+  void look_for_context(const MachineMonitor& machine, const std::vector<int>& family,
+                        const std::map<unsigned, std::optional<CardReading>>& readings) {
+    const CudaLoaded loaded = machine.cuda_loaded(family);
+    bool may_be_unlisted = loaded == CudaLoaded::out_of_sight;
+    for (const unsigned card : cards) {
+      const auto& reading = readings.at(card);
+      if (!reading) return;
+      may_be_unlisted = may_be_unlisted || (loaded == CudaLoaded::driver && !list_is_whole(machine, *reading));
+    }
+    sample.has_loaded_cuda = loaded != CudaLoaded::nothing;
+    sample.context = may_be_unlisted ? Context::cannot_say : Context::none;
   }
 };
 
-struct MemoryMonitor::Readings {
+struct RunMonitor::Readings {
   std::vector<Subject> subjects;
   std::map<unsigned, std::optional<CardReading>> cards;
   HostMemory host;
 };
 
-void MemoryMonitor::keep_watching(bool is_wanted) {
+void RunMonitor::keep_watching(bool is_wanted) {
   is_wanted_ = is_wanted;
   if (is_wanted && !std::exchange(watching_, true)) loop_.spawn(watch());
 }
 
-Task<> MemoryMonitor::watch() {
+Task<> RunMonitor::watch() {
   while (is_wanted_) {
     const auto began = loop_.now();
     try {
@@ -74,7 +103,7 @@ Task<> MemoryMonitor::watch() {
   watching_ = current_ = false;
 }
 
-Task<MemoryMonitor::Readings> MemoryMonitor::take_readings(std::vector<RunPtr> runs) {
+Task<RunMonitor::Readings> RunMonitor::take_readings(std::vector<RunPtr> runs) {
   Readings readings;
   const Inventory& inventory = ledger_.inventory;
   for (const RunPtr& run : runs) {
@@ -83,9 +112,14 @@ Task<MemoryMonitor::Readings> MemoryMonitor::take_readings(std::vector<RunPtr> r
     Subject& subject = readings.subjects.emplace_back(run, run->attempt, *record.process);
     subject.reserved = record.memory.reserved.device;
     subject.own_account = ledger_.reservations.at(record.id)->held_on_card();
+    subject.awaits_context = ledger_.reservations.at(record.id)->awaits_context();
+    subject.is_absent = record.memory.measurement.is_absent;
     for (const auto& name : record.devices) {
       const auto index = inventory.index_of(name);
-      if (const auto card = index ? inventory.devices[*index].card : std::nullopt) subject.cards.push_back(card->index);
+      const auto card = index ? inventory.devices[*index].card : std::nullopt;
+      if (!card) continue;
+      subject.cards.push_back(card->index);
+      subject.is_unified = card->is_unified();
     }
   }
   co_await loop_.offload([&] {
@@ -96,13 +130,13 @@ Task<MemoryMonitor::Readings> MemoryMonitor::take_readings(std::vector<RunPtr> r
   co_return readings;
 }
 
-Task<Sample> MemoryMonitor::sample(RunPtr run) {
+Task<Sample> RunMonitor::sample(RunPtr run) {
   std::vector<RunPtr> alone{std::move(run)};
   const Readings readings = co_await take_readings(std::move(alone));
   co_return readings.subjects.empty() ? Sample{} : readings.subjects.front().sample;
 }
 
-Task<> MemoryMonitor::sample_all() {
+Task<> RunMonitor::sample_all() {
   std::vector<RunPtr> runs;
   for (const auto& [id, run] : runs_.active()) {
     if (run->record.process) runs.push_back(run);
@@ -110,12 +144,18 @@ Task<> MemoryMonitor::sample_all() {
   const Readings readings = co_await take_readings(std::move(runs));
   account_for_external_usage(readings);
   enforce(readings);
+  apportion_utilization(readings);
+  ledger_.update_caps();
+  ledger_.health.advance(loop_.now());
 }
 
-void MemoryMonitor::account_for_external_usage(const Readings& readings) {
+void RunMonitor::account_for_external_usage(const Readings& readings) {
   ledger_.external_on_host = Bytes(readings.host.total) - Bytes(readings.host.available);
-  for (const Subject& subject : readings.subjects)
-    ledger_.external_on_host = ledger_.external_on_host - subject.sample.process;
+  for (const Subject& subject : readings.subjects) {
+    const Bytes on_card = subject.sample.gpu.value_or(subject.own_account.value_or(Bytes()));
+    ledger_.external_on_host =
+        ledger_.external_on_host - subject.sample.process - (subject.is_unified ? on_card : Bytes());
+  }
   ledger_.least_external_on_host = std::min(ledger_.least_external_on_host, ledger_.external_on_host);
 
   for (const auto& [card, reading] : readings.cards) {
@@ -123,11 +163,15 @@ void MemoryMonitor::account_for_external_usage(const Readings& readings) {
     ExternalUsage& external = ledger_.external_on_cards[card];
     external.card_is_silent = !reading;
     if (!reading) continue;
+    external.mode = reading->mode;
+    external.utilization = reading->utilization;
     Bytes unexplained = reading->used;
     Bytes perhaps_ours;
     size_t our_processes = 0;
     for (const Subject& subject : readings.subjects) {
-      if (std::ranges::count(subject.cards, card) == 0) continue;
+      if (std::ranges::count(subject.cards, card) == 0 ||
+          (subject.is_absent && subject.sample.context == Context::none))
+        continue;
       our_processes += std::max<size_t>(subject.gpu_processes / subject.cards.size(), 1);
       if (subject.by_card.contains(card)) {
         unexplained = unexplained - subject.by_card.at(card);
@@ -145,7 +189,7 @@ void MemoryMonitor::account_for_external_usage(const Readings& readings) {
   }
 }
 
-void MemoryMonitor::enforce(const Readings& readings) {
+void RunMonitor::enforce(const Readings& readings) {
   std::vector<scheduler::Occupant> occupants;
   for (const Subject& subject : readings.subjects) {
     const Run& run = *subject.run;
@@ -168,6 +212,27 @@ void MemoryMonitor::enforce(const Readings& readings) {
            fmt("Paused for run {}, which needs more memory and cannot resume.", label(*victim.makes_way_for))});
     } else {
       attempt.evict(victim.excess);
+    }
+  }
+}
+
+void RunMonitor::apportion_utilization(const Readings& readings) {
+  for (const auto& [card, reading] : readings.cards) {
+    std::vector<RunId> training;
+    std::vector<scheduler::Pace*> paces;
+    for (const Subject& subject : readings.subjects) {
+      if (subject.run->attempt != subject.attempt || std::ranges::count(subject.cards, card) == 0) continue;
+      if (scheduler::Pace* pace = ledger_.reservations.at(subject.run->record.id)->pace_on_card()) {
+        training.push_back(subject.run->record.id);
+        paces.push_back(pace);
+      }
+    }
+    if (!reading || !reading->utilization || ledger_.external_on_cards.at(card).present) {
+      // Nothing can be learnt, so its runs are taken to be light.
+      for (scheduler::Pace* pace : paces) pace->expected = std::min(pace->expected, scheduler::unreadable_card_share);
+    } else if (const auto mean = windows_[card].add(*reading->utilization, training, loop_.now());
+               mean && !paces.empty()) {
+      scheduler::apportion(*mean, paces);
     }
   }
 }
