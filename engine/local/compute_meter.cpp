@@ -15,14 +15,21 @@ ComputeMeter::ComputeMeter(const ComputeShare& remembered, int threads)
     : pace{.expected = scheduler::counted(remembered, threads).card}, remembered_(remembered), threads_(threads) {}
 
 void ComputeMeter::add(ProcessorTime total, Seconds age) {
-  age_ = age;
+  if (std::exchange(starts_afresh_, false)) {
+    at_last_window_ = total;
+    last_window_ = since_ = age;
+    ran_ = waited_ = {};
+  }
+  watched_for_ = age - since_;
   // A thread's waiting is forgotten when it ends.
   const Seconds waiting(std::max(total.waiting - at_last_window_.waiting, 0.0));
   const Seconds running(std::max(total.running - at_last_window_.running, 0.0));
-  if (age >= shortest_reading) mean_cores_ = scheduler::cores_wanted(age, Seconds(total.running), waited_ + waiting);
+  if (watched_for_ >= shortest_reading)
+    mean_cores_ = scheduler::cores_wanted(watched_for_, ran_ + running, waited_ + waiting);
   if (age - last_window_ < window) return;
   recent_cores_ = scheduler::cores_wanted(age - last_window_, running, waiting);
   cores_in_use_ = running / (age - last_window_);
+  ran_ += running;
   waited_ += waiting;
   at_last_window_ = total;
   last_window_ = age;
@@ -30,8 +37,9 @@ void ComputeMeter::add(ProcessorTime total, Seconds age) {
 
 scheduler::Compute ComputeMeter::counted() const {
   ComputeShare share{remembered_.cores, pace.share.value_or(pace.expected)};
-  if (mean_cores_ && age_ >= window) {
-    const double own_weight = share.cores ? age_ / (age_ + weight_of_remembered) : 1;
+  const bool may_be_starting = share.cores && !is_past_start_ && watched_for_ < weight_of_remembered;
+  if (mean_cores_ && watched_for_ >= window && !may_be_starting) {
+    const double own_weight = share.cores ? watched_for_ / (watched_for_ + weight_of_remembered) : 1;
     share.cores = std::max(recent_cores_, (own_weight * *mean_cores_) + ((1 - own_weight) * share.cores.value_or(0)));
   }
   return scheduler::counted(share, threads_);

@@ -12,6 +12,8 @@ class ComputeMeter {
 
   /// `total` counts from the start of the attempt's processes, which was `age` ago.
   void add(ProcessorTime total, Seconds age);
+  /// Leaves out all before the next reading: its start-up, or the time before it was adopted.
+  void start_afresh() { starts_afresh_ = is_past_start_ = true; }
 
   /// What it has shown itself.
   ComputeShare measured() const { return {mean_cores_, pace.share}; }
@@ -28,10 +30,15 @@ class ComputeMeter {
   std::optional<double> mean_cores_;
   double recent_cores_ = 0;
   double cores_in_use_ = 0;
+  bool starts_afresh_ = false;
+  bool is_past_start_ = false;
   ProcessorTime at_last_window_;
   Seconds last_window_{};
+  // Since it started, or started afresh.
+  Seconds since_{};
+  Seconds ran_{};
   Seconds waited_{};
-  Seconds age_{};
+  Seconds watched_for_{};
 };
 
 /// Averages a card's utilization over each second in which the same runs have trained on it.

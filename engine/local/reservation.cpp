@@ -82,6 +82,7 @@ std::shared_ptr<Worker> Reservation::launch(wire::Job job, WorkerEvents events) 
 std::shared_ptr<Worker> Reservation::adopt(WorkerEvents events) {
   if (measurement_.is_done) peak_ = memory().peak;
   was_adopted_ = has_stepped_ = true;
+  compute_.start_afresh();
   // Who was beside it is no longer known.
   shared_at_ = means_.loop.now();
   if (measurement_.is_awaited) limit_measuring();
@@ -172,11 +173,7 @@ void Reservation::note_peak(Footprint seen) {
 }
 
 void Reservation::note_compute(const Sample& sample) {
-  // An adopted run's processor time is of longer than it has been watched.
-  if (sample.processor && was_adopted_ && !processor_at_adoption_) processor_at_adoption_ = sample.processor;
-  const ProcessorTime before = processor_at_adoption_.value_or(ProcessorTime{});
-  if (sample.processor)
-    compute_.add({sample.processor->running - before.running, sample.processor->waiting - before.waiting}, age());
+  if (sample.processor) compute_.add(*sample.processor, age());
   run_->record.compute = compute_.measured();
   if (!measurement_.is_done || means_.loop.now() - compute_shared_at_ < Seconds(1)) return;
   compute_shared_at_ = means_.loop.now();
@@ -200,8 +197,10 @@ void Reservation::on(const wire::Progress& progress) {
   held_ = progress.held;
   compute_.pace.step_time = progress.step_time;
   if (!first_step_) first_step_ = progress.step;
-  if (progress.step > *first_step_ && !std::exchange(has_stepped_, true) && on_gpu() && !awaits_context())
-    means_.ledger.health.note_start(device_.name, start_key());
+  if (progress.step > *first_step_ && !std::exchange(has_stepped_, true)) {
+    compute_.start_afresh();
+    if (on_gpu() && !awaits_context()) means_.ledger.health.note_start(device_.name, start_key());
+  }
   const int others = static_cast<int>(means_.ledger.reservations.size()) - 1;
   if (std::exchange(neighbours_told_, others) != others) run_->attempt->send(wire::Neighbours{others});
   if (!progress.peak.is_zero()) note_peak({progress.peak + measurement_.context, {}});

@@ -123,7 +123,6 @@ class Reservation final : public ResourceLease {
   Clock::time_point began_;
   ComputeMeter compute_;
   Clock::time_point compute_shared_at_;
-  std::optional<ProcessorTime> processor_at_adoption_;
 
   bool is_asking_ = false;
   bool came_unasked_ = false;
