@@ -74,7 +74,8 @@ void Process::pump() {
                                  {from_client_.ours(), POLLIN, 0},
                                  {outbox_.empty() ? -1 : to_client_.ours(), POLLOUT, 0}}};
   ::poll(watched.data(), watched.size(), poll_milliseconds);
-  if (int status = 0; !has_exited() && ::waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
+  const bool may_have_exited = !has_exited() && (exit_ < 0 || watched[3].revents != 0);
+  if (int status = 0; may_have_exited && ::waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
   // In this order, all that came before a message has been read with it.
   inbox_ += from_client_.read_ready();
   forward_output();
@@ -89,6 +90,12 @@ void Process::forward_output() {
   const std::string bytes = output_.read_ready();
   std::fwrite(bytes.data(), 1, bytes.size(), stdout);
   printed_.add(bytes);
+}
+
+void Process::send(std::string_view bytes) {
+  outbox_ += bytes;
+  // The program stands still until it hears.
+  write_outbox();
 }
 
 void Process::write_outbox() {

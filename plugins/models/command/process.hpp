@@ -42,7 +42,7 @@ class Process {
   /// The exception that ended it, if it printed one; how it exited; and its last lines.
   std::string exit_summary() const;
 
-  void send(std::string_view bytes) { outbox_ += bytes; }
+  void send(std::string_view bytes);
   bool has_sent_all() const { return outbox_.empty(); }
   std::optional<std::string> take_message();
   std::optional<std::string> take_bytes(size_t count);

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -33,7 +34,7 @@ class Stepping:
         self._follower: Follower | None = None
         self._agenda: list[Order] = []
 
-    def step(self, *, handles_sigterm: bool) -> None:
+    def step(self) -> None:
         session = self._session
         # A loop that keeps its state can be resumed only where it says so.
         if Fit.current or Fit.has_had_one or session.keeps_state or session.has_batches or session.is_detached:
@@ -47,7 +48,7 @@ class Stepping:
             while order := self._follower.hear(wait=False):
                 self._agenda.append(order)
         elif session.outcome is None:
-            self._tick(handles_sigterm)
+            self._tick()
         elif not session.is_explicit and not self._agenda:
             exit_script(session)
         while self._agenda and self._agenda[0][0] <= self._steps:
@@ -69,14 +70,14 @@ class Stepping:
         self._run._pin_rate = self._plan_rate
         return True
 
-    def _tick(self, handles_sigterm: bool) -> None:
+    def _tick(self) -> None:
         session = self._session
         if not session.is_explicit and (self._steps % 50 == 1 or self._has_plain_rate()):
             rate = pinned_rate.of(self._optimizers(), initial=self._steps == 1)
             if rate is not None and rate != self._rate_told:
                 self._rate_told = rate
                 session.tell("rate", rate)
-        session.stand_still("tick", int(handles_sigterm))
+        session.stand_still("tick", int(callable(signal.getsignal(signal.SIGTERM))))
         if session.outcome is not None and not session.is_explicit:
             self._agenda.clear()
             self._plan(_STEPS_TO_STOP, "exit", 0)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
 import sys
 import threading
 import weakref
@@ -49,7 +48,7 @@ class _Loop:
             from .stepping import Stepping
 
             self._stepping[pid] = Stepping(self._optimizers)
-        self._stepping[pid].step(handles_sigterm=callable(signal.getsignal(signal.SIGTERM)))
+        self._stepping[pid].step()
 
     def _optimizers(self) -> list[Any]:
         lead = self._lead() if self._lead else None

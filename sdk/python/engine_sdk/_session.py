@@ -170,7 +170,7 @@ class Session:
         if os.getpid() != self._pid or self.outcome is not None or self.is_detached:
             return ["go"]
         point = str(message[0])
-        if "ENGINE_CARD" in os.environ and (self.steps_done < _MEASURED_STEPS or point not in ("step", "tick", "idle")):
+        if (self.steps_done < _MEASURED_STEPS or point not in ("step", "tick", "idle")) and "ENGINE_CARD" in os.environ:
             from engine_startup.notes import before_standing_still
 
             for call in before_standing_still:

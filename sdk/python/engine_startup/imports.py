@@ -16,6 +16,7 @@ class ImportHooks:
         self.redirect: Callable[[ModuleSpec], ModuleSpec] = lambda spec: spec
         self._after: dict[str, list[Callable[[ModuleType], None]]] = {}
         self._finding: set[str] = set()
+        self._missing: dict[str, list[object]] = {}
         sys.meta_path.insert(0, self)
 
     def after_import(self, name: str, action: Callable[[ModuleType], None]) -> None:
@@ -28,6 +29,10 @@ class ImportHooks:
         # Another finder may ask all the others too.
         if name in self._finding:
             return None
+        # Python looks again for what is not found here, and Trainer asks for missing modules at every step.
+        places = [*(sys.path if path is None else path), *sys.meta_path]
+        if self._missing.get(name) == places and name not in self._after:
+            return None
         self._finding.add(name)
         try:
             finders = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
@@ -35,6 +40,7 @@ class ImportHooks:
         finally:
             self._finding.discard(name)
         if spec is None:
+            self._missing[name] = places
             return None
         spec = self.redirect(spec)
         if name in self._after and spec.loader is not None:
