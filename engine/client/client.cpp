@@ -34,8 +34,8 @@ class Hangup : public std::runtime_error {
 void start_supervisor(const Home& home) {
   const Environment ours = current_environment();
   Environment clean{{"ENGINE_HOME", home.directory()}};
-  for (const char* name :
-       {"HOME", "PATH", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JOB_ID", "SLURMD_NODENAME"}) {
+  for (const char* name : {"HOME", "PATH", "LD_LIBRARY_PATH", "ENGINE_SHARED_DIR", "SLURM_CONF", "SLURM_CONF_SERVER",
+                           "SLURM_JOB_ID", "SLURMD_NODENAME"}) {
     if (ours.contains(name)) clean[name] = ours.at(name);
   }
   const Fd log = open_file(home.supervisor_log(), O_WRONLY | O_CREAT | O_APPEND, 0600);

@@ -71,6 +71,12 @@ std::string metrics_text(const json::value& metrics) {
   return text;
 }
 
+std::string holder_text(const json::value& holder) {
+  const std::string owner = text_at(holder, "owner");
+  if (text_at(holder, "kind") == "engine") return owner;
+  return owner.empty() ? "other programs" : owner + ", outside the engine";
+}
+
 std::string utilization_text(const json::value& device) {
   const json::value& utilization = member(device, "utilization");
   return utilization.is_null() ? "" : fmt("{:.0f}%", 100 * number_of(utilization));

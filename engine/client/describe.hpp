@@ -22,6 +22,8 @@ std::vector<std::string> metric_names(const json::value& metrics);
 std::string bytes_text(const json::value& bytes);
 /// Of a device: "85%", or "" if it does not say.
 std::string utilization_text(const json::value& device);
+/// Of one of a device's `holders`: "ana", or "ana, outside the engine".
+std::string holder_text(const json::value& holder);
 std::string params_text(const json::value& params);
 /// The same for a run, with its seed if its point is repeated.
 std::string trial_text(const json::value& run);

@@ -98,11 +98,18 @@ Inventory Inventory::take(const Config& config, const Nvml& nvml) {
     if (wanted.slots) device.compute = 0;
     if (!device.is_gpu() && !config.host_memory) inventory.host_budget = std::max(inventory.host_budget, device.budget);
   }
+  inventory.host_slack = (inventory.host_total * host_share) - inventory.host_budget;
   return inventory;
 }
 
 std::optional<size_t> Inventory::index_of(const std::string& name) const {
   const auto found = std::ranges::find(devices, name, &Device::name);
+  return found == devices.end() ? std::nullopt : std::optional(static_cast<size_t>(found - devices.begin()));
+}
+
+std::optional<size_t> Inventory::index_of_card(const std::string& uuid) const {
+  const auto found =
+      std::ranges::find_if(devices, [&](const Device& device) { return device.card && device.card->uuid == uuid; });
   return found == devices.end() ? std::nullopt : std::optional(static_cast<size_t>(found - devices.begin()));
 }
 

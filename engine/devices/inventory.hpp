@@ -29,6 +29,7 @@ struct Inventory {
   std::vector<Device> devices;
   Bytes host_total;
   Bytes host_budget;
+  Bytes host_slack;  ///< by which config.toml has made that smaller than usual
   std::string why_no_gpu;
   std::vector<UnusableCard> unusable;
   int cores = 0;
@@ -36,6 +37,7 @@ struct Inventory {
   static Inventory take(const Config& config, const Nvml& nvml);
 
   std::optional<size_t> index_of(const std::string& name) const;
+  std::optional<size_t> index_of_card(const std::string& uuid) const;
 
   /// The devices that a run may use. `wanted` is its resources.device, and `visible` its submitter's
   /// CUDA_VISIBLE_DEVICES. Throws a UsageError if there are fewer than `replicas`.

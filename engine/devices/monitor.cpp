@@ -1,6 +1,7 @@
 #include "devices/monitor.hpp"
 
 #include "os/process.hpp"
+#include "os/users.hpp"
 
 namespace engine {
 
@@ -11,6 +12,11 @@ std::map<unsigned, std::optional<CardReading>> SystemMonitor::read_cards() const
 }
 
 std::string SystemMonitor::birth_of(int pid) const { return process_birth(pid); }
+
+std::string SystemMonitor::owner_of(int pid) const {
+  const auto owner = owner_of_process(pid);
+  return owner ? user_name(*owner) : "";
+}
 
 std::vector<int> SystemMonitor::process_tree(int pid) const {
   std::vector<int> tree = descendants_of(pid);

@@ -21,6 +21,8 @@ class MachineMonitor {
   virtual Bytes private_memory(int pid) const = 0;
   virtual ProcessorTime processor_time(const std::vector<int>& tree) const = 0;
   virtual CudaLoaded cuda_loaded(const std::vector<int>& tree) const = 0;
+  /// "" if it cannot be seen from here.
+  virtual std::string owner_of(int pid) const = 0;
 };
 
 /// Through NVML and /proc.
@@ -35,6 +37,7 @@ class SystemMonitor final : public MachineMonitor {
   Bytes private_memory(int pid) const override { return Bytes(private_memory_of_tree(pid)); }
   ProcessorTime processor_time(const std::vector<int>& tree) const override { return processor_time_of(tree); }
   CudaLoaded cuda_loaded(const std::vector<int>& tree) const override { return cuda_loaded_by(tree); }
+  std::string owner_of(int pid) const override;
 
  private:
   const Nvml& nvml_;

@@ -4,6 +4,7 @@
 
 #include "experiment/engine_keys.hpp"
 #include "experiment/key_checker.hpp"
+#include "os/process.hpp"
 #include "text/format.hpp"
 
 namespace engine {
@@ -28,6 +29,7 @@ Key config_key() {
               {.name = "devices", .type = array, .default_value = "[]", .children = {device}},
               {"host_memory", size, "", "", "(0, inf)"},
               {"runs_dir", path},
+              {"shared_dir", string},
               {"stop_grace", duration, "", "'10s'"},
               {"measure_deadline", duration, "", "'1m'"},
               {"load_timeout", duration, "", "'2m'"},
@@ -73,6 +75,12 @@ Config read_config(const fs::path& file) {
                 .max_restarts = member(tree, "max_restarts").to_number<int>(),
                 .launcher = text_of(member(tree, "launcher")),
                 .slurm = slurm_config(member(tree, "slurm"))};
+  std::string shared = text_of(member(tree, "shared_dir"));
+  if (shared.empty()) shared = variable(current_environment(), "ENGINE_SHARED_DIR");
+  if (shared != "none") config.shared_dir = fs::path(shared.empty() ? "/tmp/engine-shared" : shared).lexically_normal();
+  if (!config.shared_dir.has_filename()) config.shared_dir = config.shared_dir.parent_path();
+  if (shared != "none" && !config.shared_dir.is_absolute())
+    checker.complain("shared_dir", fmt(R"(expected a path from /, or "none", found '{}'.)", shared));
   std::set<std::string> names;
   for (const auto& table : member(tree, "devices").as_array()) {
     const std::string path = fmt("devices.{}.name", config.devices.size());

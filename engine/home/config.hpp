@@ -28,6 +28,7 @@ struct Config {
   std::vector<DeviceConfig> devices;
   std::optional<Bytes> host_memory;
   std::string runs_dir;
+  fs::path shared_dir;  ///< empty to keep out of it
   Seconds stop_grace{};
   Seconds measure_deadline{};
   Seconds load_timeout{};

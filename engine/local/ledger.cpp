@@ -1,5 +1,6 @@
 #include "local/ledger.hpp"
 
+#include "local/people.hpp"
 #include "local/reservation.hpp"
 #include "runs/attempt.hpp"
 #include "scheduler/growth.hpp"
@@ -13,8 +14,10 @@ scheduler::Snapshot DeviceLedger::snapshot() const {
   scheduler::Snapshot snapshot{.host_budget = inventory.host_budget,
                                .host_held_by_others = external_on_host - (inventory.host_total - inventory.host_budget),
                                .cores = inventory.cores};
+  std::vector<Bytes> slack;
   for (const Device& device : inventory.devices) {
     const ExternalUsage external = external_on(device);
+    slack.push_back(device.total - device.budget - external.bytes);
     std::string closed;
     if (external.present && !device.share_with_others)
       closed = "in use by another program, and share_with_others is false";
@@ -37,7 +40,6 @@ scheduler::Snapshot DeviceLedger::snapshot() const {
     if (!reservations.contains(id)) continue;
     scheduler::Holding holding{.rank = {run->resources.priority, record.submission, record.memory.reserved.device, id},
                                .reserved = record.memory.reserved,
-
                                .exclusive = run->resources.exclusive,
                                .preemptible = run->is_preemptible(),
                                .leaving = !run->attempt || run->attempt->is_leaving()};
@@ -47,6 +49,8 @@ scheduler::Snapshot DeviceLedger::snapshot() const {
     reservations.at(id)->describe_in(holding);
     snapshot.holdings.push_back(std::move(holding));
   }
+  const Bytes left_out = inventory.host_total - inventory.host_budget - external_on_host;
+  snapshot.sharing = sharing_of(others, inventory, std::move(slack), std::min(inventory.host_slack, left_out));
   return snapshot;
 }
 
@@ -69,18 +73,41 @@ void DeviceLedger::update_caps() const {
     if (!reservation.can_be_capped()) continue;
     // As much as it would be given if it grew.
     const auto most = scheduler::grow(now, holding.rank.id, {}, {now.devices[holding.devices.front()].budget, {}});
-    const bool has_neighbours =
-        std::ranges::any_of(holding.devices, [&](size_t device) { return all.load(device).runs > 1; });
+    const bool has_neighbours = std::ranges::any_of(
+        holding.devices, [&](size_t device) { return all.load(device).runs + all.load(device).foreign > 1; });
     reservation.update_cap(
         has_neighbours && most ? std::optional(most->back().reserved.device - holding.reserved.device) : std::nullopt);
   }
 }
 
-bool DeviceLedger::grow(RunId run, Footprint need, Footprint wanted) const {
-  const auto resizes = scheduler::grow(snapshot(), run, need, wanted);
-  if (!resizes) return false;
-  for (const auto& resize : *resizes) reservations.at(resize.run)->resize(resize.reserved);
-  return true;
+bool DeviceLedger::grow(RunId run, Footprint need, Footprint wanted) {
+  bool has_grown = false;
+  // Its worker cannot wait for a turn.
+  take_turn([&](bool) {
+    const auto resizes = scheduler::grow(snapshot(), run, need, wanted);
+    if (!resizes) return;
+    for (const auto& resize : *resizes) reservations.at(resize.run)->resize(resize.reserved);
+    has_grown = true;
+  });
+  return has_grown;
+}
+
+void DeviceLedger::take_turn(const std::function<void(bool is_ours)>& decide) {
+  const auto end_turn = [&] {
+    sharing::Entry own{.demand = demand};
+    for (const auto& [id, reservation] : reservations) own.claims.push_back(reservation->claim());
+    others.end_turn(std::move(own));
+  };
+  try {
+    decide(others.begin_turn());
+  } catch (...) {
+    end_turn();
+    throw;
+  }
+  if (others.is_joined()) end_turn();
+  for (const std::string& problem : others.problems()) {
+    if (logged_.size() < 100 && logged_.insert(problem).second) log_line(problem);
+  }
 }
 
 }  // namespace engine

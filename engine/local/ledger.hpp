@@ -6,6 +6,7 @@
 #include "local/card_health.hpp"
 #include "runs/runs.hpp"
 #include "scheduler/snapshot.hpp"
+#include "sharing/shared_folder.hpp"
 
 namespace engine {
 
@@ -18,6 +19,7 @@ struct ExternalUsage {
   bool card_is_silent = false;
   ComputeMode mode = ComputeMode::shared;
   std::optional<double> utilization;
+  std::map<std::string, Bytes> by_owner;  ///< as far as that can be seen
 };
 
 /// This machine's devices, and who holds what on them.
@@ -33,11 +35,17 @@ class DeviceLedger {
   ExternalUsage external_on(const Device& device) const;
 
   /// Raises a running run's reservation to cover `need`, and towards `wanted`, if there is room.
-  bool grow(RunId run, Footprint need, Footprint wanted) const;
+  bool grow(RunId run, Footprint need, Footprint wanted);
+
+  /// Decides with the other supervisors' entries fresh and their hands still, and then tells them what it has reserved.
+  /// `decide` is told false if one of them is in the middle of its own turn.
+  void take_turn(const std::function<void(bool is_ours)>& decide);
 
   /// Tells each script whose cap has changed with the card's unreserved memory.
   void update_caps() const;
 
+  sharing::SharedFolder others;
+  std::optional<sharing::Demand> demand;
   CardHealth health;
   Inventory inventory;
   std::set<std::string> disabled;
@@ -49,6 +57,7 @@ class DeviceLedger {
 
  private:
   const Runs& runs_;
+  std::set<std::string> logged_;
 };
 
 }  // namespace engine

@@ -1,5 +1,6 @@
 #include "local/placement.hpp"
 
+#include "local/people.hpp"
 #include "run/error.hpp"
 #include "runs/attempt.hpp"
 #include "runs/micro_batch.hpp"
@@ -117,9 +118,16 @@ void LocalPlacement::plan(std::vector<RunPtr> queued) {
     const RunPtr& run = runs_.active().at(id);
     if (reservation->is_arriving() && run->attempt && !run->attempt->is_leaving()) queued.push_back(run);
   }
-  if (queued.empty() || !means_.monitor.is_current()) return;
+  if (queued.empty()) ledger_.demand.reset();
+  if (queued.empty() && ledger_.reservations.empty() && !ledger_.others.has_published()) return;
+  ledger_.take_turn([&](bool is_ours) {
+    if (is_ours && !queued.empty() && means_.monitor.is_current()) decide(queued);
+  });
+}
 
+void LocalPlacement::decide(const std::vector<RunPtr>& queued) {
   scheduler::Snapshot now = ledger_.snapshot();
+  now.sharing.waiting_since = ledger_.demand ? ledger_.demand->since : means_.loop.unix_time();
   now.backfill = backfill_;
   // Or a run that has made way for one that is over would come straight back.
   for (scheduler::Holding& holding : now.holdings) {
@@ -134,6 +142,12 @@ void LocalPlacement::plan(std::vector<RunPtr> queued) {
   }
   const scheduler::Plan plan = scheduler::plan(now);
   backfill_ = plan.backfill;
+  ledger_.demand.reset();
+  if (plan.wish) {
+    const bool is_new = std::exchange(wishing_, plan.wish->first) != plan.wish->first;
+    ledger_.demand.emplace(demand_for(plan.wish->second, ledger_.inventory)).since =
+        is_new ? means_.loop.unix_time() : now.sharing.waiting_since;
+  }
   for (const auto& placement : plan.placements) start(by_id.at(placement.run), placement);
   if (!plan.placements.empty()) ledger_.update_caps();
   for (const auto& wait : plan.waits) runs_.explain_wait(*by_id.at(wait.run), wait.reason, wait.message);

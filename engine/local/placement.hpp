@@ -45,6 +45,7 @@ class LocalPlacement final : public Placement, public RunListener {
   scheduler::Request request_on(const Run& run, const Candidate& candidate, const scheduler::Snapshot& snapshot) const;
   scheduler::Request request_to_arrive(const Run& run, const scheduler::Snapshot& snapshot) const;
   std::optional<scheduler::Request> request_for(const RunPtr& run, const scheduler::Snapshot& snapshot);
+  void decide(const std::vector<RunPtr>& queued);
   void start(const RunPtr& run, const scheduler::Placement& placement);
   void hold(const Run& run, Reservation& reservation);
   Task<> remove_old_journals();
@@ -57,6 +58,7 @@ class LocalPlacement final : public Placement, public RunListener {
   Alarm tidying_;
   std::map<RunId, Candidate> candidates_;
   std::optional<scheduler::BackfillReservation> backfill_;
+  RunId wishing_{};
 };
 
 }  // namespace engine

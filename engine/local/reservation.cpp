@@ -1,9 +1,12 @@
 #include "local/reservation.hpp"
 
+#include <cmath>
+
 #include "runs/attempt.hpp"
 #include "runs/micro_batch.hpp"
 #include "scheduler/growth.hpp"
 #include "text/format.hpp"
+#include "text/sha256.hpp"
 
 namespace engine {
 namespace {
@@ -34,6 +37,7 @@ Reservation::Reservation(const Means& means, RunPtr run, const std::vector<size_
       is_choosing_(is_choosing_micro_batch(*run_)),
       script_(script_key(run_->spec)),
       began_(means.loop.now()),
+      claimed_at_(std::floor(means.loop.unix_time())),
       compute_(means.footprints.compute(*run_, device_.model), run_->resources.threads * run_->resources.replicas) {
   for (const size_t index : devices) devices_.push_back(means.ledger.inventory.devices[index]);
   const auto known = means.footprints.measured(run_->spec.footprint_key, device_.model);
@@ -63,6 +67,8 @@ std::string Reservation::description() const {
 std::shared_ptr<Worker> Reservation::launch(wire::Job job, WorkerEvents events) {
   job.plugin_files = means_.plugins.files_for(run_->spec);
   job.limit = limit();
+  job.claim_file = means_.ledger.others.own_file();
+  job.claim_ticket = claim().ticket;
   job.terms.is_lent = measurement_.is_absent;
   job.was_measured = remembered_.has_value();
   job.is_choosing = is_choosing_;
@@ -120,6 +126,31 @@ void Reservation::describe_in(scheduler::Holding& holding) const {
   holding.goes_first_for = kin_to_hold_back();
   holding.compute = compute_.counted();
   if (!holding.is_absent) holding.compute.cores /= static_cast<double>(devices_.size());
+}
+
+sharing::Claim Reservation::claim() const {
+  const auto split = [&](Footprint sizes) {
+    return on_gpu() ? sizes : Footprint{{}, sizes.device * static_cast<double>(devices_.size())};
+  };
+  const Footprint reserved = split(larger_of(memory().reserved, last_seen_));
+  const Footprint held = split(last_seen_);
+  const bool is_exclusive = run_->resources.exclusive || measurement_.is_unreadable ||
+                            means_.ledger.external_on(device_).mode == ComputeMode::exclusive;
+  // The same for a supervisor that adopts it, and not its id, which is nobody else's business.
+  const uint64_t ticket =
+      std::stoull(sha256(fmt("{} {}", run_->record.token, run_->record.attempts)).substr(0, 12), nullptr, 16);
+  sharing::Claim claim{static_cast<int64_t>(ticket) + 1,
+                       {},
+                       reserved.device,
+                       reserved.host,
+                       held.device,
+                       held.host,
+                       is_exclusive,
+                       claimed_at_};
+  for (const Device& device : devices_) {
+    if (device.card && !measurement_.is_absent) claim.cards.push_back(device.card->uuid);
+  }
+  return claim;
 }
 
 std::optional<Bytes> Reservation::held_on_card() const {

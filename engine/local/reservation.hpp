@@ -49,6 +49,8 @@ class Reservation final : public ResourceLease {
 
   void resize(Footprint reserved);
   void describe_in(scheduler::Holding& holding) const;
+  /// What other people are told of it.
+  sharing::Claim claim() const;
   /// What it holds on each card, by its own account. Nothing until it has been measured.
   std::optional<Bytes> held_on_card() const;
   /// Grows to cover what was seen. Gives how far over it still is.
@@ -121,6 +123,7 @@ class Reservation final : public ResourceLease {
   bool is_choosing_;  ///< its micro-batch
   std::string script_;
   Clock::time_point began_;
+  double claimed_at_;
   ComputeMeter compute_;
   Clock::time_point compute_shared_at_;
 

@@ -38,13 +38,14 @@ struct RunMonitor::Subject {
   Sample sample;
   std::map<unsigned, Bytes> by_card;
   size_t gpu_processes = 0;
+  std::vector<int> family;
   bool is_gone = false;
 
   void read(const MachineMonitor& machine, const std::map<unsigned, std::optional<CardReading>>& readings) {
     is_gone = machine.birth_of(process.pid) != process.birth;
     if (is_gone) return;
     sample.process = machine.private_memory(process.pid);
-    const auto family = machine.process_tree(process.pid);
+    family = machine.process_tree(process.pid);
     sample.processor = machine.processor_time(family);
     bool is_listed = false;
     for (const unsigned card : cards) {
@@ -59,11 +60,10 @@ struct RunMonitor::Subject {
       }
     }
     if (is_listed) sample.context = Context::held;
-    if (!is_listed && awaits_context) look_for_context(machine, family, readings);
+    if (!is_listed && awaits_context) look_for_context(machine, readings);
   }
 
-  void look_for_context(const MachineMonitor& machine, const std::vector<int>& family,
-                        const std::map<unsigned, std::optional<CardReading>>& readings) {
+  void look_for_context(const MachineMonitor& machine, const std::map<unsigned, std::optional<CardReading>>& readings) {
     const CudaLoaded loaded = machine.cuda_loaded(family);
     bool may_be_unlisted = loaded == CudaLoaded::out_of_sight;
     for (const unsigned card : cards) {
@@ -76,8 +76,17 @@ struct RunMonitor::Subject {
   }
 };
 
+/// Another person's run.
+struct RunMonitor::Guest {
+  sharing::Claim claim;
+  int worker = 0;  ///< 0 if it cannot be seen
+  std::vector<int> family;
+};
+
 struct RunMonitor::Readings {
   std::vector<Subject> subjects;
+  std::vector<Guest> guests;
+  std::map<int, std::string> owners;  ///< of the processes on the cards that belong to no run
   std::map<unsigned, std::optional<CardReading>> cards;
   HostMemory host;
 };
@@ -122,9 +131,25 @@ Task<RunMonitor::Readings> RunMonitor::take_readings(std::vector<RunPtr> runs) {
       subject.is_unified = card->is_unified();
     }
   }
+  for (const sharing::Peer& peer : ledger_.others.peers()) {
+    for (const sharing::Claim& claim : peer.claims)
+      readings.guests.push_back({claim, peer.workers.contains(claim.ticket) ? peer.workers.at(claim.ticket) : 0});
+  }
   co_await loop_.offload([&] {
     readings.cards = machine_.read_cards();
     for (Subject& subject : readings.subjects) subject.read(machine_, readings.cards);
+    std::set<int> of_runs;
+    for (const Subject& subject : readings.subjects) of_runs.insert(subject.family.begin(), subject.family.end());
+    for (Guest& guest : readings.guests) {
+      if (guest.worker > 0 && !guest.claim.cards.empty()) guest.family = machine_.process_tree(guest.worker);
+      of_runs.insert(guest.family.begin(), guest.family.end());
+    }
+    for (const auto& [card, reading] : readings.cards) {
+      if (!reading) continue;
+      for (const auto& [pid, bytes] : reading->processes) {
+        if (!of_runs.contains(pid)) readings.owners[pid] = machine_.owner_of(pid);
+      }
+    }
     readings.host = machine_.read_host();
   });
   co_return readings;
@@ -137,6 +162,8 @@ Task<Sample> RunMonitor::sample(RunPtr run) {
 }
 
 Task<> RunMonitor::sample_all() {
+  // After a rest, what is known of other people's runs is old.
+  if (!current_) ledger_.take_turn([](bool) {});
   std::vector<RunPtr> runs;
   for (const auto& [id, run] : runs_.active()) {
     if (run->record.process) runs.push_back(run);
@@ -156,37 +183,68 @@ void RunMonitor::account_for_external_usage(const Readings& readings) {
     ledger_.external_on_host =
         ledger_.external_on_host - subject.sample.process - (subject.is_unified ? on_card : Bytes());
   }
+  for (const Guest& guest : readings.guests) {
+    const auto card =
+        guest.claim.cards.empty() ? std::nullopt : ledger_.inventory.index_of_card(guest.claim.cards.front());
+    const bool is_unified = card && ledger_.inventory.devices[*card].is_unified();
+    ledger_.external_on_host =
+        ledger_.external_on_host - guest.claim.held_on_host - (is_unified ? guest.claim.held_on_card : Bytes());
+  }
   ledger_.least_external_on_host = std::min(ledger_.least_external_on_host, ledger_.external_on_host);
 
   for (const auto& [card, reading] : readings.cards) {
-    const bool is_first_reading = !ledger_.external_on_cards.contains(card);
-    ExternalUsage& external = ledger_.external_on_cards[card];
-    external.card_is_silent = !reading;
-    if (!reading) continue;
-    external.mode = reading->mode;
-    external.utilization = reading->utilization;
-    Bytes unexplained = reading->used;
-    Bytes perhaps_ours;
-    size_t our_processes = 0;
-    for (const Subject& subject : readings.subjects) {
-      if (std::ranges::count(subject.cards, card) == 0 ||
-          (subject.is_absent && subject.sample.context == Context::none))
-        continue;
-      our_processes += std::max<size_t>(subject.gpu_processes / subject.cards.size(), 1);
-      if (subject.by_card.contains(card)) {
-        unexplained = unexplained - subject.by_card.at(card);
-      } else if (subject.own_account && !subject.is_gone) {
-        unexplained = unexplained - *subject.own_account;
-      } else if (!is_first_reading || (subject.run->record.memory.measurement.is_done && !subject.is_gone)) {
-        // With no earlier figure to go by, an adopted run that may hold nothing must not hide another program.
-        perhaps_ours += subject.reserved;
-      }
-    }
-    // Where a run's share cannot be told, other programs are taken to hold what they did, as far as the figures allow.
-    external.bytes = std::clamp(external.bytes, unexplained - perhaps_ours, unexplained);
-    external.present = reading->processes.size() > our_processes ||
-                       external.bytes > noticeable * static_cast<double>(our_processes + 1);
+    if (reading) account_for_card(card, *reading, readings);
+    ledger_.external_on_cards[card].card_is_silent = !reading;
   }
+}
+
+void RunMonitor::account_for_card(unsigned card, const CardReading& reading, const Readings& readings) {
+  const bool is_first_reading = !ledger_.external_on_cards.contains(card);
+  ExternalUsage& external = ledger_.external_on_cards[card];
+  external.mode = reading.mode;
+  external.utilization = reading.utilization;
+  Bytes unexplained = reading.used;
+  Bytes perhaps_ours;
+  size_t our_processes = 0;
+  bool perhaps_theirs = false;  // a process that seems to belong to no run
+  for (const Subject& subject : readings.subjects) {
+    if (std::ranges::count(subject.cards, card) == 0 || (subject.is_absent && subject.sample.context == Context::none))
+      continue;
+    our_processes += std::max<size_t>(subject.gpu_processes / subject.cards.size(), 1);
+    if (subject.by_card.contains(card)) {
+      unexplained = unexplained - subject.by_card.at(card);
+    } else if (subject.own_account && !subject.is_gone) {
+      unexplained = unexplained - *subject.own_account;
+    } else if (!is_first_reading || (subject.run->record.memory.measurement.is_done && !subject.is_gone)) {
+      // With no earlier figure to go by, an adopted run that may hold nothing must not hide another program.
+      perhaps_ours += subject.reserved;
+    }
+  }
+  for (const Guest& guest : readings.guests) {
+    const auto is_this_card = [&](const std::string& uuid) {
+      const auto index = ledger_.inventory.index_of_card(uuid);
+      return index && ledger_.inventory.devices[*index].card.value_or(Card{}).index == card;
+    };
+    if (std::ranges::none_of(guest.claim.cards, is_this_card)) continue;
+    Bytes listed;
+    for (const int pid : guest.family) listed += reading.processes.contains(pid) ? reading.processes.at(pid) : Bytes();
+    const Bytes held = listed.is_zero() ? guest.claim.held_on_card : std::min(listed, guest.claim.on_card);
+    unexplained = unexplained - held;
+    perhaps_theirs = perhaps_theirs || guest.family.empty();
+    if (listed.is_zero() && !is_first_reading) perhaps_ours += guest.claim.on_card - held;
+  }
+  external.by_owner.clear();
+  for (const auto& [pid, bytes] : reading.processes) {
+    if (readings.owners.contains(pid) && !readings.owners.at(pid).empty())
+      external.by_owner[readings.owners.at(pid)] += bytes;
+  }
+  // Where a run's share cannot be told, other programs are taken to hold what they did, as far as the figures allow.
+  Bytes surely;
+  for (const auto& [owner, bytes] : external.by_owner) surely += bytes;
+  external.bytes =
+      std::clamp(std::max(external.bytes, perhaps_theirs ? Bytes() : surely), unexplained - perhaps_ours, unexplained);
+  external.present =
+      reading.processes.size() > our_processes || external.bytes > noticeable * static_cast<double>(our_processes + 1);
 }
 
 void RunMonitor::enforce(const Readings& readings) {

@@ -37,11 +37,13 @@ class RunMonitor {
 
  private:
   struct Subject;
+  struct Guest;
   struct Readings;
 
   Task<> watch();
   Task<Readings> take_readings(std::vector<RunPtr> runs);
   void account_for_external_usage(const Readings& readings);
+  void account_for_card(unsigned card, const CardReading& reading, const Readings& readings);
   void enforce(const Readings& readings);
   void apportion_utilization(const Readings& readings);
 

@@ -76,4 +76,16 @@ void lock(const Fd& file) {
   }
 }
 
+bool lock_byte(const Fd& file, int64_t offset) {
+  const struct flock byte{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = offset, .l_len = 1};
+  return ::fcntl(file.get(), F_SETLK, &byte) == 0;
+}
+
+std::optional<int> holder_of_lock(const Fd& file, std::optional<int64_t> offset) {
+  // Only a write lock is in the way of this one, and only the file's owner can take that.
+  struct flock bytes{.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_start = offset.value_or(0), .l_len = offset ? 1 : 0};
+  if (::fcntl(file.get(), F_GETLK, &bytes) != 0 || bytes.l_type == F_UNLCK) return std::nullopt;
+  return std::max(bytes.l_pid, 0);
+}
+
 }  // namespace engine

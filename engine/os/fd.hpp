@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -46,5 +47,10 @@ std::pair<Fd, Fd> make_pipe(int flags = 0);
 /// Takes an exclusive lock that lasts as long as `file` is open. False if it is held elsewhere.
 bool try_lock(const Fd& file);
 void lock(const Fd& file);
+
+/// A write lock on one byte, until this process ends or closes any descriptor of that file.
+bool lock_byte(const Fd& file, int64_t offset);
+/// The other process that has such a lock on that byte, or on any. 0 for one that cannot be seen from here.
+std::optional<int> holder_of_lock(const Fd& file, std::optional<int64_t> offset);
 
 }  // namespace engine

@@ -64,6 +64,8 @@ struct Job {
   std::vector<JobDevice> devices;
   Bytes limit;
   CardTerms terms;
+  std::string claim_file;  ///< in which it keeps one byte locked, to show other people's supervisors that it lives
+  int64_t claim_ticket = 0;
   std::vector<std::string> live_keys;
   std::vector<Change> changes;
   std::vector<std::string> swept_keys;
@@ -77,7 +79,7 @@ BOOST_DESCRIBE_STRUCT(Job, (),
                       (protocol, kind, environment, directory, umask, log, plugin_files, experiment, grace, standalone,
                        run, run_dir, token, attempt, extensions, devices, limit, live_keys, changes, capacity,
                        was_measured, is_probe, is_judged, is_choosing, inference, code, data_pins, keeps, inputs,
-                       journal, socket, swept_keys, terms))
+                       journal, socket, swept_keys, terms, claim_file, claim_ticket))
 
 /// For the callback chain.
 struct Command {

@@ -31,7 +31,7 @@ struct DescriptorBudget {
 
  private:
   // The loop's, the store's and the pool's, and a plugin host or two.
-  static constexpr int64_t own = 36;
+  static constexpr int64_t own = 38;
   static constexpr int64_t for_a_worker = 3;
   static constexpr int64_t kept_for_clients = 8;
 };

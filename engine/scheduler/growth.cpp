@@ -11,7 +11,8 @@ Footprint room_for(const Snapshot& snapshot, const std::vector<Holding>& holding
   const Ledger others =
       Ledger::of(snapshot, holdings, [&](const Holding& holding) { return holding.rank.id != grower.rank.id; });
   Footprint room{others.free_on(grower.devices.front()), others.free_on_host()};
-  for (const size_t device : grower.devices) room.device = std::min(room.device, others.free_on(device));
+  for (const size_t device : grower.devices)
+    room.device = std::min(room.device, others.free_on(device, grower.devices.size()));
   if (!snapshot.devices[grower.devices.front()].is_gpu) {
     room = {std::min(room.device, room.host * (1.0 / static_cast<double>(grower.devices.size()))), {}};
   }

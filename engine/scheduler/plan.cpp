@@ -1,17 +1,32 @@
 #include "scheduler/plan.hpp"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "scheduler/compute.hpp"
 #include "scheduler/growth.hpp"
 #include "scheduler/ledger.hpp"
+#include "scheduler/turns.hpp"
 #include "text/format.hpp"
 
 namespace engine::scheduler {
 namespace {
 
 /// What keeps a run off a device. Memory comes last: when devices differ, it is the reason that is given.
-enum class Obstacle { none, closed, exclusive, slots, compute, kin, reserved, measuring, host_memory, memory };
+enum class Obstacle {
+  none,
+  closed,
+  exclusive,
+  slots,
+  compute,
+  kin,
+  reserved,
+  measuring,
+  allowance,
+  host_memory,
+  memory
+};
 
 class Planner {
  public:
@@ -36,10 +51,54 @@ class Planner {
       plan_.impossible.push_back({request.rank.id, Reason::out_of_memory, *why});
       return;
     }
+    make_way_for_others();
     if (place(request)) return;
     plan_.waits.push_back(explain(request));
+    if (!plan_.wish) wish_for(request);
     const auto cleared = preempt_for(request);
     if (first_waiting_ == nullptr) backfill(request, cleared);
+  }
+
+  /// Each run that starts may put this person behind another who waits.
+  void make_way_for_others() {
+    const Sharing& sharing = snapshot_.sharing;
+    std::vector<std::tuple<double, double, const Person*, const Wish*>> ahead;
+    for (const Person& person : sharing.people) {
+      for (const Wish& wish : person.wishes) {
+        if (!served_.contains(&wish) && goes_first(sharing, person, wish, ledger_.own()))
+          ahead.emplace_back(usage_of(sharing, person.total, person.weight), wish.since, &person, &wish);
+      }
+    }
+    std::ranges::sort(ahead);
+    for (const auto& [usage, since, person, wish] : ahead) {
+      served_.insert(wish);
+      for (Holding& kept : room_to_keep(snapshot_, ledger_, *person, *wish)) {
+        if (kept.devices.empty() && !kept.reserved.host.is_zero()) host_kept_for_ = person->name;
+        for (const size_t device : kept.devices) kept_for_.emplace(device, person->name);
+        ledger_.add(kept);
+        holdings_.push_back(std::move(kept));
+      }
+    }
+  }
+
+  void wish_for(const Request& request) {
+    Wish wish{.exclusive = request.exclusive};
+    size_t able = 0;
+    for (const Option& option : request.options) {
+      const Obstacle found = obstacle_now(request, option);
+      const Ledger::Load& load = ledger_.load(option.device);
+      const bool others_could_help =
+          found == Obstacle::none || found >= Obstacle::host_memory || (found == Obstacle::exclusive && load.runs == 0);
+      if (!others_could_help || !could_ever_hold(request, option) || !has_compute_for(ledger_, request, option))
+        continue;
+      ++able;
+      const Footprint need = least_for(request, option);
+      const bool takes_card = device_of(option).is_gpu && !option.is_absent;
+      if (takes_card) wish.cards.emplace_back(option.device, need.device);
+      wish.host = std::max(wish.host, takes_card ? need.host : least_on_host(request, option));
+    }
+    wish.count = std::min(request.replicas, wish.cards.size());
+    if (able >= request.replicas) plan_.wish.emplace(request.rank.id, std::move(wish));
   }
 
   const Device& device_of(const Option& option) const { return snapshot_.devices[option.device]; }
@@ -70,7 +129,23 @@ class Planner {
 
   bool could_ever_hold(const Request& request, const Option& option) const {
     return least_for(request, option).device <= device_of(option).budget &&
-           least_on_host(request, option) <= snapshot_.host_budget;
+           least_on_host(request, option) <= snapshot_.host_budget &&
+           is_within(snapshot_.sharing.most, request, option);
+  }
+
+  bool is_within(Footprint allowance, const Request& request, const Option& option) const {
+    const Bytes on_cards =
+        device_of(option).is_gpu ? least_for(request, option).device * static_cast<double>(request.replicas) : Bytes();
+    return on_cards <= allowance.device && least_on_host(request, option) <= allowance.host;
+  }
+
+  std::string over_the_most(const Request& request, const Option& option) const {
+    const Footprint& most = snapshot_.sharing.most;
+    const Bytes on_host = least_on_host(request, option);
+    const bool is_host = on_host > ledger_.allowance().host;
+    return fmt("It needs {} of {} memory, and this machine's shares.toml allows each person {} in all.",
+               human(is_host ? on_host : least_for(request, option).device * static_cast<double>(request.replicas)),
+               is_host ? "host" : "GPU", human(is_host ? most.host : most.device));
   }
 
   std::optional<std::string> why_impossible(const Request& request) const {
@@ -87,6 +162,7 @@ class Planner {
     if (largest == nullptr) return std::nullopt;
     const Footprint need = least_for(request, *largest);
     const Device& device = device_of(*largest);
+    if (!is_within(snapshot_.sharing.most, request, *largest)) return over_the_most(request, *largest);
     if (need.device > device.budget)
       return fmt("It needs {}, and {} has {} in all.", human(need.device), device.name, human(device.budget));
     return fmt("It needs {} of host memory, and there is {} in all.", human(least_on_host(request, *largest)),
@@ -113,12 +189,14 @@ class Planner {
     const Ledger::Load& load = ledger.load(option.device);
     if (!device_of(option).closed.empty() && (!request.is_arriving || device_of(option).refuses_contexts))
       return Obstacle::closed;
-    if (!option.is_absent && load.runs > 0 && (load.exclusive || request.exclusive)) return Obstacle::exclusive;
+    if (!option.is_absent && load.runs + load.foreign > 0 && (load.exclusive || request.exclusive))
+      return Obstacle::exclusive;
     if (ledger.load(seat_of(option)).runs >= snapshot_.devices[seat_of(option)].slots) return Obstacle::slots;
     if (awaits_kin(ledger, request, option)) return Obstacle::kin;
     const Footprint need = least_for(request, option);
     const bool short_of_memory = need.device > ledger.free_on(option.device);
     if (load.measuring && (short_of_memory || !option.need)) return Obstacle::measuring;
+    if (!is_within(ledger.allowance(), request, option)) return Obstacle::allowance;
     if (short_of_memory) return Obstacle::memory;
     // Scripts that use no card must leave enough of the host for one that does.
     const bool leaves_room = option.is_absent && ledger.load(seat_of(option)).runs > 0;
@@ -164,7 +242,7 @@ class Planner {
     const auto preference = [&](const Option* option) {
       const auto free = static_cast<int64_t>(ledger_.free_on(option->device).count());
       const Ledger::Load& load = ledger_.load(option->device);
-      return std::tuple(load.runs, load.absent, option->need ? free : -free, option->device);
+      return std::tuple(load.runs + load.foreign, load.absent, option->need ? free : -free, option->device);
     };
     std::ranges::sort(open, {}, preference);
     open.resize(request.replicas);
@@ -178,13 +256,18 @@ class Planner {
       placement.reserved =
           larger_of(placement.reserved, option->need.value_or(Footprint{{}, least_for(request, *option).host}));
       placement.measuring = placement.measuring || !option->need;
-      room = std::min(room, ledger_.free_on(option->device));
+      room = std::min(room, ledger_.free_on(option->device, request.replicas));
     }
     if (placement.reserved.device > room) return false;
     if (device_of(*open.front()).is_in_host_memory())
       room = std::min(
           room, (ledger_.free_on_host() - placement.reserved.host) * (1.0 / static_cast<double>(request.replicas)));
-    if (placement.measuring) placement.reserved.device = room;
+    if (placement.measuring) {
+      const Footprint rest = rest_of_share(snapshot_.sharing, ledger_.own());
+      const Bytes share((device_of(*open.front()).is_gpu ? rest.device : rest.host).count() / request.replicas);
+      placement.reserved.device =
+          std::min(room, std::max({share, placement.reserved.device, least_for(request, *open.front()).device}));
+    }
 
     Holding holding{.rank = request.rank,
                     .devices = placement.devices,
@@ -261,10 +344,12 @@ class Planner {
   }
 
   void backfill(const Request& request, std::vector<size_t> devices) {
-    const Ledger behind =
-        Ledger::of(snapshot_, holdings_, [&](const Holding& holding) { return request.rank.before(holding.rank); });
+    Ledger behind(snapshot_);
+    for (const Holding& holding : holdings_) {
+      if (!holding.is_foreign && request.rank.before(holding.rank)) behind.add(holding);
+    }
     if (devices.empty()) {
-      // Only where our own runs are what is in the way: there is no telling when another program will leave.
+      // Only where runs are what is in the way: there is no telling when another program will leave.
       std::vector<const Option*> hopeful;
       for (const Option& option : request.options) {
         if (!option.is_absent && !awaits_kin(ledger_, request, option) &&
@@ -307,10 +392,12 @@ class Planner {
     const std::string neighbours = count_of(static_cast<size_t>(ledger_.load(seat_of(*nearest)).runs), "run");
     switch (worst) {
       case Obstacle::closed: return {id, Reason::waiting_for_device, fmt("{} is {}.", device.name, device.closed)};
+      case Obstacle::allowance: return {id, Reason::waiting_for_memory, over_the_most(request, *nearest)};
       case Obstacle::exclusive:
         return {
             id, Reason::waiting_for_device,
-            fmt("{} {}", device.name, request.exclusive ? "must be empty for it." : "is held by an exclusive run.")};
+            fmt("{} {}{}", device.name, request.exclusive ? "must be empty for it." : "is held by an exclusive run.",
+                people_on(nearest->device))};
       case Obstacle::slots: return {id, Reason::waiting_for_slot, fmt("{} is busy with {}.", seat, neighbours)};
       case Obstacle::compute: {
         const bool lacks_cores = seat == device.name && device.is_gpu &&
@@ -330,16 +417,33 @@ class Planner {
         return {id, Reason::waiting_for_memory, fmt("Another run is being measured on {}.", device.name)};
       case Obstacle::host_memory:
         return {id, Reason::waiting_for_memory,
-                fmt("It needs {} of host memory, and {} is unreserved.", human(least_on_host(request, *nearest)),
-                    human(ledger_.free_on_host()))};
+                fmt("It needs {} of host memory, and {} is unreserved.{}", human(least_on_host(request, *nearest)),
+                    human(ledger_.free_on_host()), people_on(std::nullopt))};
       default: break;
     }
     const std::string others =
         device.held_by_others < mebibytes(64) ? "" : fmt("; other programs hold {}", human(device.held_by_others));
     return {id, Reason::waiting_for_memory,
-            fmt("It needs {}{}, and the most that is unreserved is {}, on {}{}.",
+            fmt("It needs {}{}, and the most that is unreserved is {}, on {}{}.{}",
                 human(least_for(request, *nearest).device), nearest->need ? "" : " in which to be measured",
-                human(ledger_.free_on(nearest->device)), device.name, others)};
+                human(ledger_.free_on(nearest->device)), device.name, others,
+                people_on(device.is_gpu ? std::optional(nearest->device) : std::nullopt))};
+  }
+
+  /// Whom it waits for, on that card or on the host.
+  std::string people_on(std::optional<size_t> card) const {
+    std::vector<std::string> holders;
+    for (const Person& person : snapshot_.sharing.people) {
+      Bytes held = card ? Bytes() : person.total.host;
+      for (const Holding& holding : person.holdings) {
+        if (card && std::ranges::count(holding.devices, *card) > 0) held += holding.reserved.device;
+      }
+      if (!held.is_zero()) holders.push_back(fmt("{} has {}", person.name, human(held)));
+    }
+    std::string kept_for = host_kept_for_;
+    if (card) kept_for = kept_for_.contains(*card) ? kept_for_.at(*card) : "";
+    return (holders.empty() ? "" : fmt(" There, {}.", join(holders, ", and "))) +
+           (kept_for.empty() ? "" : fmt(" Room is being kept for {}, who has less of their share.", kept_for));
   }
 
   const Snapshot& snapshot_;
@@ -348,6 +452,9 @@ class Planner {
   const Request* first_waiting_ = nullptr;
   Ledger backfilled_;  ///< the holdings that rank after the first waiting run
   bool clearing_ = false;
+  std::set<const Wish*> served_;
+  std::map<size_t, std::string> kept_for_;  ///< by card
+  std::string host_kept_for_;
   Plan plan_;
 };
 

@@ -33,6 +33,8 @@ struct Plan {
   std::vector<Wait> waits;
   std::vector<Wait> impossible;  ///< no device that they may use could ever hold them
   std::optional<BackfillReservation> backfill;
+  /// Of the first run that waits only for memory, for other people to leave room for.
+  std::optional<std::pair<RunId, Wish>> wish;
 };
 
 /// Decides what starts now. It does no I/O and reads no clock.

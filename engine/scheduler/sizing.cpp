@@ -28,6 +28,7 @@ std::optional<Footprint> size_on(const Snapshot& snapshot, size_t index, const D
     // Nothing of it has been measured, and it is the host that it will fill.
     wanted.host = demand.is_absent ? host_room * (1.0 / 6) : first_host_reservation(snapshot);
   }
+  room.device = std::min(room.device, device.is_gpu ? snapshot.sharing.most.device : snapshot.sharing.most.host);
   if (demand.is_absent) return Footprint{{}, std::max(least.host, std::min(wanted.host, host_room))};
   if (device.is_unified) room.device = std::min(room.device, host_room - wanted.host);
   // Never a sliver, however much other programs have taken.

@@ -57,6 +57,7 @@ struct Holding {
   bool is_absent = false;  ///< it has no context on its cards, and counts as a run on the CPU
   /// Unmeasured runs of this kin stay off its cards, until it has shown what they need.
   std::string goes_first_for;
+  bool is_foreign = false;  ///< another person's, which counts for its memory alone
 };
 
 /// One device that a run could use.
@@ -83,6 +84,35 @@ struct BackfillReservation {
   std::vector<size_t> devices;
 };
 
+/// What somebody's next run waits for.
+struct Wish {
+  std::vector<std::pair<size_t, Bytes>> cards;  ///< that would do, and how much of each
+  size_t count = 0;                             ///< of those, at once
+  Bytes host;
+  bool exclusive = false;
+  double since = 0;
+};
+
+/// Somebody else who runs the engine on this machine.
+struct Person {
+  std::string name;
+  double weight = 1;
+  bool is_us = false;  ///< in another ENGINE_HOME
+  Footprint total;     ///< reserved over all the cards, and on the host
+  std::vector<Holding> holdings;
+  std::vector<Wish> wishes;
+};
+
+/// How this machine is shared.
+struct Sharing {
+  std::vector<Person> people;
+  double weight = 1;
+  Footprint machine;                                     ///< all that there is, over all the cards and on the host
+  Footprint ours_elsewhere;                              ///< in other ENGINE_HOMEs
+  Footprint most{Bytes(UINT64_MAX), Bytes(UINT64_MAX)};  ///< for one person
+  double waiting_since = 0;
+};
+
 struct Snapshot {
   std::vector<Device> devices;
   Bytes host_budget;
@@ -91,6 +121,7 @@ struct Snapshot {
   std::vector<Holding> holdings;
   std::vector<Request> queue;
   std::optional<BackfillReservation> backfill;  ///< from the last plan
+  Sharing sharing;
 
   /// Where runs that are absent from their cards are counted.
   std::optional<size_t> first_cpu() const {

@@ -48,6 +48,7 @@ bool take_over(const Home& home, const Fd& lock_file) {
 struct Daemon {
   Daemon(const Home& its_home, bool stays)
       : home(its_home), server(backend(), supervisor.config, supervisor.descriptors, events, home.socket(), stays) {
+    supervisor.ledger.others.join(first_config.shared_dir, home.directory());
     supervisor.dispatcher.add("slurm", slurm);
     supervisor.runs.add_listener(slurm);
     supervisor.runs.add_listener(events);
@@ -88,6 +89,7 @@ struct Daemon {
     if (stamp == config_stamp) return;
     supervisor.config = read_config(home.config());
     config_stamp = stamp;
+    supervisor.ledger.others.join(supervisor.config.shared_dir, home.directory());
     supervisor.local.replace_inventory(Inventory::take(supervisor.config, nvml));
     supervisor.dispatcher.plan_soon();
   }

@@ -32,6 +32,12 @@ Element memory_bar(const Board& board, const json::value& device, int width) {
     parts.push_back(left(label, cells) | color(run_color(board, id)) | inverted);
     room -= cells;
   }
+  for (const auto& holder : device.at("holders").as_array()) {
+    if (text_at(holder, "kind") != "engine") continue;
+    const int cells = std::clamp(cells_for(number_of(holder.at("bytes"))), 0, room);
+    parts.push_back(left(" " + client::holder_text(holder), cells) | dim | inverted);
+    room -= cells;
+  }
   // Other programs take first from what the budget leaves out.
   const double external_usage = number_of(device.at("held_by_others")) - (number_of(device.at("total")) - budget);
   const int others = std::clamp(cells_for(external_usage), 0, room);
@@ -77,6 +83,18 @@ Elements device_rows(const Board& board, int width, int most_rows) {
     }
     rows.push_back(hbox(std::move(row)));
   }
+  std::vector<std::string> others;
+  for (const auto& device : board.devices) {
+    for (const auto& holder : device.at("holders").as_array()) {
+      const bool only_waits = integer_at(holder, "bytes") == 0;
+      others.push_back(fmt("{} {} {}", client::holder_text(holder),
+                           only_waits ? "waits for" : client::bytes_text(holder.at("bytes")) + " on",
+                           text_at(device, "name")));
+    }
+  }
+  if (!others.empty() && most_rows > 1) rows.push_back(left(" " + join(others, " · "), width) | dim);
+  if (count > 0 && !board.devices.front().at("problems").as_array().empty())
+    rows.push_back(left(" " + text_of(board.devices.front().at("problems").at(0)), width) | color(Color::Yellow));
   return rows;
 }
 

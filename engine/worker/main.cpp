@@ -51,6 +51,12 @@ void adopt_environment(const wire::Job& job) {
   if (::chdir(job.directory.c_str()) != 0) throw_errno("cannot enter " + job.directory);
 }
 
+/// Without this, its reservation counts for other people only while its supervisor lives.
+void hold_claim(const wire::Job& job) {
+  Fd file(::open(job.claim_file.c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  if (file && lock_byte(file, job.claim_ticket)) file.release();
+}
+
 wire::Ended run_job(const wire::Job& job, SupervisorChannel& channel, std::optional<ScriptFolder>& script_folder) {
   if (job.kind == wire::JobKind::describe) {
     const size_t threads = count_threads();
@@ -99,6 +105,7 @@ wire::Ended run_job(const wire::Job& job, SupervisorChannel& channel, std::optio
   wire::Ended ended;
   std::optional<ScriptFolder> script_folder;
   try {
+    hold_claim(job);
     adopt_environment(job);
     ended = run_job(job, channel, script_folder);
   } catch (...) {

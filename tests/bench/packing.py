@@ -55,7 +55,7 @@ def time_runs(engine: str, experiment: str, slots: int | None) -> tuple[float, i
         Path(folder, "a.toml").write_text(
             f"{experiment}[resources]\ndevice = 'cuda:0'\n[sweep.parameters]\nseed = {list(range(RUNS))}\n"
         )
-        environment = {**os.environ, "ENGINE_HOME": str(home)}
+        environment = {**os.environ, "ENGINE_HOME": str(home), "ENGINE_SHARED_DIR": "none"}
 
         def run(*words: str) -> bytes:
             command = [engine, *words, "--json"]

@@ -27,7 +27,11 @@ class Workbench:
 
     def engine(self, *words: str) -> Any:
         command = [BUILD / "bin/engine", words[0], "--json", *words[1:]]
-        environment = {**os.environ, "ENGINE_HOME": str(self.folder / "home")}
+        environment = {
+            **os.environ,
+            "ENGINE_HOME": str(self.folder / "home"),
+            "ENGINE_SHARED_DIR": str(self.folder / "shared"),
+        }
         with tempfile.TemporaryFile("w+") as progress:
             done = subprocess.run(command, cwd=self.folder, env=environment, stdout=subprocess.PIPE, stderr=progress)
         if done.returncode != 0:

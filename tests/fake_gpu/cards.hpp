@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
@@ -61,7 +62,7 @@ class Cards {
       const int pid = std::stoi(entry.path().filename());
       Holder holder;
       std::ifstream(entry.path()) >> holder.bytes >> holder.busy;
-      if (::kill(pid, 0) == 0 && holder.bytes > 0) holders[pid] = holder;
+      if ((::kill(pid, 0) == 0 || errno == EPERM) && holder.bytes > 0) holders[pid] = holder;
     }
     return holders;
   }

@@ -4,7 +4,7 @@
 set -euo pipefail
 export PATH=$1/bin:$PATH
 scratch=$(mktemp -d)
-export ENGINE_HOME=$scratch/home
+export ENGINE_HOME=$scratch/home ENGINE_SHARED_DIR=none
 trap 'engine shutdown >/dev/null; rm -rf "$scratch"' EXIT
 cd "$scratch"
 

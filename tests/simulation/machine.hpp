@@ -53,6 +53,7 @@ class Machine final : public MachineMonitor, public Launcher, public RunFolders,
   Bytes private_memory(int /*pid*/) const override { return host_per_worker; }
   ProcessorTime processor_time(const std::vector<int>& /*tree*/) const override { return {}; }
   CudaLoaded cuda_loaded(const std::vector<int>& /*tree*/) const override { return CudaLoaded::driver; }
+  std::string owner_of(int /*pid*/) const override { return ""; }
 
   std::shared_ptr<Worker> launch(const Preload& preload, const wire::Job& job, WorkerEvents events) override;
   std::shared_ptr<Worker> adopt(const RunRecord& run, WorkerEvents events) override;

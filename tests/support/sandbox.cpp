@@ -58,6 +58,7 @@ Sandbox::Sandbox(const std::string& config) : environment(current_environment())
   fs::create_directories(project_);
   write(home() / "config.toml", config);
   environment["ENGINE_HOME"] = home();
+  environment["ENGINE_SHARED_DIR"] = root_ / "shared";
   // A script works in a folder of its own, and a test signals to it through this one.
   environment["PROJECT"] = project_;
   // ENGINE_TEST_PLUGINS puts another build of the models in front of this one's.
@@ -87,6 +88,7 @@ std::string Sandbox::write(const std::string& name, std::string_view bytes) cons
 
 Process Sandbox::start(Words words, int terminal) const {
   words.insert(words.begin(), build_directory() / "bin" / "engine");
+  words.insert(words.begin(), runs_through.begin(), runs_through.end());
   return {words, environment, project_, terminal};
 }
 

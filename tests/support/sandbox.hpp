@@ -103,6 +103,7 @@ class Sandbox {
   int supervisor_pid() const;
 
   Environment environment;
+  Words runs_through;  ///< a command that the program is given to
 
  private:
   fs::path root_;

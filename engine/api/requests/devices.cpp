@@ -1,4 +1,5 @@
 #include "api/request.hpp"
+#include "os/users.hpp"
 
 namespace engine {
 namespace {
@@ -8,6 +9,46 @@ struct DevicesParameters {
   std::optional<std::string> enable;
 };
 BOOST_DESCRIBE_STRUCT(DevicesParameters, (), (disable, enable))
+
+/// Other people's reservations on a card or on the host, and the programs outside the engine on a card.
+json::array holders_of(const DeviceLedger& ledger, const Device& device) {
+  struct Holder {
+    Bytes bytes;
+    int runs = 0;
+    std::optional<double> since;
+    bool is_waiting = false;
+  };
+  std::map<std::string, Holder> people;
+  for (const sharing::Peer& peer : ledger.others.peers()) {
+    for (const sharing::Claim& claim : peer.claims) {
+      if (device.card && std::ranges::count(claim.cards, device.card->uuid) == 0) continue;
+      Holder& holder = people[user_name(peer.owner)];
+      holder.bytes += device.card ? claim.on_card : claim.on_host;
+      holder.runs += 1;
+      holder.since = std::min(holder.since.value_or(claim.since), claim.since);
+    }
+    if (peer.demand && (device.card ? peer.demand->cards.contains(device.card->uuid) : peer.demand->cards.empty()))
+      people[user_name(peer.owner)].is_waiting = true;
+  }
+  json::array holders;
+  const auto add = [&](const json::value& owner, const char* kind, const Holder& holder) {
+    holders.push_back({{"owner", owner},
+                       {"kind", kind},
+                       {"bytes", holder.bytes.count()},
+                       {"runs", holder.runs},
+                       {"since", encode(holder.since)},
+                       {"waiting", holder.is_waiting}});
+  };
+  for (const auto& [name, holder] : people) add(json::value(name), "engine", holder);
+  const ExternalUsage external = ledger.external_on(device);
+  Bytes unknown = external.bytes;
+  for (const auto& [name, bytes] : external.by_owner) {
+    add(json::value(name), "program", {bytes});
+    unknown = unknown - bytes;
+  }
+  if (unknown >= mebibytes(64)) add({}, "program", {unknown});
+  return holders;
+}
 
 json::object public_device(const DeviceLedger& ledger, const scheduler::Snapshot& now, size_t index) {
   const Device& device = ledger.inventory.devices[index];
@@ -34,6 +75,8 @@ json::object public_device(const DeviceLedger& ledger, const scheduler::Snapshot
           {"budget", device.budget.count()},
           {"reserved", reserved.count()},
           {"held_by_others", others.count()},
+          {"holders", device.is_gpu() || now.first_cpu() == index ? holders_of(ledger, device) : json::array()},
+          {"problems", encode(std::vector(ledger.others.problems().begin(), ledger.others.problems().end()))},
           {"unified", device.is_unified()},
           {"utilization", encode(utilization)},
           {"slots", now.devices[index].slots},

@@ -19,6 +19,25 @@ std::string note_on(const json::value& device) {
   return closed.empty() && member(device, "unified") == json::value(true) ? "its memory is the host's" : closed;
 }
 
+void print_holders(const json::array& devices) {
+  std::vector<Row> rows;
+  for (const auto& device : devices) {
+    for (const auto& holder : member(device, "holders").as_array()) {
+      const json::value& since = member(holder, "since");
+      rows.push_back({text_at(device, "name"), holder_text(holder), bytes_text(member(holder, "bytes")),
+                      integer_at(holder, "runs") > 0 ? std::to_string(integer_at(holder, "runs")) : "",
+                      since.is_null() ? "" : human(Seconds(unix_time() - number_of(since))),
+                      member(holder, "waiting") == json::value(true) ? "waits for room" : ""});
+    }
+  }
+  if (!rows.empty()) {
+    std::puts("");
+    print_table({"DEVICE", "WHO ELSE", "MEMORY", "RUNS", "FOR", "NOTE"}, rows);
+  }
+  for (const auto& problem : member(devices.front(), "problems").as_array())
+    std::puts(printable(text_of(problem)).c_str());
+}
+
 int devices(const Arguments& arguments) {
   json::object request;
   if (arguments.has("ACTION")) {
@@ -40,6 +59,7 @@ int devices(const Arguments& arguments) {
                     joined(member(device, "runs")), note_on(device)});
   }
   print_table({"DEVICE", "MODEL", "TOTAL", "BUDGET", "RESERVED", "OTHERS", "BUSY", "SLOTS", "RUNS", "NOTE"}, rows);
+  print_holders(found.as_array());
   return success;
 }
 

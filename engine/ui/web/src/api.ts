@@ -96,6 +96,13 @@ export interface ShownSweep extends Sweep {
   importance: Record<string, number>;
 }
 
+export interface Holder {
+  owner: string | null;
+  kind: "engine" | "program";
+  bytes: number;
+  waiting: boolean;
+}
+
 export interface Device {
   name: string;
   model: string;
@@ -105,6 +112,8 @@ export interface Device {
   held_by_others: number;
   slots: number;
   has_fixed_slots: boolean;
+  holders: Holder[];
+  problems: string[];
   utilization: number | null;
   runs: number[];
   closed: string | null;

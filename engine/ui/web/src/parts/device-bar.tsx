@@ -1,4 +1,4 @@
-import type { Device, Holding } from "../api.ts";
+import type { Device, Holder, Holding } from "../api.ts";
 import type { Colors } from "../colors.ts";
 import { bytesText } from "../format.ts";
 import { useAnswer, useTick } from "../hooks.ts";
@@ -13,14 +13,21 @@ export function useDevices() {
   return { devices: devices.data ?? [], holdings: holdings.data ?? [], error: devices.error };
 }
 
+function holderText({ owner, kind, bytes, waiting }: Holder) {
+  const who = kind === "engine" ? owner : owner === null ? "other programs" : `${owner}, outside the engine`;
+  return `${who}: ${[bytes > 0 && bytesText(bytes), waiting && "waits for room"].filter(Boolean).join(", ")}`;
+}
+
 /** A device's budget, divided among its runs. */
 export function DeviceBar({ device, holdings, colors }: { device: Device; holdings: Holding[]; colors: Colors }) {
   const held = holdings
     .filter(({ devices, bytes }) => bytes > 0 && devices.includes(device.name))
     .sort((a, b) => a.run - b.run);
   const reserved = held.reduce((sum, { bytes }) => sum + bytes, 0);
+  const people = device.holders.filter(({ kind, bytes }) => kind === "engine" && bytes > 0);
+  const taken = people.reduce((sum, { bytes }) => sum + bytes, reserved);
   // Other programs take first from what the budget leaves out.
-  const others = Math.min(device.held_by_others - (device.total - device.budget), device.budget - reserved);
+  const others = Math.min(device.held_by_others - (device.total - device.budget), device.budget - taken);
   const runs = device.runs.length;
   const share = (bytes: number) => `${(100 * bytes) / device.budget}%`;
   return (
@@ -50,10 +57,22 @@ export function DeviceBar({ device, holdings, colors }: { device: Device; holdin
             </span>
           </a>
         ))}
+        {people.map((holder) => (
+          <span key={holder.owner} class="person" title={holderText(holder)} style={{ width: share(holder.bytes) }}>
+            {holder.owner}
+          </span>
+        ))}
         {others > 0 && (
           <span class="others" title={`Other programs: ${bytesText(others)}`} style={{ width: share(others) }} />
         )}
       </div>
+      {device.holders.length > 0 && <p class="faint">{device.holders.map(holderText).join(" · ")}</p>}
+      {device.name.startsWith("cpu") &&
+        device.problems.map((problem) => (
+          <p key={problem} class="closed">
+            {problem}
+          </p>
+        ))}
     </div>
   );
 }
