@@ -72,7 +72,7 @@ std::string metrics_text(const json::value& metrics) {
 }
 
 std::string holder_text(const json::value& holder) {
-  const std::string owner = text_at(holder, "owner");
+  std::string owner = text_at(holder, "owner");
   if (text_at(holder, "kind") == "engine") return owner;
   return owner.empty() ? "other programs" : owner + ", outside the engine";
 }

@@ -54,7 +54,7 @@ scheduler::Sharing sharing_of(const sharing::SharedFolder& folder, const Invento
                                    .is_foreign = true});
       }
     }
-    if (peer.demand) person.wishes.push_back(wish_for(*peer.demand, inventory));
+    if (const auto& demand = peer.demand) person.wishes.push_back(wish_for(*demand, inventory));
     if (is_us)
       sharing.ours_elsewhere = {sharing.ours_elsewhere.device + person.total.device,
                                 sharing.ours_elsewhere.host + person.total.host};

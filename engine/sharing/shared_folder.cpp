@@ -43,13 +43,15 @@ bool is_same_file(int descriptor, int folder, const char* name) {
 /// A second name would make someone's entry count twice, or have this one write into another file.
 bool is_plain(const struct stat& status) { return S_ISREG(status.st_mode) && status.st_nlink == 1; }
 
+double past_or_now(double time) { return time > 0 && time <= unix_time() ? time : unix_time(); }
+
 Claim within_reason(Claim claim) {
   for (Bytes* size : {&claim.on_card, &claim.on_host}) *size = std::min(*size, largest_size);
   claim.held_on_card = std::min(claim.held_on_card, claim.on_card);
   claim.held_on_host = std::min(claim.held_on_host, claim.on_host);
   std::ranges::sort(claim.cards);
   claim.cards.erase(std::ranges::unique(claim.cards).begin(), claim.cards.end());
-  if (!(claim.since > 0 && claim.since <= unix_time())) claim.since = unix_time();
+  claim.since = past_or_now(claim.since);
   return claim;
 }
 
@@ -57,7 +59,7 @@ Demand within_reason(Demand demand) {
   for (auto& [card, size] : demand.cards) size = std::min(size, largest_size);
   demand.on_host = std::min(demand.on_host, largest_size);
   demand.count = std::max<int64_t>(demand.count, 0);
-  if (!(demand.since > 0 && demand.since <= unix_time())) demand.since = unix_time();
+  demand.since = past_or_now(demand.since);
   return demand;
 }
 

@@ -27,7 +27,8 @@ json::array holders_of(const DeviceLedger& ledger, const Device& device) {
       holder.runs += 1;
       holder.since = std::min(holder.since.value_or(claim.since), claim.since);
     }
-    if (peer.demand && (device.card ? peer.demand->cards.contains(device.card->uuid) : peer.demand->cards.empty()))
+    const auto& demand = peer.demand;
+    if (demand && (device.card ? demand->cards.contains(device.card->uuid) : demand->cards.empty()))
       people[user_name(peer.owner)].is_waiting = true;
   }
   json::array holders;

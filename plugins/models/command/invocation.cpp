@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
+#include <format>
 
 #include "port.hpp"
 #include "value_text.hpp"
@@ -100,7 +101,7 @@ class Builder {
                              : std::nullopt;
       if (!made_.config.emplace(prefix + key, ConfigValue{value, named.value_or(value), named ? std::nullopt : text})
                .second)
-        value.reject("the key " + prefix + key + " is given twice, with quotes and without. Keep one.");
+        value.reject(std::format("the key {}{} is given twice, with quotes and without. Keep one.", prefix, key));
     }
   }
 

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <engine_sdk/json_writer.hpp>
 #include <filesystem>
+#include <format>
 #include <fstream>
 #include <ranges>
 #include <sstream>
@@ -107,8 +108,8 @@ std::string with_values(Host host, const Invocation& invocation) {
   for (const auto& [key, given] : invocation.config) {
     // A script would pass over a key that it does not know.
     if (!places.contains(key)) {
-      given.written.reject(name + " has no key " + key +
-                           ". Correct it, or add it to that file. Beside it are: " + keys_beside(key, places) + ".");
+      given.written.reject(std::format("{} has no key {}. Correct it, or add it to that file. Beside it are: {}.", name,
+                                       key, keys_beside(key, places)));
     }
     from_the_end[places.at(key).begin] = {&key, &given};
   }

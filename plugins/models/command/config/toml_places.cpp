@@ -35,8 +35,8 @@ class TomlWalk {
   size_t offset(const toml::source_position& position) const {
     size_t at = line_starts_.at(position.line - 1);
     for (size_t column = 1; column < position.column && at < text_.size(); ++column) {
-      while (++at < text_.size() && (static_cast<unsigned char>(text_[at]) & 0xC0U) == 0x80) {
-      }
+      ++at;
+      while (at < text_.size() && (static_cast<unsigned char>(text_[at]) & 0xC0U) == 0x80) ++at;
     }
     return at;
   }
