@@ -185,8 +185,9 @@ void print_runs(const json::array& runs) {
   std::vector<Row> rows;
   for (const auto& run : runs) {
     const std::string state = text_at(run, "state");
-    const std::string message =
-        state == "queued" || state == "failed" ? text_at(run, "message") : text_at(run, "warning");
+    const std::string message = state == "queued" || state == "failed" || text_at(run, "reason") == "waiting_for_memory"
+                                    ? text_at(run, "message")
+                                    : text_at(run, "warning");
     rows.push_back({dump_json(member(run, "id")), cut_to_width(printable(text_at(run, "name")), 30),
                     text_at(run, "sweep"), state_text(run), joined(member(run, "devices")),
                     epoch_text(integer_at(run, "epoch"), run), best_text(run), latest_text(run), memory_text(run),

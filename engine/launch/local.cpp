@@ -5,6 +5,7 @@
 #include "launch/adopted_worker.hpp"
 #include "os/files.hpp"
 #include "os/socket.hpp"
+#include "text/codec.hpp"
 
 namespace engine {
 namespace {
@@ -29,6 +30,27 @@ Environment loading_environment(const Preload& preload, const Environment& whole
   return environment;
 }
 
+wire::HostPacket::Work work_of(const wire::Job& job) {
+  using Work = wire::HostPacket::Work;
+  if (job.kind != wire::JobKind::fit || !job.code) return Work::other;
+  return job.code->is_compared || !job.swept_keys.empty() ? Work::one_of_many_scripts : Work::script;
+}
+
+/// What the runs that share a warm interpreter have in common. Each of its forks checks the rest.
+std::string script_key(const wire::Job& job) {
+  if (job.kind != wire::JobKind::fit || !job.code) return "";
+  const json::value& model = job.experiment.at("model");
+  json::array key{job.code->hash, job.code->base, job.code->client, member(model, "cwd"), encode(job.environment)};
+  // The interpreter, its options and the script, without the script's own arguments.
+  if (const json::array* command = member(model, "command").if_array()) {
+    for (const json::value& word : *command) {
+      key.push_back(word);
+      if (&word != command->begin() && word.is_string() && !word.get_string().starts_with('-')) break;
+    }
+  }
+  return dump_json(key);
+}
+
 }  // namespace
 
 LocalLauncher::LocalLauncher(Loop& loop, Children& children, fs::path folder)
@@ -38,7 +60,7 @@ LocalLauncher::LocalLauncher(Loop& loop, Children& children, fs::path folder)
 }
 
 std::shared_ptr<Worker> LocalLauncher::launch(const Preload& preload, const wire::Job& job, WorkerEvents events) {
-  const auto host = host_for(preload, job.environment);
+  const auto host = host_for(preload, job);
   auto [ours, theirs] = socket_pair(SOCK_STREAM);
   wire::ToWorker message = job;
   auto& whole = std::get<wire::Job>(message);
@@ -47,7 +69,7 @@ std::shared_ptr<Worker> LocalLauncher::launch(const Preload& preload, const wire
     whole.socket = socket_of(journal_name(job.run, job.attempt));
   }
   const auto worker = std::make_shared<LocalWorker>(loop_, std::move(ours), message, std::move(events));
-  host->fork(worker, std::move(theirs));
+  host->fork(worker, std::move(theirs), work_of(job));
   return worker;
 }
 
@@ -71,10 +93,11 @@ void LocalLauncher::remove_journal(const std::string& name) {
   ::unlink(journal_of(name).c_str());
 }
 
-std::shared_ptr<PluginHost> LocalLauncher::host_for(const Preload& preload, const Environment& environment) {
-  const std::pair key(preload.plugin_file, loading_environment(preload, environment));
+std::shared_ptr<PluginHost> LocalLauncher::host_for(const Preload& preload, const wire::Job& job) {
+  const Environment environment = loading_environment(preload, job.environment);
+  const std::tuple key(preload.plugin_file, environment, script_key(job));
   if (auto host = by_key_[key].lock(); host && host->takes_work()) return host;
-  auto host = PluginHost::start(loop_, key.first, key.second, nameless_file(folder_.parent_path()));
+  auto host = PluginHost::start(loop_, preload.plugin_file, environment, nameless_file(folder_.parent_path()));
   by_key_[key] = host;
   children_.watch(
       host->pid(), [this, host](int status) { on_host_exited(*host, status); },

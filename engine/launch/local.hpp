@@ -19,13 +19,13 @@ class LocalLauncher final : public Launcher {
  private:
   fs::path journal_of(const std::string& name) const { return folder_ / (name + ".journal"); }
   fs::path socket_of(const std::string& name) const { return folder_ / (name + ".sock"); }
-  std::shared_ptr<PluginHost> host_for(const Preload& preload, const Environment& environment);
+  std::shared_ptr<PluginHost> host_for(const Preload& preload, const wire::Job& job);
   void on_host_exited(PluginHost& host, int status);
 
   Loop& loop_;
   Children& children_;
   fs::path folder_;
-  std::map<std::pair<std::string, Environment>, std::weak_ptr<PluginHost>> by_key_;
+  std::map<std::tuple<std::string, Environment, std::string>, std::weak_ptr<PluginHost>> by_key_;
 };
 
 }  // namespace engine

@@ -37,12 +37,12 @@ bool PluginHost::has_worker(int pid) const {
   return std::ranges::any_of(workers_, [pid](const auto& entry) { return entry.second->pid() == pid; });
 }
 
-void PluginHost::fork(const std::shared_ptr<LocalWorker>& worker, Fd its_stream) {
+void PluginHost::fork(const std::shared_ptr<LocalWorker>& worker, Fd its_stream, HostPacket::Work work) {
   const int32_t ticket = ++last_ticket_;
   workers_[ticket] = worker;
   worker->killer = [this, ticket] { kill(ticket); };
   expiry_.cancel();
-  send({HostPacket::Kind::fork, ticket}, std::move(its_stream));
+  send({.kind = HostPacket::Kind::fork, .ticket = ticket, .work = work}, std::move(its_stream));
 }
 
 void PluginHost::kill(int32_t ticket) {

@@ -22,7 +22,7 @@ class PluginHost : public std::enable_shared_from_this<PluginHost> {
   bool takes_work() const { return socket_.is_open() && !doomed_; }
   bool has_worker(int pid) const;
 
-  void fork(const std::shared_ptr<LocalWorker>& worker, Fd its_stream);
+  void fork(const std::shared_ptr<LocalWorker>& worker, Fd its_stream, wire::HostPacket::Work work);
 
   /// Its process has ended. Gives the workers that outlived it.
   std::vector<std::shared_ptr<LocalWorker>> on_exited(int status);

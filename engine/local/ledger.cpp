@@ -19,9 +19,9 @@ scheduler::Snapshot DeviceLedger::snapshot() const {
     const ExternalUsage external = external_on(device);
     slack.push_back(device.total - device.budget - external.bytes);
     std::string closed;
-    if (external.present && !device.share_with_others)
+    if (external.has_outsider && !device.share_with_others)
       closed = "in use by another program, and share_with_others is false";
-    const bool is_taken = external.present && external.mode == ComputeMode::exclusive;
+    const bool is_taken = external.has_outsider && external.mode == ComputeMode::exclusive;
     if (is_taken) closed = "in exclusive-process mode, and in use by another program";
     if (external.mode == ComputeMode::prohibited) closed = "in a compute mode that prohibits all use";
     if (health.is_set_aside(device.name))
@@ -33,7 +33,8 @@ scheduler::Snapshot DeviceLedger::snapshot() const {
     snapshot.devices.push_back({device.name, device.is_gpu(), device.budget,
                                 external.bytes - (device.total - device.budget),
                                 external.mode == ComputeMode::exclusive ? 1 : device.slots, device.compute, closed,
-                                device.is_unified(), is_taken || external.mode == ComputeMode::prohibited});
+                                device.is_unified(), is_taken || external.mode == ComputeMode::prohibited,
+                                !device.share_with_others || external.mode == ComputeMode::exclusive});
   }
   for (const auto& [id, run] : runs_.active()) {
     const RunRecord& record = run->record;

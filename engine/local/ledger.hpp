@@ -15,7 +15,8 @@ class Reservation;
 /// How a card stands, and what other programs hold on it.
 struct ExternalUsage {
   Bytes bytes;
-  bool present = false;
+  bool present = false;       ///< any process but this supervisor's
+  bool has_outsider = false;  ///< one that is no person's run
   bool card_is_silent = false;
   ComputeMode mode = ComputeMode::shared;
   std::optional<double> utilization;

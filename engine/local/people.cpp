@@ -31,6 +31,9 @@ scheduler::Sharing sharing_of(const sharing::SharedFolder& folder, const Invento
   for (const Device& device : inventory.devices) {
     if (device.is_gpu()) sharing.machine.device += device.total;
   }
+  Bytes beyond_limit;
+  for (const sharing::Peer& peer : folder.peers()) beyond_limit = std::max(beyond_limit, peer.room_beyond_our_limit);
+  sharing.machine.host += beyond_limit;
   // More homes give nobody a greater share.
   std::map<uid_t, size_t> known;
   for (const sharing::Peer& peer : folder.peers()) {
@@ -43,11 +46,14 @@ scheduler::Sharing sharing_of(const sharing::SharedFolder& folder, const Invento
     scheduler::Person& person = sharing.people[known.at(peer.owner)];
     for (const sharing::Claim& claim : peer.claims) {
       person.total.host += claim.on_host;
-      person.holdings.push_back({.reserved = {{}, beyond(host_slack, claim.on_host)}, .is_foreign = true});
+      const Bytes within_limit =
+          peer.room_beyond_our_limit.is_zero() ? claim.on_host : beyond(beyond_limit, claim.on_host);
+      person.holdings.push_back({.reserved = {{}, beyond(host_slack, within_limit)}, .is_foreign = true});
       for (const std::string& uuid : claim.cards) {
         const auto index = inventory.index_of_card(uuid);
         if (!index) continue;
         person.total.device += claim.on_card;
+        if (inventory.devices[*index].is_unified()) person.total.host += claim.on_card;
         person.holdings.push_back({.devices = {*index},
                                    .reserved = {beyond(slack[*index], claim.on_card), {}},
                                    .exclusive = claim.exclusive,

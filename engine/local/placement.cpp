@@ -183,6 +183,8 @@ void LocalPlacement::on_moved(Run& run) {
   candidates_.erase(run.record.id);
   if (run.record.state == State::running || ledger_.reservations.erase(run.record.id) == 0) return;
   --descriptors_.workers;
+  // This person has had a turn, so one who has as little goes first.
+  if (ledger_.demand) ledger_.demand->since = means_.loop.unix_time();
   tidy_soon();
 }
 

@@ -121,6 +121,8 @@ void Reservation::describe_in(scheduler::Holding& holding) const {
   if (measurement_.is_awaited)
     holding.measuring =
         on_gpu() && peak_.device.is_zero() ? memory().reserved : scheduler::with_margin(peak_ * 2, on_gpu());
+  if (measurement_.is_awaited && !peak_.device.is_zero())
+    holding.shown = scheduler::with_margin(peak_, on_gpu()).device;
   holding.exclusive = holding.exclusive || measurement_.is_unreadable;
   holding.is_absent = measurement_.is_absent;
   holding.goes_first_for = kin_to_hold_back();
@@ -277,7 +279,10 @@ void Reservation::on(const wire::Measured& measured) {
 void Reservation::settle_at(Footprint peak) {
   measurement_.is_awaited = false;
   deadline_.cancel();
-  const Footprint expected = larger_of(peak, means_.footprints.to_be_safe(*run_, device_.model));
+  Footprint safe = means_.footprints.to_be_safe(*run_, device_.model);
+  if (safe.device.is_zero() && measurement_.is_done && is_known_only_at_its_end())
+    safe = scheduler::cautious_peak(known(false), {});
+  const Footprint expected = larger_of(peak, safe);
   Footprint wanted = larger_of(scheduler::with_margin(expected, on_gpu()), memory().wanted);
   if (run_->resources.memory || measurement_.is_unreadable || (awaits_context() && !measurement_.is_absent))
     wanted.device = memory().reserved.device;
@@ -328,7 +333,7 @@ void Reservation::on_measured(const wire::Measured& measured, const Sample& samp
   std::string finding =
       fmt("It takes {}, and keeps {} on {}.", human(peak_.device), human(memory().reserved.device), device_.name);
   if (measurement_.is_unreadable)
-    finding = fmt("The driver does not say what it holds, so it has {} to itself.", device_.name);
+    finding = fmt("The driver does not say what it holds, so no other run will start on {}.", device_.name);
   if (awaits_context())
     finding =
         fmt("It trains on the CPU, with no context on {}, and takes {} of the host.", device_.name, human(peak_.host));
@@ -341,6 +346,11 @@ bool Reservation::is_alone() const {
     return (other.process || other.state == State::running) && other.id != run_->record.id &&
            !other.memory.measurement.is_absent && std::ranges::count(other.devices, device_.name) > 0;
   };
+  for (const sharing::Peer& peer : means_.ledger.others.peers()) {
+    for (const sharing::Claim& claim : peer.claims) {
+      if (device_.card && std::ranges::count(claim.cards, device_.card->uuid) > 0) return false;
+    }
+  }
   return !means_.ledger.external_on(device_).present && std::ranges::none_of(means_.runs.active(), is_beside_it);
 }
 

@@ -1,6 +1,7 @@
 // What a reservation makes of its attempt's end.
 #include "local/reservation.hpp"
 #include "runs/attempt.hpp"
+#include "scheduler/ledger.hpp"
 #include "scheduler/out_of_memory.hpp"
 #include "text/format.hpp"
 
@@ -24,7 +25,8 @@ void Reservation::close(bool healthy) {
   if (!healthy) return;
   if (!memory().measured && run_->record.step > 0) memory().measured = remembered_;
   if (measurement_.is_done && !is_leaking())
-    means_.footprints.remember(*run_, device_.model, known(run_->attempt->has_finished()));
+    // Nothing sampled it while it had no supervisor.
+    means_.footprints.remember(*run_, device_.model, known(run_->attempt->has_finished() && !was_adopted_));
   if (!measurement_.is_done && !run_->attempt->has_finished()) return;
   ComputeShare share = compute_.measured();
   if (on_gpu() && !share.card)
@@ -87,7 +89,8 @@ AttemptOutcome Reservation::after_running_out(const std::optional<wire::Shortage
   Bytes had = reserved_at_eviction_.value_or(record.reserved).*part;
   // Nothing holds a script to its reservation, so one that ran out alone has had the whole device.
   const bool was_alone = is_alone() && (!shared_at_ || means_.loop.now() - *shared_at_ > time_to_exit);
-  if ((came_unasked_ || (shortage && measurement_.is_absent)) && !on_host && !was_alone && !run_->has_missed_card) {
+  if (((came_unasked_ && !measurement_.is_done) || (shortage && measurement_.is_absent)) && !on_host && !was_alone &&
+      !run_->has_missed_card) {
     note_missed_card();
     return {Transition::requeue, Reason::waiting_for_memory,
             fmt("Others had {} by the time that it came to use it. It will {}, and keep the card this time.",
@@ -95,6 +98,13 @@ AttemptOutcome Reservation::after_running_out(const std::optional<wire::Shortage
   }
   if (shortage && !on_host && was_alone && !run_->spec.abilities.counts_memory)
     had = run_->resources.memory.value_or(device_.budget);
+  if (const auto index = means_.ledger.inventory.index_of(device_.name);
+      index && shortage && on_gpu() && !on_host && !was_alone && !run_->spec.abilities.counts_memory &&
+      !run_->resources.memory) {
+    // It had all that was unreserved too, unless a neighbour has only just left.
+    const auto all = scheduler::Ledger::of(now, now.holdings, [](const auto&) { return true; });
+    had = std::max(had, std::min(had + all.free_on(*index), device_.budget * 0.9));
+  }
   // What another program has taken was never really its to have, even if that has left again.
   if (const auto index = means_.ledger.inventory.index_of(device_.name);
       index && on_gpu() && !on_host && !device_.is_unified()) {

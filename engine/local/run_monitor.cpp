@@ -80,7 +80,9 @@ struct RunMonitor::Subject {
 struct RunMonitor::Guest {
   sharing::Claim claim;
   int worker = 0;  ///< 0 if it cannot be seen
+  bool shares_our_limit = true;
   std::vector<int> family;
+  bool is_gone = false;  ///< since its entry was read
 };
 
 struct RunMonitor::Readings {
@@ -133,7 +135,8 @@ Task<RunMonitor::Readings> RunMonitor::take_readings(std::vector<RunPtr> runs) {
   }
   for (const sharing::Peer& peer : ledger_.others.peers()) {
     for (const sharing::Claim& claim : peer.claims)
-      readings.guests.push_back({claim, peer.workers.contains(claim.ticket) ? peer.workers.at(claim.ticket) : 0});
+      readings.guests.push_back({claim, peer.workers.contains(claim.ticket) ? peer.workers.at(claim.ticket) : 0,
+                                 peer.room_beyond_our_limit.is_zero()});
   }
   co_await loop_.offload([&] {
     readings.cards = machine_.read_cards();
@@ -151,6 +154,7 @@ Task<RunMonitor::Readings> RunMonitor::take_readings(std::vector<RunPtr> runs) {
       }
     }
     readings.host = machine_.read_host();
+    for (Guest& guest : readings.guests) guest.is_gone = guest.worker > 0 && machine_.birth_of(guest.worker).empty();
   });
   co_return readings;
 }
@@ -184,6 +188,7 @@ void RunMonitor::account_for_external_usage(const Readings& readings) {
         ledger_.external_on_host - subject.sample.process - (subject.is_unified ? on_card : Bytes());
   }
   for (const Guest& guest : readings.guests) {
+    if (guest.is_gone || !guest.shares_our_limit) continue;
     const auto card =
         guest.claim.cards.empty() ? std::nullopt : ledger_.inventory.index_of_card(guest.claim.cards.front());
     const bool is_unified = card && ledger_.inventory.devices[*card].is_unified();
@@ -206,6 +211,7 @@ void RunMonitor::account_for_card(unsigned card, const CardReading& reading, con
   Bytes unexplained = reading.used;
   Bytes perhaps_ours;
   size_t our_processes = 0;
+  size_t guest_processes = 0;
   bool perhaps_theirs = false;  // a process that seems to belong to no run
   for (const Subject& subject : readings.subjects) {
     if (std::ranges::count(subject.cards, card) == 0 || (subject.is_absent && subject.sample.context == Context::none))
@@ -227,11 +233,23 @@ void RunMonitor::account_for_card(unsigned card, const CardReading& reading, con
     };
     if (std::ranges::none_of(guest.claim.cards, is_this_card)) continue;
     Bytes listed;
-    for (const int pid : guest.family) listed += reading.processes.contains(pid) ? reading.processes.at(pid) : Bytes();
-    const Bytes held = listed.is_zero() ? guest.claim.held_on_card : std::min(listed, guest.claim.on_card);
+    size_t processes = 0;
+    for (const int pid : guest.family) {
+      if (!reading.processes.contains(pid)) continue;
+      listed += reading.processes.at(pid);
+      ++processes;
+    }
+    // What it last said that it held would hide another program's memory.
+    const bool has_left =
+        guest.is_gone || (processes == 0 && !guest.family.empty() && list_is_whole(machine_, reading));
+    if (!has_left) guest_processes += std::max<size_t>(processes, 1);
+    const Bytes held = std::min(listed.is_zero() && !has_left ? guest.claim.held_on_card : listed, guest.claim.on_card);
     unexplained = unexplained - held;
     perhaps_theirs = perhaps_theirs || guest.family.empty();
-    if (listed.is_zero() && !is_first_reading) perhaps_ours += guest.claim.on_card - held;
+    if (!listed.is_zero() || has_left) continue;
+    // With no earlier figure to go by, only its context is taken to be there unannounced.
+    const Bytes context = reading.processes.empty() || !held.is_zero() ? Bytes() : noticeable;
+    perhaps_ours += is_first_reading ? std::min(context, guest.claim.on_card) : guest.claim.on_card - held;
   }
   external.by_owner.clear();
   for (const auto& [pid, bytes] : reading.processes) {
@@ -243,8 +261,9 @@ void RunMonitor::account_for_card(unsigned card, const CardReading& reading, con
   for (const auto& [owner, bytes] : external.by_owner) surely += bytes;
   external.bytes =
       std::clamp(std::max(external.bytes, perhaps_theirs ? Bytes() : surely), unexplained - perhaps_ours, unexplained);
-  external.present =
-      reading.processes.size() > our_processes || external.bytes > noticeable * static_cast<double>(our_processes + 1);
+  external.has_outsider = reading.processes.size() > our_processes + guest_processes ||
+                          external.bytes > noticeable * static_cast<double>(our_processes + guest_processes + 1);
+  external.present = external.has_outsider || guest_processes > 0;
 }
 
 void RunMonitor::enforce(const Readings& readings) {

@@ -56,15 +56,17 @@ std::string signal_name(int signal) {
 
 }  // namespace
 
-Environment current_environment() {
+Environment environment_of(const char* const* entries) {
   Environment environment;
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+  for (const char* const* entry = entries; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     const size_t equals = text.find('=');
     if (equals != std::string_view::npos) environment.emplace(text.substr(0, equals), text.substr(equals + 1));
   }
   return environment;
 }
+
+Environment current_environment() { return environment_of(environ); }
 
 void replace_environment(const Environment& environment) {
   ::clearenv();

@@ -14,6 +14,8 @@ namespace engine {
 
 using Environment = std::map<std::string, std::string>;
 
+/// From "NAME=value" entries, the last of which is null.
+Environment environment_of(const char* const* entries);
 Environment current_environment();
 void replace_environment(const Environment& environment);
 /// "" if it is not set.

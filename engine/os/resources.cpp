@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -156,7 +157,9 @@ HostMemory within_cgroups(HostMemory host, const std::vector<fs::path>& cgroups)
         if (const size_t at = statistics.find(label); at != std::string::npos)
           used -= std::min<uint64_t>(used, std::strtoull(statistics.c_str() + at + label.size(), nullptr, 10));
       }
-      host = {std::min(host.total, limit), std::min(host.available, limit - std::min(used, limit))};
+      host.available = std::min(host.available, limit - std::min(used, limit));
+      if (struct stat status{}; limit < host.total && ::stat(directory.c_str(), &status) == 0)
+        host = {limit, host.available, installed - limit, status.st_ino};
     }
   }
   return host;

@@ -28,6 +28,8 @@ double seconds_waiting_for_a_core();
 struct HostMemory {
   uint64_t total = 0;  ///< within this process's cgroup, if that has a limit
   uint64_t available = 0;
+  uint64_t beyond_limit = 0;  ///< what the machine has besides
+  uint64_t cgroup = 0;        ///< the inode of the one that sets the limit
 };
 HostMemory host_memory();
 /// What is left of that under the limits of these cgroups, of either version.

@@ -15,12 +15,12 @@ std::string user_name(uid_t user) {
   // Each may be a question to a directory server.
   static std::map<uid_t, std::string> names;
   static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
-  if (names.contains(user)) return names.at(user);
+  if (const std::scoped_lock lock(mutex); names.contains(user)) return names.at(user);
   passwd entry{};
   passwd* found = nullptr;
   std::array<char, 16384> buffer{};
   ::getpwuid_r(user, &entry, buffer.data(), buffer.size(), &found);
+  const std::scoped_lock lock(mutex);
   return names[user] = found != nullptr ? found->pw_name : fmt("user {}", user);
 }
 

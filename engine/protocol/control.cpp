@@ -65,6 +65,7 @@ json::object to_public(const RunRecord& run) {
           {"killed", run.was_killed},
           {"can_resume", run.can_resume},
           {"attached", encode(run.attached)},
+          {"program_start", run.program_start},
           {"params", run.params},
           {"point", run.sweep ? json::value(run.trial.point) : json::value()},
           {"seed", encode(run.trial.seed)},

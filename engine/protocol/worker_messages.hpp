@@ -189,9 +189,10 @@ struct Learnt {
   static constexpr const char* tag = "learnt";
   std::optional<Attachment> attached;
   std::optional<json::object> settings;
+  std::optional<std::string> started;
   int64_t serial = 0;
 };
-BOOST_DESCRIBE_STRUCT(Learnt, (), (attached, settings, serial))
+BOOST_DESCRIBE_STRUCT(Learnt, (), (attached, settings, started, serial))
 
 struct Progress {
   static constexpr const char* tag = "progress";

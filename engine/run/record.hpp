@@ -227,6 +227,7 @@ struct RunRecord {
   bool was_killed = false;  ///< for taking too long to leave, at the end of its last attempt
   bool can_resume = false;  ///< as far as is known: a script says so once it runs
   std::optional<Attachment> attached;
+  std::string program_start;  ///< of its last attempt: warm, or afresh and why
   std::vector<Change> changes;
 
   int64_t epoch = 0;
@@ -268,7 +269,7 @@ BOOST_DESCRIBE_STRUCT(RunRecord, (),
                        epochs, step, max_steps, batch, steps_per_epoch, step_time, seconds, params, metrics, monitor,
                        best, weights_epoch, memory, warning, submitted_at, started_at, ended_at, extra_reports,
                        tested_on, mode, diverged, former_best, was_killed, can_resume, workdir, heard, stop_cause,
-                       attached, summary, logged, compute))
+                       attached, summary, logged, compute, program_start))
 
 struct SweepSpec {
   json::value document;  ///< the experiment before a point is put in
@@ -292,9 +293,10 @@ struct SweepRecord {
   std::optional<int64_t> points_planned;
   int64_t points_made = 0;
   std::vector<double> last_point;
-  int64_t repeats_made = 0;  ///< of the last point
-  Seconds seconds{};         ///< spent, against sweep.time
-  AnyReason closing;         ///< why it makes no more trials, and will complete when those under way have
+  bool goes_longest_first = false;  ///< through its grid
+  int64_t repeats_made = 0;         ///< of the last point
+  Seconds seconds{};                ///< spent, against sweep.time
+  AnyReason closing;                ///< why it makes no more trials, and will complete when those under way have
   int failures_in_a_row = 0;
   std::string caveat;            ///< why its earlier and later trials may not compare
   std::vector<RunId> suspended;  ///< trials that stopped with the sweep, and resume with it
@@ -306,6 +308,6 @@ struct SweepRecord {
 BOOST_DESCRIBE_STRUCT(SweepRecord, (),
                       (id, name, submission, fingerprint, state, reason, message, settings, points_planned, points_made,
                        last_point, repeats_made, seconds, closing, failures_in_a_row, suspended, removed_points,
-                       submitted_at, ended_at, caveat))
+                       submitted_at, ended_at, caveat, goes_longest_first))
 
 }  // namespace engine

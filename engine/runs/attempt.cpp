@@ -275,6 +275,7 @@ void Attempt::on(const wire::Logged& logged) {
 
 void Attempt::on(const wire::Learnt& learnt) {
   RunSpec& spec = run_->spec;
+  if (learnt.started) run_->record.program_start = *learnt.started;
   if (learnt.settings) spec.script_settings = *learnt.settings;
   if (const auto& attached = learnt.attached) {
     run_->record.attached = attached;
@@ -283,7 +284,7 @@ void Attempt::on(const wire::Learnt& learnt) {
     if (attached->takes_rate && std::ranges::count(spec.live_keys, "optimizer.learning_rate") == 0)
       spec.live_keys.emplace_back("optimizer.learning_rate");
   }
-  runs_.save_spec(*run_);
+  if (learnt.settings || learnt.attached) runs_.save_spec(*run_);
   runs_.save(run_);
 }
 

@@ -87,6 +87,9 @@ void apportion(double utilization, std::span<Pace* const> runs) {
   }
   load = std::min(load, static_cast<double>(runs.size()));
 
+  // On a card that is always busy, a newcomer's share shows only once the others' steps have slowed.
+  if (known > 0 && newcomers > 0 && utilization > always_busy) load = std::max(load, expected);
+
   for (Pace* run : runs) {
     double share = (load - known) / std::max(newcomers, 1);
     if (run->share) share = *run->share * (newcomers > 0 ? 1 : 1 + (smoothing * ((load / known) - 1)));

@@ -45,19 +45,25 @@ std::optional<std::vector<Resize>> grow(const Snapshot& snapshot, RunId run, Foo
   wanted = larger_of(larger_of(wanted, need), grower->reserved);
 
   std::vector<Resize> resizes;
-  for (Holding& other : holdings) {
-    const Footprint room = room_for(snapshot, holdings, *grower, need);
-    if (covers(room, wanted)) break;
-    if (!other.measuring || &other == &*grower) continue;
-    const Bytes before = other.reserved.device;
-    const Bytes missing = (wanted.device - room.device) + (wanted.host - room.host);
-    other.reserved.device = std::min(before, std::max(before - missing, other.measuring->device));
-    if (room_for(snapshot, holdings, *grower, need) == room) {
-      other.reserved.device = before;
-    } else {
-      resizes.push_back({other.rank.id, other.reserved});
+  const auto take_from_measurements = [&](Footprint goal, const auto& least_of) {
+    for (Holding& other : holdings) {
+      const Footprint room = room_for(snapshot, holdings, *grower, need);
+      if (covers(room, goal)) break;
+      if (!other.measuring || &other == &*grower) continue;
+      const Bytes before = other.reserved.device;
+      const Bytes missing = (goal.device - room.device) + (goal.host - room.host);
+      other.reserved.device = std::min(before, std::max(before - missing, least_of(other, other.measuring->device)));
+      if (room_for(snapshot, holdings, *grower, need) == room) {
+        other.reserved.device = before;
+      } else {
+        resizes.push_back({other.rank.id, other.reserved});
+      }
     }
-  }
+  };
+  take_from_measurements(wanted, [](const Holding&, Bytes likely) { return likely; });
+  // A run that has trained has more to lose than one that has just begun.
+  if (!grower->measuring)
+    take_from_measurements(need, [](const Holding& other, Bytes likely) { return other.shown.value_or(likely); });
 
   const Footprint room = room_for(snapshot, holdings, *grower, need);
   if (!covers(room, need)) return std::nullopt;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 
 #include "scheduler/compute.hpp"
 #include "scheduler/growth.hpp"
@@ -51,7 +52,7 @@ class Planner {
       plan_.impossible.push_back({request.rank.id, Reason::out_of_memory, *why});
       return;
     }
-    make_way_for_others();
+    request.is_arriving ? give_up_kept_room() : make_way_for_others();
     if (place(request)) return;
     plan_.waits.push_back(explain(request));
     if (!plan_.wish) wish_for(request);
@@ -81,6 +82,15 @@ class Planner {
     }
   }
 
+  /// Whoever it is kept for may be waiting for the very host memory that an arriving run holds.
+  void give_up_kept_room() {
+    if (std::erase_if(holdings_, [](const Holding& holding) { return holding.is_foreign; }) == 0) return;
+    ledger_ = Ledger::of(snapshot_, holdings_, [](const Holding&) { return true; });
+    served_.clear();
+    kept_for_.clear();
+    host_kept_for_.clear();
+  }
+
   void wish_for(const Request& request) {
     Wish wish{.exclusive = request.exclusive};
     size_t able = 0;
@@ -89,9 +99,11 @@ class Planner {
       const Ledger::Load& load = ledger_.load(option.device);
       const bool others_could_help =
           found == Obstacle::none || found >= Obstacle::host_memory || (found == Obstacle::exclusive && load.runs == 0);
-      if (!others_could_help || !could_ever_hold(request, option) || !has_compute_for(ledger_, request, option))
+      if (!others_could_help || obstacle(Ledger(snapshot_), request, option) != Obstacle::none ||
+          !has_compute_for(ledger_, request, option))
         continue;
       ++able;
+      wish.exclusive = wish.exclusive || device_of(option).is_for_one_person;
       const Footprint need = least_for(request, option);
       const bool takes_card = device_of(option).is_gpu && !option.is_absent;
       if (takes_card) wish.cards.emplace_back(option.device, need.device);
@@ -115,10 +127,14 @@ class Planner {
     const Bytes host_room =
         (snapshot_.host_budget - snapshot_.host_held_by_others) * (1.0 / static_cast<double>(request.replicas));
     const Bytes room = device.budget - device.held_by_others;
-    if (!device.is_gpu) return {std::max(std::min(std::min(room, host_room) * 0.25, gibibytes(4)), mebibytes(1)), {}};
+    const Bytes allowed((device.is_gpu ? snapshot_.sharing.most.device : snapshot_.sharing.most.host).count() /
+                        request.replicas);
+    if (!device.is_gpu)
+      return {std::max(std::min({std::min(room, host_room) * 0.25, gibibytes(4), allowed}), mebibytes(1)), {}};
     const Bytes host = request.host_while_unmeasured;
     const bool has_host = request.is_arriving || !host.is_zero();
-    return {std::min(device.budget * 0.25, gibibytes(4)), has_host ? host : first_host_reservation(snapshot_)};
+    return {std::min({device.budget * 0.25, gibibytes(4), allowed}),
+            has_host ? host : first_host_reservation(snapshot_)};
   }
 
   Bytes least_on_host(const Request& request, const Option& option) const {
@@ -143,9 +159,11 @@ class Planner {
     const Footprint& most = snapshot_.sharing.most;
     const Bytes on_host = least_on_host(request, option);
     const bool is_host = on_host > ledger_.allowance().host;
-    return fmt("It needs {} of {} memory, and this machine's shares.toml allows each person {} in all.",
+    const Bytes held = is_host ? most.host - ledger_.allowance().host : most.device - ledger_.allowance().device;
+    return fmt("It needs {} of {} memory, and this machine's shares.toml allows each person {} in all.{}",
                human(is_host ? on_host : least_for(request, option).device * static_cast<double>(request.replicas)),
-               is_host ? "host" : "GPU", human(is_host ? most.host : most.device));
+               is_host ? "host" : "GPU", human(is_host ? most.host : most.device),
+               held.is_zero() ? "" : fmt(" You hold {}.", human(held)));
   }
 
   std::optional<std::string> why_impossible(const Request& request) const {
@@ -191,6 +209,7 @@ class Planner {
       return Obstacle::closed;
     if (!option.is_absent && load.runs + load.foreign > 0 && (load.exclusive || request.exclusive))
       return Obstacle::exclusive;
+    if (!option.is_absent && load.foreign > 0 && device_of(option).is_for_one_person) return Obstacle::exclusive;
     if (ledger.load(seat_of(option)).runs >= snapshot_.devices[seat_of(option)].slots) return Obstacle::slots;
     if (awaits_kin(ledger, request, option)) return Obstacle::kin;
     const Footprint need = least_for(request, option);
@@ -264,7 +283,10 @@ class Planner {
           room, (ledger_.free_on_host() - placement.reserved.host) * (1.0 / static_cast<double>(request.replicas)));
     if (placement.measuring) {
       const Footprint rest = rest_of_share(snapshot_.sharing, ledger_.own());
-      const Bytes share((device_of(*open.front()).is_gpu ? rest.device : rest.host).count() / request.replicas);
+      Bytes share((device_of(*open.front()).is_gpu ? rest.device : rest.host).count() / request.replicas);
+      // Another person's run that grows cannot take room back from this measurement.
+      if (std::ranges::any_of(open, [&](const Option* option) { return ledger_.load(option->device).foreign > 0; }))
+        share = std::min(share, room * 0.75);
       placement.reserved.device =
           std::min(room, std::max({share, placement.reserved.device, least_for(request, *open.front()).device}));
     }
@@ -348,6 +370,11 @@ class Planner {
     for (const Holding& holding : holdings_) {
       if (!holding.is_foreign && request.rank.before(holding.rank)) behind.add(holding);
     }
+    // What a person with a queue gives up would gather for this run's own followers.
+    for (const Person& person : snapshot_.sharing.people) {
+      for (const Holding& holding : person.wishes.empty() ? std::span<const Holding>() : person.holdings)
+        behind.add(holding);
+    }
     if (devices.empty()) {
       // Only where runs are what is in the way: there is no telling when another program will leave.
       std::vector<const Option*> hopeful;
@@ -394,10 +421,12 @@ class Planner {
       case Obstacle::closed: return {id, Reason::waiting_for_device, fmt("{} is {}.", device.name, device.closed)};
       case Obstacle::allowance: return {id, Reason::waiting_for_memory, over_the_most(request, *nearest)};
       case Obstacle::exclusive:
-        return {
-            id, Reason::waiting_for_device,
-            fmt("{} {}{}", device.name, request.exclusive ? "must be empty for it." : "is held by an exclusive run.",
-                people_on(nearest->device))};
+        return {id, Reason::waiting_for_device,
+                fmt("{} {}{}", device.name,
+                    request.exclusive          ? "must be empty for it."
+                    : device.is_for_one_person ? "serves one person at a time."
+                                               : "is held by an exclusive run.",
+                    people_on(nearest->device))};
       case Obstacle::slots: return {id, Reason::waiting_for_slot, fmt("{} is busy with {}.", seat, neighbours)};
       case Obstacle::compute: {
         const bool lacks_cores = seat == device.name && device.is_gpu &&

@@ -19,7 +19,7 @@ std::optional<Footprint> size_on(const Snapshot& snapshot, size_t index, const D
   if (demand.fixed_host) least.host = wanted.host = *demand.fixed_host;
   if (wanted.device.is_zero() && !demand.is_absent) return std::nullopt;
 
-  const Bytes host_room = snapshot.host_budget - snapshot.host_held_by_others;
+  const Bytes host_room = std::min(snapshot.host_budget - snapshot.host_held_by_others, snapshot.sharing.most.host);
   Footprint room{device.budget - device.held_by_others, host_room};
   if (!device.is_gpu) {
     room = {std::min(room.device, host_room), {}};
@@ -28,7 +28,7 @@ std::optional<Footprint> size_on(const Snapshot& snapshot, size_t index, const D
     // Nothing of it has been measured, and it is the host that it will fill.
     wanted.host = demand.is_absent ? host_room * (1.0 / 6) : first_host_reservation(snapshot);
   }
-  room.device = std::min(room.device, device.is_gpu ? snapshot.sharing.most.device : snapshot.sharing.most.host);
+  if (device.is_gpu) room.device = std::min(room.device, snapshot.sharing.most.device);
   if (demand.is_absent) return Footprint{{}, std::max(least.host, std::min(wanted.host, host_room))};
   if (device.is_unified) room.device = std::min(room.device, host_room - wanted.host);
   // Never a sliver, however much other programs have taken.

@@ -17,10 +17,11 @@ struct Device {
   Bytes budget;
   Bytes held_by_others;  ///< the part of the budget that other programs have taken
   int slots = 1;
-  int compute = 0;                ///< its cores, or 1 on a GPU; 0 leaves it to the slots
-  std::string closed;             ///< why it takes no new run, if it takes none
-  bool is_unified = false;        ///< a GPU whose memory is the host's
-  bool refuses_contexts = false;  ///< it is closed to the runs that have lent it too
+  int compute = 0;                 ///< its cores, or 1 on a GPU; 0 leaves it to the slots
+  std::string closed;              ///< why it takes no new run, if it takes none
+  bool is_unified = false;         ///< a GPU whose memory is the host's
+  bool refuses_contexts = false;   ///< it is closed to the runs that have lent it too
+  bool is_for_one_person = false;  ///< at a time
 
   bool is_in_host_memory() const { return !is_gpu || is_unified; }
 };
@@ -48,7 +49,7 @@ struct Holding {
   Rank rank;
   std::vector<size_t> devices;
   Footprint reserved;
-  /// While it is being measured: the part of its reservation that it has shown a need for.
+  /// While it is being measured: the part of its reservation that it may well need.
   std::optional<Footprint> measuring;
   Compute compute;
   bool exclusive = false;
@@ -57,7 +58,8 @@ struct Holding {
   bool is_absent = false;  ///< it has no context on its cards, and counts as a run on the CPU
   /// Unmeasured runs of this kin stay off its cards, until it has shown what they need.
   std::string goes_first_for;
-  bool is_foreign = false;  ///< another person's, which counts for its memory alone
+  bool is_foreign = false;     ///< another person's, which counts for its memory alone
+  std::optional<Bytes> shown;  ///< while it is being measured: the part that it has shown a need for
 };
 
 /// One device that a run could use.

@@ -56,11 +56,12 @@ std::vector<Holding> room_to_keep(const Snapshot& snapshot, const Ledger& now, c
 Footprint rest_of_share(const Sharing& sharing, Footprint own) {
   double weights = sharing.weight;
   for (const Person& person : sharing.people) {
-    if (!person.holdings.empty() || !person.wishes.empty()) weights += person.weight;
+    if (!person.is_us && (!person.holdings.empty() || !person.wishes.empty())) weights += person.weight;
   }
   if (weights == sharing.weight) return {Bytes(UINT64_MAX), Bytes(UINT64_MAX)};
   const Footprint share = sharing.machine * (sharing.weight / weights);
-  return {share.device - own.device, share.host - own.host};
+  const Footprint taken = with_other_homes(sharing, own);
+  return {share.device - taken.device, share.host - taken.host};
 }
 
 }  // namespace engine::scheduler

@@ -12,7 +12,8 @@ constexpr int redraws = 100;
 
 Point first_choice(Method method, const SamplerInput& input, Random& random) {
   const Space& space = input.space;
-  if (method == Method::grid) return input.number == 0 ? space.first() : space.after(input.previous);
+  if (method == Method::grid)
+    return input.number == 0 ? space.first(input.leads) : space.after(input.previous, input.leads);
   if (method == Method::random) return space.random_point(random);
   const auto scores = std::ranges::count(input.history, Observation::Kind::scored, &Observation::kind);
   if (method == Method::sobol || input.number < opening_points || scores < fewest_scores)

@@ -31,6 +31,7 @@ struct SamplerInput {
   Point previous;
   std::vector<Observation> history;
   const std::set<Point>& tried;
+  std::vector<Lead> leads;  ///< of a grid
 };
 
 /// A point that has not been tried, of which there must be one.

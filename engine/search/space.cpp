@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <ranges>
 
 #include "text/format.hpp"
 
@@ -98,20 +99,31 @@ int64_t Space::completions(Point& start, int64_t cap) const {
   return std::min(total, cap);
 }
 
-Point Space::first() const {
-  return point_of([&](size_t index) { return dimensions_[index].at_level(0); });
+Point Space::first(const std::vector<Lead>& leads) const {
+  return point_of([&](size_t index) {
+    const auto lead = std::ranges::find(leads, index, &Lead::dimension);
+    return dimensions_[index].at_level(lead == leads.end() ? 0 : lead->levels.front());
+  });
 }
 
-Point Space::after(const Point& point) const {
+Point Space::after(const Point& point, const std::vector<Lead>& leads) const {
+  const auto is_lead = [&](size_t index) { return std::ranges::count(leads, index, &Lead::dimension) > 0; };
   for (size_t turning = rank(); turning-- > 0;) {
-    if (point[turning] == absent) continue;
+    if (point[turning] == absent || is_lead(turning)) continue;
     const int64_t next = dimensions_[turning].level_of(point[turning]) + 1;
     if (next == dimensions_[turning].levels()) continue;
     return point_of([&](size_t index) {
-      return index < turning ? point[index] : dimensions_[index].at_level(index == turning ? next : 0);
+      return index < turning || is_lead(index) ? point[index]
+                                               : dimensions_[index].at_level(index == turning ? next : 0);
     });
   }
-  return first();
+  Point led = point;
+  for (const auto& [dimension, levels] : leads | std::views::reverse) {
+    const auto next = std::next(std::ranges::find(levels, dimensions_[dimension].level_of(point[dimension])));
+    led[dimension] = dimensions_[dimension].at_level(next == levels.end() ? levels.front() : *next);
+    if (next != levels.end()) break;
+  }
+  return point_of([&](size_t index) { return is_lead(index) ? led[index] : dimensions_[index].at_level(0); });
 }
 
 }  // namespace engine::search

@@ -45,6 +45,12 @@ struct Dimension {
   bool applies_in(const Point& point) const;
 };
 
+/// A dimension that a grid turns more slowly than the others, through these levels.
+struct Lead {
+  size_t dimension = 0;
+  std::vector<int64_t> levels;
+};
+
 class Space {
  public:
   Space() = default;
@@ -68,8 +74,8 @@ class Space {
   /// How many points there are, or `cap` if that is fewer.
   int64_t size(int64_t cap) const;
   /// A finite space in order, with the last dimension changing fastest. The first point follows the last.
-  Point first() const;
-  Point after(const Point& point) const;
+  Point first(const std::vector<Lead>& leads = {}) const;
+  Point after(const Point& point, const std::vector<Lead>& leads = {}) const;
 
  private:
   int64_t completions(Point& start, int64_t cap) const;

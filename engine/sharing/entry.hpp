@@ -38,7 +38,8 @@ struct Entry {
   double renewed = 0;
   std::vector<Claim> claims;
   std::optional<Demand> demand;
+  uint64_t cgroup = 0;  ///< the inode of the one that limits its memory
 };
-BOOST_DESCRIBE_STRUCT(Entry, (), (renewed, claims, demand))
+BOOST_DESCRIBE_STRUCT(Entry, (), (renewed, claims, demand, cgroup))
 
 }  // namespace engine::sharing

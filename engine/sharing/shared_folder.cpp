@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <memory>
@@ -31,6 +32,8 @@ constexpr double seconds_of_validity = 6;
 constexpr double seconds_until_swept = 3600;
 constexpr Seconds longest_turn{0.05};
 constexpr Seconds frozen_after{2};
+constexpr Seconds longest_rest{5};
+constexpr size_t most_claims = 2000;
 constexpr Bytes largest_size = gibibytes(1U << 20U);
 
 bool is_same_file(int descriptor, int folder, const char* name) {
@@ -42,6 +45,22 @@ bool is_same_file(int descriptor, int folder, const char* name) {
 
 /// A second name would make someone's entry count twice, or have this one write into another file.
 bool is_plain(const struct stat& status) { return S_ISREG(status.st_mode) && status.st_nlink == 1; }
+
+std::optional<Entry> entry_in(const Fd& file) {
+  std::string text(static_cast<size_t>(std::clamp<off_t>(::lseek(file.get(), 0, SEEK_END), 0, largest_entry)), ' ');
+  Entry entry;
+  try {
+    if (::pread(file.get(), text.data(), text.size(), 0) > 0) decode(parse_json(text), entry);
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+  return entry;
+}
+
+std::string join_lines(std::string text) {
+  std::ranges::replace(text, '\n', ' ');
+  return text;
+}
 
 double past_or_now(double time) { return time > 0 && time <= unix_time() ? time : unix_time(); }
 
@@ -70,6 +89,7 @@ void SharedFolder::join(const fs::path& path, const fs::path& home) {
   if (own_) end_turn({});
   *this = {};
   path_ = path;
+  host_ = host_memory();
   home_key_ = sha256(home.string()).substr(0, 12);
 }
 
@@ -81,11 +101,11 @@ bool SharedFolder::begin_turn() {
     peers_.clear();
     return true;
   }
-  if (!take_lock()) return false;
+  const bool is_ours = take_lock();
   open_own_file();
   read_entries();
   read_shares_file();
-  return true;
+  return is_ours;
 }
 
 void SharedFolder::open_folder() {
@@ -105,6 +125,8 @@ void SharedFolder::open_folder() {
 
 bool SharedFolder::take_lock() {
   const auto began = Clock::now();
+  if (began - last_refused_ > longest_rest) refused_since_.reset();
+  last_refused_ = began;
   const bool is_frozen = refused_since_ && began - *refused_since_ > frozen_after;
   while (::flock(folder_.get(), LOCK_EX | LOCK_NB) != 0) {
     if (is_frozen) {
@@ -182,18 +204,18 @@ void SharedFolder::read_entry(const std::string& name) {
     return;
   }
   if (status.st_size > largest_entry) return pass_over("is too large");
-  std::string text(static_cast<size_t>(status.st_size), ' ');
-  Entry entry;
-  try {
-    if (::pread(file.get(), text.data(), text.size(), 0) > 0) decode(parse_json(text), entry);
-  } catch (const std::exception&) {
-    return pass_over("is damaged");
-  }
+  // A supervisor that could not wait for the lock may be writing it just now.
+  auto read = entry_in(file);
+  if (!read) read = entry_in(file);
+  if (!read) return pass_over("is damaged");
+  Entry& entry = *read;
+  if (entry.claims.size() > most_claims) return pass_over("is too large");
 
   // A frozen supervisor holds its lock too, and would not say that a run has ended.
   const bool is_current =
       std::abs(unix_time() - entry.renewed) < seconds_of_validity && holder_of_lock(file, supervisors_byte);
   Peer& peer = peers_.emplace_back(status.st_uid);
+  if (entry.cgroup != host_.cgroup) peer.room_beyond_our_limit = Bytes(host_.beyond_limit);
   for (Claim& claim : entry.claims) {
     const auto worker = claim.ticket > supervisors_byte ? holder_of_lock(file, claim.ticket) : std::nullopt;
     if (worker > 0) peer.workers[claim.ticket] = worker.value_or(0);
@@ -218,7 +240,7 @@ void SharedFolder::read_shares_file() {
     try {
       shares_ = counts ? read_shares(path) : Shares{};
     } catch (const std::exception& error) {
-      shares_problem_ = error.what();
+      shares_problem_ = fmt("{} is not applied until this is mended: {}", shares_name, join_lines(error.what()));
     }
   }
   if (!shares_problem_.empty()) problems_.insert(shares_problem_);
@@ -228,6 +250,7 @@ void SharedFolder::end_turn(Entry own) {
   if (own_) {
     has_published_ = !own.claims.empty() || own.demand;
     own.renewed = std::floor(unix_time());
+    own.cgroup = host_.cgroup;
     std::string text = dump_json(encode(own));
     // One write, and never a shorter file, so that no crash leaves half of an entry.
     text.resize(std::max(text.size(), written_.size()), ' ');

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "os/resources.hpp"
 #include "sharing/entry.hpp"
 #include "sharing/shares.hpp"
 
@@ -15,6 +16,7 @@ struct Peer {
   std::vector<Claim> claims;
   std::map<int64_t, pid_t> workers;  ///< by ticket, where they can be seen from here
   std::optional<Demand> demand;
+  Bytes room_beyond_our_limit;  ///< of host memory, if it is outside the cgroup that limits this supervisor
 };
 
 /// Where the supervisors of one machine meet. Each keeps one file there, and places runs under the folder's lock.
@@ -56,6 +58,8 @@ class SharedFolder {
   std::string written_;
   bool has_published_ = false;
   std::optional<Clock::time_point> refused_since_;
+  Clock::time_point last_refused_;
+  HostMemory host_;
   std::vector<Peer> peers_;
   Shares shares_;
   std::string shares_stamp_;

@@ -154,8 +154,9 @@ std::string Study::judge(const RunRecord& run, const EpochRecord& report, bool i
   return entry.pruned_because;
 }
 
-std::function<search::Point()> Study::chooser(int64_t number, const search::Point& previous) const {
-  search::SamplerInput input{space_, settings_.seed, number, previous, {}, tried_};
+std::function<search::Point()> Study::chooser(int64_t number, const search::Point& previous,
+                                              std::vector<search::Lead> leads) const {
+  search::SamplerInput input{space_, settings_.seed, number, previous, {}, tried_, std::move(leads)};
   if (search::learns(settings_.method)) {
     std::set<int64_t> shown;
     for (const TrialStatus status :

@@ -29,7 +29,8 @@ class Study {
   std::string judge(const RunRecord& run, const EpochRecord& report, bool is_last);
 
   /// The function that chooses the next point. It may run on another thread while runs are noted.
-  std::function<search::Point()> chooser(int64_t number, const search::Point& previous) const;
+  std::function<search::Point()> chooser(int64_t number, const search::Point& previous,
+                                         std::vector<search::Lead> leads = {}) const;
   /// Call it only while no chooser is running.
   void mark_tried(const search::Point& point) { tried_.insert(point); }
 

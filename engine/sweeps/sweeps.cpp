@@ -4,6 +4,7 @@
 #include "runs/attempt.hpp"
 #include "runs/spec.hpp"
 #include "study/budget.hpp"
+#include "study/grid_order.hpp"
 #include "study/reach.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
@@ -108,6 +109,7 @@ SweepId Sweeps::add(SweepRecord record, SweepSpec spec, Descriptions description
   const SweepId id = record.id = SweepId{++last_id};
   record.submitted_at = loop_.unix_time();
   const SweepPtr sweep = sweeps_[id] = std::make_shared<Sweep>(loop_, std::move(record), std::move(spec));
+  sweep->record.goes_longest_first = runs_whole_grid(*sweep->config);
   sweep->descriptions = std::move(descriptions);
   sweep->environment = std::move(environment);
   const auto together = storage_.one_commit();
@@ -140,6 +142,7 @@ void Sweeps::reconfigure(const SweepPtr& sweep, std::shared_ptr<const SweepConfi
   sweep->spec.document = encode(sweep->config->document());
   sweep->record.settings = sweep->config->table();
   sweep->record.points_planned = sweep->config->planned();
+
   const auto together = storage_.one_commit();
   storage_.write([id = sweep->record.id, spec = sweep->spec](Database& database) { database.put(id, spec); });
   save(sweep);
@@ -338,7 +341,9 @@ Task<> Sweeps::make_trial(SweepPtr sweep) {
   const bool is_repeat = owes_a_repeat(record, *config, sweep->study);
   search::Point point = record.last_point;
   if (!is_repeat) {
-    const auto choose = sweep->study.chooser(record.points_made, record.last_point);
+    const auto choose = sweep->study.chooser(
+        record.points_made, record.last_point,
+        record.goes_longest_first ? longest_first(sweep->config->axes()) : std::vector<search::Lead>{});
     if (search::learns(config->settings().method)) {
       co_await loop_.offload([&] { point = choose(); });
     } else {

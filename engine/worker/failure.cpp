@@ -61,6 +61,8 @@ wire::Ended ending_for_exception() {
     ended.key_path = failure.key_path;
     if (failure.status == ENGINE_INVALID) ended.reason = "invalid";
     if (failure.status == ENGINE_OUT_OF_MEMORY) ended.shortage = failure.shortage;
+    if (ended.shortage && ended.message.find("DefaultCPUAllocator") != std::string::npos)
+      ended.shortage = {.on_host = true};
   } catch (const DataError& error) {
     ended = {wire::Outcome::fail, "invalid", error.what(), error.key_path};
   } catch (const DataChanged& error) {

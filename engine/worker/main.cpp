@@ -1,7 +1,9 @@
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <boost/scope/defer.hpp>
 #include <cstdio>
 #include <span>
 
@@ -26,6 +28,7 @@ namespace {
 constexpr const char* usage = R"(engine-worker is started by the engine.
   --host [PLUGIN]  load a plugin, and fork a worker for each request on descriptor 3
   --socket         do the one job that arrives on descriptor 3
+  --warm PID       the same, with a child from a warm interpreter at descriptor 4
   --stdio          do the one job that arrives on standard input
   --node           the same in a Slurm job, under a node agent
   --job FILE       do the job that `engine debug` has written
@@ -57,7 +60,8 @@ void hold_claim(const wire::Job& job) {
   if (file && lock_byte(file, job.claim_ticket)) file.release();
 }
 
-wire::Ended run_job(const wire::Job& job, SupervisorChannel& channel, std::optional<ScriptFolder>& script_folder) {
+wire::Ended run_job(const wire::Job& job, SupervisorChannel& channel, std::optional<ScriptFolder>& script_folder,
+                    WarmStart warm) {
   if (job.kind == wire::JobKind::describe) {
     const size_t threads = count_threads();
     PluginDescription description = Library::load(job.plugin_files.begin()->second).describe();
@@ -67,6 +71,8 @@ wire::Ended run_job(const wire::Job& job, SupervisorChannel& channel, std::optio
   }
   // Never destroyed: a plugin's threads may use the host until the process is gone.
   static Host& host = *new Host(job, channel);
+  host.warm_start = std::move(warm);
+  const boost::scope::defer_guard before_clearing_up([] { host.warm_start.await_interpreter(); });
   Model model(job, host, channel);
   Chain chain(job, host, channel);
   if (job.kind == wire::JobKind::fit) {
@@ -97,7 +103,7 @@ wire::Ended run_job(const wire::Job& job, SupervisorChannel& channel, std::optio
   return fit.run();
 }
 
-[[noreturn]] void work(int input, int output) {
+[[noreturn]] void work(int input, int output, WarmStart warm = {}) {
   for (const int fd : {input, output}) ::fcntl(fd, F_SETFD, FD_CLOEXEC);
   adopt_orphans();
   SupervisorChannel channel(input, output);
@@ -107,7 +113,7 @@ wire::Ended run_job(const wire::Job& job, SupervisorChannel& channel, std::optio
   try {
     hold_claim(job);
     adopt_environment(job);
-    ended = run_job(job, channel, script_folder);
+    ended = run_job(job, channel, script_folder, std::move(warm));
   } catch (...) {
     ended = ending_for_exception();
   }
@@ -128,6 +134,13 @@ wire::Ended run_job(const wire::Job& job, SupervisorChannel& channel, std::optio
 int run(std::span<char*> arguments) {
   const std::string mode = arguments.size() > 1 ? arguments[1] : "";
   if (mode == "--socket") work(wire::inherited_socket, wire::inherited_socket);
+  if (mode == "--warm" && arguments.size() > 2) {
+    // It was executed by Python, through /proc.
+    reset_signals();
+    ::prctl(PR_SET_NAME, "engine-worker");
+    ::fcntl(wire::spare_socket, F_SETFD, FD_CLOEXEC);
+    work(wire::inherited_socket, wire::inherited_socket, {Fd(wire::spare_socket), std::stoi(arguments[2])});
+  }
   if (mode == "--job" && arguments.size() > 2) work(open_file(arguments[2], O_RDONLY).release(), -1);
   if (mode == "--stdio") {
     // The stream moves out of the way of whatever a plugin prints or reads.
@@ -140,7 +153,7 @@ int run(std::span<char*> arguments) {
   if (mode == "--node") return run_node_agent();
   if (mode == "--host") {
     serve_forks(Fd(wire::inherited_socket), arguments.size() > 2 ? arguments[2] : "",
-                [](int stream) { work(stream, stream); });
+                [](int stream, WarmStart warm) { work(stream, stream, std::move(warm)); });
     ::_exit(0);
   }
   std::fputs(usage, stderr);

@@ -1,6 +1,6 @@
 # The `command` model puts lib/engine/python on its program's PYTHONPATH.
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} sitecustomize.py engine_startup/*.py engine_sdk/*.py
-  engine_attach/*.py engine_sdk/py.typed)
+  engine_attach/*.py engine_warm/*.py engine_sdk/py.typed)
 foreach(source IN LISTS sources)
   set(copy ${PROJECT_BINARY_DIR}/lib/engine/python/${source})
   add_custom_command(OUTPUT ${copy} DEPENDS ${source}

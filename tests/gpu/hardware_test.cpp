@@ -54,6 +54,14 @@ TEST_CASE("each optimizer trains on the GPU as it does on the CPU", "[.gpu]") {
     CHECK(on_gpu["metrics"][metric].number() == Catch::Approx(on_cpu["metrics"][metric].number()).epsilon(1e-3));
 }
 
+TEST_CASE("tf32 and cuDNN's fastest algorithms train as the defaults do, to a few digits", "[.gpu]") {
+  RealMachine machine;
+  const std::string experiment = network(cnn_layers(32), "steps_per_epoch = 20\nbatch_size = 128", 0.1);
+  const double loss = machine.run(experiment)["metrics"]["loss"].number();
+  const std::string key = GENERATE("fit.precision=tf32", "fit.deterministic=false");
+  CHECK(machine.run(experiment, {"--set", key})["metrics"]["loss"].number() == Catch::Approx(loss).epsilon(0.02));
+}
+
 TEST_CASE("the first steps measure the whole run's peak on the card", "[.gpu]") {
   const auto [kind, batch, precision] = GENERATE(table<std::string, int, std::string>({{"mlp", 32, "fp32"},
                                                                                        {"mlp", 4096, "fp32"},

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The GPU kit. Builds the models against this machine's pip PyTorch, then runs the hardware tests and the packing
-# benchmark. It needs CMake, a C++20 compiler, the CUDA headers and an idle NVIDIA card, and no network.
+# The GPU kit. Builds the models against this machine's pip PyTorch, then runs the hardware tests and the
+# benchmarks. It needs CMake, a C++20 compiler, the CUDA headers and an idle NVIDIA card, and no network.
 #
 #   ./run.sh [build] [test] [bench]     all three by default
 set -euo pipefail
@@ -21,5 +21,7 @@ if [[ $steps == *" build "* ]]; then
 fi
 status=0
 if [[ $steps == *" test "* ]]; then "$kit/build/bin/engine-tests" '[gpu]' --order decl --durations yes || status=$?; fi
-if [[ $steps == *" bench "* ]]; then python3 "$kit/source/tests/bench/packing.py" "$kit/build/bin/engine" "$kit/data"; fi
+if [[ $steps == *" bench "* ]]; then
+  for name in gpu_steps packing; do python3 "$kit/source/tests/bench/$name.py" "$kit/build/bin/engine" "$kit/data"; done
+fi
 exit "$status"

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "data/augmentation.hpp"
+#include "data/prefetcher.hpp"
 #include "data/row_order.hpp"
 #include "memory/arena.hpp"
 #include "optimizer/optimizer.hpp"
@@ -153,6 +154,37 @@ TEST_CASE("each pass takes every row once, in an order that only the seed and th
   CHECK(passes[0] != passes[1]);
   CHECK(std::ranges::is_permutation(passes[0], passes[1]));
   CHECK(std::set(passes[0].begin(), passes[0].end()).size() == 10);
+}
+
+TEST_CASE("a slow batch is prepared on another thread, and one that was not foreseen or that failed is made again") {
+  struct Slow final : Batches {
+    Slow() : Batches(RowOrder(8, 2, true, 0)) {}
+    bool may_be_slow() const override { return true; }
+    void fill(Batch& batch, int64_t index, int64_t /*first*/, at::Device /*device*/) const override {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      if (index == 5) throw std::runtime_error("a damaged file");
+      batch.input = at::tensor(at::IntArrayRef(batch.rows.data(), batch.rows.size()));
+      batch.target = at::tensor(int64_t{std::this_thread::get_id() == training_thread ? 0 : 1});
+    }
+    std::thread::id training_thread = std::this_thread::get_id();
+  } split;
+  Prefetcher prefetcher(at::kCPU, [] {});
+  const auto was_prefetched = [&](int64_t index) {
+    Batch batch{.rows = split.rows_of(index)};
+    prefetcher.fill(batch, split, index, 0, [&] {
+      const Rows next = split.rows_after(index);
+      return BatchPart{&split, index + 1, 0, {next.begin(), next.end()}};
+    });
+    CHECK(std::ranges::equal(std::span(batch.input.const_data_ptr<int64_t>(), 2), split.rows_of(index)));
+    return batch.target.item<int64_t>() == 1;
+  };
+  CHECK(!was_prefetched(0));
+  CHECK(was_prefetched(1));
+  CHECK(!was_prefetched(1));
+  CHECK(was_prefetched(2));
+  CHECK(was_prefetched(3));
+  CHECK(!was_prefetched(4));
+  CHECK_THROWS(was_prefetched(5));
 }
 
 TEST_CASE("flips and shifts move pixels without changing them, and a crop magnifies") {

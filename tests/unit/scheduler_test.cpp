@@ -64,6 +64,26 @@ TEST_CASE("one unmeasured run at a time takes all that is unreserved on a device
   CHECK(decided.placements[0].reserved.device == gibibytes(7));
 }
 
+TEST_CASE("a run that trains takes room from a measurement, down to what that has shown a need for") {
+  Snapshot now = cards({16});
+  running(now, 1, 0, 1);
+  Holding& newcomer = running(now, 2, 0, 15);
+  newcomer.measuring = Footprint{gibibytes(16), {}};
+  newcomer.shown = gibibytes(9);
+  CHECK(grow(now, RunId{1}, {gibibytes(7), {}}, {}));
+  CHECK(!grow(now, RunId{1}, {gibibytes(8), {}}, {}));
+}
+
+TEST_CASE("no room is kept for another person from a script that comes back to its card") {
+  Snapshot now = cards({16});
+  now.sharing.machine = {gibibytes(16), now.host_budget};
+  now.sharing.people.push_back({.name = "other", .wishes = {{.cards = {{0, gibibytes(16)}}, .count = 1}}});
+  now.holdings.push_back({.rank = rank(1), .devices = {0}, .reserved = {{}, gibibytes(150)}, .is_absent = true});
+  queued(now, 1, 4).is_arriving = true;
+  queued(now, 2, 4, 1);
+  CHECK(started(plan(now)) == Ids{1});
+}
+
 TEST_CASE("a small run fills a gap only if the blocked run will still fit beside it") {
   Snapshot now = cards({10});
   running(now, 1, 0, 5);

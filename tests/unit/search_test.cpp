@@ -60,6 +60,22 @@ TEST_CASE("every method visits each point of a finite space exactly once") {
   CHECK(visited == drawn);
 }
 
+TEST_CASE("a grid that one dimension leads still visits each point exactly once") {
+  Random random(GENERATE(1, 2, 3, 4, 5, 6));
+  const Space space = random_finite_space(random);
+  std::vector<Lead> leads;
+  for (size_t index = space.rank(); index-- > 0;) {
+    if (!space[index].conditions.empty() || (!leads.empty() && random() % 2 == 0)) continue;
+    Lead& lead = leads.emplace_back(index);
+    for (int64_t level = space[index].levels(); level-- > 0;) lead.levels.push_back(level);
+  }
+  std::set<Point> plain;
+  std::set<Point> led;
+  for (Point point = space.first(); plain.insert(point).second;) point = space.after(point);
+  for (Point point = space.first(leads); led.insert(point).second;) point = space.after(point, leads);
+  CHECK(led == plain);
+}
+
 TEST_CASE("steps land on the numbers that a person would write") {
   const Dimension range{-0.3, 0.7, 0.1};
   CHECK(range.levels() == 11);

@@ -102,6 +102,7 @@ void show_run(const json::value& run) {
       {"sweep", text_at(run, "sweep")},
       {"params", trial_text(run)},
       {"tags", joined(member(run, "tags"))},
+      {"script started", text_at(run, "program_start")},
       {"attached", text_at(member(run, "attached"), "what")},
       {"it can", abilities_text(member(run, "attached"))},
       {"settings", settings_text(member(run, "settings"))},

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "data/dataset.hpp"
+#include "plugin/warm_interpreter.hpp"
 #include "worker/failure.hpp"
 #include "worker/supervisor_channel.hpp"
 
@@ -84,6 +85,7 @@ class Host {
   std::string mirror_root;
   std::function<std::string(const std::string&)> path_in_run = std::identity();
   std::string python_client;
+  WarmStart warm_start;
   std::string last_answer;  ///< the text that a service last gave
   ProgramServices* program_services = nullptr;
   SupervisorChannel& channel() { return channel_; }

@@ -29,6 +29,17 @@ Attachment attachment_of(const std::string& what, uint32_t abilities) {
           .finishes_early = (abilities & ENGINE_PROGRAM_FINISHES_EARLY) != 0};
 }
 
+void warm_up(const engine_host* host, const char* const* words, const char* const* environment, const char* directory) {
+  WarmStart& warm = owner(host).warm_start;
+  if (words == nullptr) {
+    warm.offer = {};
+    return;
+  }
+  SpawnOptions interpreter{.environment = environment_of(environment), .directory = directory};
+  for (; *words != nullptr; ++words) interpreter.arguments.emplace_back(*words);
+  warm.accept_offer(interpreter);
+}
+
 constexpr engine_program_services services{
     .struct_size = sizeof(engine_program_services),
     .command = [](const engine_host* host,
@@ -82,7 +93,16 @@ constexpr engine_program_services services{
     .share_card =
         [](const engine_host* host, engine_program_card* card) {
           return while_running(host, [&](ProgramServices& run) { run.share_card(*card); });
-        }};
+        },
+    .take_spare = [](const engine_host* host, int32_t* pid, const char** why_not) -> int32_t {
+      WarmStart& warm = owner(host).warm_start;
+      *pid = warm.spare_pid;
+      *why_not = warm.why_not.c_str();
+      return warm.spare.release();
+    },
+    .warm_up = warm_up,
+    .started = [](const engine_host* host,
+                  const char* how) { owner(host).channel().send(wire::Learnt{.started = valid_utf8(how)}); }};
 
 }  // namespace
 

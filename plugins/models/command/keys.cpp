@@ -37,6 +37,9 @@ Params declared_sections() {
               param::map("config", "Values for config_file, by their dotted keys", param::any("", "")),
               param::boolean("attach", "Join the frameworks and trackers that a Python script imports; by default true")
                   .memory_neutral(),
+              param::boolean("warm",
+                             "Fork a Python script from an interpreter that has its libraries loaded; by default true")
+                  .memory_neutral(),
               param::map("metric_patterns", "For each metric, a regular expression that finds it in the output",
                          param::string("", ""))
                   .memory_neutral(),

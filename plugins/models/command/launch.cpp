@@ -97,6 +97,8 @@ std::map<std::string, std::string> environment_for(Host host, const Invocation& 
 
   // What the submitter has set stands.
   environment.emplace("PYTHONUNBUFFERED", "1");
+  // A resume must find list(set(labels)) in the same order, and a fork cannot choose another.
+  environment.emplace("PYTHONHASHSEED", "1");
   environment.emplace("TF_FORCE_GPU_ALLOW_GROWTH", "true");
   environment.emplace("XLA_PYTHON_CLIENT_PREALLOCATE", "false");
   environment.emplace("TF_NUM_INTRAOP_THREADS", std::to_string(host.run().threads));
@@ -179,10 +181,7 @@ Launch prepare_launch(Host host, const Invocation& invocation) {
   for (const char* name : {"ENGINE_PORT", "MASTER_PORT", "PET_MASTER_PORT"}) {
     if (!invocation.variables.contains(name)) launch.environment[name] = std::to_string(claimed_port());
   }
-  if (!attaches(host)) return launch;
-  launch.environment["ENGINE_ATTACH"] = plan_for_hook(host, invocation);
-  // A resume must find list(set(labels)) in the same order.
-  launch.environment.emplace("PYTHONHASHSEED", std::to_string(host.run().id));
+  if (attaches(host)) launch.environment["ENGINE_ATTACH"] = plan_for_hook(host, invocation);
   return launch;
 }
 

@@ -18,6 +18,8 @@
 #include <system_error>
 #include <utility>
 
+#include "warm_start.hpp"
+
 namespace command {
 namespace {
 
@@ -32,6 +34,13 @@ Process::Process(engine_sdk::Host host, Launch launch, Output::OnLine on_line) :
   const bool has_patterns = host.experiment()["model"]["metric_patterns"].size() > 0;
   launch.environment["ENGINE_OUTPUT"] = has_patterns ? "" : output_.path() + ":" + unread_output_.path();
   if (host.on_gpu()) launch.environment["ENGINE_CARD"] = card_.emplace(host).address();
+  pid_ = start_warm(host, launch, output_.path());
+  if (pid_ == 0) start_afresh(launch);
+  constexpr long pidfd_open = 434;  // the same number on every architecture
+  exit_ = static_cast<int>(::syscall(pidfd_open, pid_, 0));
+}
+
+void Process::start_afresh(const Launch& launch) {
   // Version 2 needs a compiled library.
   namespace bp = boost::process::v1;
   bp::environment environment;
@@ -54,8 +63,6 @@ Process::Process(engine_sdk::Host host, Launch launch, Output::OnLine on_line) :
                     bp::extend::on_fork_error([](auto&...) { throw_errno("fork failed"); }));
     child.detach();
     pid_ = child.id();
-    constexpr long pidfd_open = 434;  // the same number on every architecture
-    exit_ = static_cast<int>(::syscall(pidfd_open, pid_, 0));
   } catch (const std::system_error& error) {
     const bool needs_interpreter = error.code().value() == ENOEXEC || error.code().value() == ENOENT;
     throw std::runtime_error(

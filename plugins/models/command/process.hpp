@@ -52,6 +52,7 @@ class Process {
   void flush_output() { printed_.flush_as_redraw(); }
 
  private:
+  void start_afresh(const Launch& launch);
   void forward_output();
   void write_outbox();
 

@@ -7,7 +7,7 @@ namespace command {
 inline const engine_program_services& program_services(engine_sdk::Host host) {
   const auto* services =
       static_cast<const engine_program_services*>(host.get()->extension(host.get(), ENGINE_EXTENSION_PROGRAM, 1));
-  if (services == nullptr || !ENGINE_HAS(services, engine_program_services, share_card))
+  if (services == nullptr || !ENGINE_HAS(services, engine_program_services, started))
     throw engine_sdk::Error("this engine is older than its `command` model. Install the two together.");
   return *services;
 }

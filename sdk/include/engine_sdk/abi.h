@@ -545,6 +545,15 @@ typedef struct engine_program_services {
   engine_status (*leave_fits)(const engine_host* host);
   /* On a GPU, several times a second. */
   engine_status (*share_card)(const engine_host* host, engine_program_card* card);
+
+  /* These are for create. A warm interpreter has loaded a program's libraries, and later runs are forks of it. */
+  /* A socket to this worker's child, if it has one that waits to become the program. Otherwise -1, and why not. */
+  int32_t (*take_spare)(const engine_host* host, int32_t* pid, const char** why_not);
+  /* Starts that command as the warm interpreter, if one is wanted. Null words say that there can be none. */
+  void (*warm_up)(const engine_host* host, const char* const* words, const char* const* environment,
+                  const char* directory);
+  /* How the program was started, for `engine show`. */
+  void (*started)(const engine_host* host, const char* how);
 } engine_program_services;
 
 /* ---- The entry point ---- */

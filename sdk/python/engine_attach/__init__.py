@@ -8,6 +8,8 @@ from __future__ import annotations
 import os
 import sys
 
+from engine_startup.run_start import deferred
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -52,6 +54,7 @@ def is_launcher() -> bool:
     return program in _LAUNCHERS or program.startswith("accelerate")
 
 
+@deferred
 def _claim_training(_: ModuleType) -> None:
     """The programs that a training script starts are its helpers, unless they are its ranks."""
     if not is_launcher():

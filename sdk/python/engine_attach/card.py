@@ -13,6 +13,7 @@ import threading
 import time
 
 from engine_startup.notes import before_standing_still
+from engine_startup.run_start import deferred
 
 from .hooks import wrap
 
@@ -40,6 +41,7 @@ def _answer() -> tuple[int, int]:
     return may_use, cap
 
 
+@deferred
 def ask(_: object = None) -> None:
     """TensorFlow and JAX may make a context at any moment, so they ask as they are imported."""
     # In a container it cannot reach the engine.
@@ -64,6 +66,11 @@ def join_torch(torch: ModuleType) -> None:
     allocator = _Allocator(torch)
     wrap(torch._C, "_cuda_init", initialize)
     wrap(torch._C, "_cuda_setMemoryFraction", set_fraction)
+    _promise_to_ask()
+
+
+@deferred
+def _promise_to_ask() -> None:
     with contextlib.suppress(OSError):
         _tell("asks_first")
 

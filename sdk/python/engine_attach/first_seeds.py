@@ -9,6 +9,7 @@ import os
 import sys
 
 from engine_startup.notes import rank_and_size
+from engine_startup.run_start import deferred
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,12 +35,14 @@ def _of_first_attempt(name: str) -> Any:
     return states.get(name) if is_that_script and not is_worker and not is_helper else None
 
 
+@deferred
 def join_random(module: ModuleType) -> None:
     if state := _of_first_attempt("random"):
         module.setstate(state)
     _as_imported["random"] = module.getstate()
 
 
+@deferred
 def join_numpy(module: ModuleType) -> None:
     if state := _of_first_attempt("numpy"):
         module.set_state(state)
@@ -47,6 +50,7 @@ def join_numpy(module: ModuleType) -> None:
     _as_imported["numpy"] = (kind, keys.tolist(), *rest)
 
 
+@deferred
 def join_torch(module: ModuleType) -> None:
     if seed := _of_first_attempt("torch"):
         module.default_generator.manual_seed(seed)

@@ -16,11 +16,16 @@ if TYPE_CHECKING:
 
 
 def install(mirror: Mirror, projects: list[str], hooks: ImportHooks) -> None:
-    installed = (os.path.dirname(os.__file__) + "/", mirror.root + "/")
+    standard_library = os.path.dirname(os.__file__) + "/"
     prefixes = tuple(os.path.join(project, "") for project in projects)
 
     def frozen(path: str) -> str:
-        if not os.path.isabs(path) or path.startswith(installed) or "/site-packages" in path:
+        if (
+            not os.path.isabs(path)
+            or path.startswith(standard_library)
+            or mirror.holds(path)
+            or "/site-packages" in path
+        ):
             return path
         real = os.path.realpath(path)
         return mirror.root + real if (real + "/").startswith(prefixes) and mirror.has_own(real) else path

@@ -25,6 +25,9 @@ class ImportHooks:
         if name in sys.modules:
             action(sys.modules[name])
 
+    def missing(self) -> set[str]:
+        return set(self._missing)
+
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         # Another finder may ask all the others too.
         if name in self._finding:

@@ -18,9 +18,9 @@ def _packages() -> dict[str, str]:
     return dict(sorted(found.items()))
 
 
-def record(run_dir: str) -> None:
+def record() -> None:
     """A launcher's Python comes first and a tool's later, so the first script's wins, or else the first of all."""
-    record = os.path.join(run_dir, "python.json")
+    record = os.path.join(os.environ["ENGINE_RUN_DIR"], "python.json")
     is_script = getattr(sys, "argv", [""])[0].endswith((".py", "-m"))
     if os.environ.get("ENGINE_PYTHON_RECORDED") or (not is_script and os.path.exists(record)):
         return

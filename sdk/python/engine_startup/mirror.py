@@ -41,6 +41,9 @@ class Mirror:
     def __init__(self, root: str) -> None:
         self.root = root
 
+    def follow_run(self) -> None:
+        self.root = os.environ["ENGINE_WORK_ROOT"]
+
     def note(self, kind: str, path: str) -> None:
         """For the engine, which reads these when the run has ended."""
         with open(f"{self.root}/.engine/{kind}", "ab") as notes:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
+from .run_start import deferred
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -14,6 +16,7 @@ before_standing_still: list[Callable[[], None]] = []
 _known_rank: list[tuple[int, int]] = []
 
 
+@deferred
 def note(*words: object) -> None:
     line = " ".join(map(str, words)).replace("\n", " ").replace("\0", "") + "\n"
     try:

@@ -62,9 +62,14 @@ Params Trainer::sections(Keys keys, const std::vector<std::string>& optimizers) 
                      {param::integer("", "").within("[1, 1000000000]"), param::choice("", "", {"auto"})}),
        param::boolean("recompute", "Compute activations again in the backward pass, in place of keeping them")
            .or_else("false"),
-       param::choice("precision", "bf16 computes in bfloat16 where that is safe; weights stay in fp32",
-                     {"fp32", "bf16"})
-           .or_else("'fp32'")});
+       param::choice("precision",
+                     "tf32 multiplies matrices on a GPU's tensor cores; bf16 computes in bfloat16 where that is safe. "
+                     "Weights stay in fp32",
+                     {"fp32", "tf32", "bf16"})
+           .or_else("'fp32'"),
+       param::boolean("deterministic",
+                      "false lets cuDNN time its algorithms and take the fastest; a resume on a GPU is then not "
+                      "bit-exact. By default true")});
   return {
       param::table("model", "", std::move(keys.model)),
       optimizers.front().empty() ? UpdateRule::declare("optimizer") : param::table("optimizers", "", std::move(named)),

@@ -1,5 +1,5 @@
-"""PyTorch and Optuna. `sweep` prints the best accuracy, `empty N` the seconds for a trial, and `epoch MODEL BATCH` for
-an epoch."""
+"""PyTorch and Optuna. `sweep` prints the best accuracy, and `script` the same by calling train_mlp.py's function.
+`empty N` prints the seconds for a trial, and `epoch MODEL BATCH` for an epoch."""
 
 import multiprocessing
 import sys
@@ -10,6 +10,7 @@ from itertools import pairwise
 import fashion
 import optuna
 import torch
+import train_mlp
 from torch import nn
 
 GRID = {"width": [32, 64, 128], "batch": [32, 128], "rate": [3e-4, 1e-3, 3e-3, 1e-2]}
@@ -49,12 +50,14 @@ def time_epoch(name: str, batch: int) -> float:
     return min(times[1:])
 
 
-def sweep(storage: str) -> float:
+def sweep(storage: str, *, calls_script: bool) -> float:
     torch.set_num_threads(1)
-    x, y = map(torch.from_numpy, fashion.load())
+    x, y = (torch.empty(0),) * 2 if calls_script else map(torch.from_numpy, fashion.load())
 
     def objective(trial: optuna.Trial) -> float:
         width, batch, rate = (trial.suggest_categorical(name, values) for name, values in GRID.items())
+        if calls_script:
+            return train_mlp.train(width, batch, rate)
         model = mlp(width)
         optimizer = torch.optim.Adam(model.parameters(), rate)
         return max(epoch(model, optimizer, x, y, batch) for _ in range(2))
@@ -83,8 +86,8 @@ if __name__ == "__main__":
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     with tempfile.TemporaryDirectory() as folder:
         match sys.argv[1:]:
-            case ["sweep"]:
-                print(sweep(f"sqlite:///{folder}/study.db"))
+            case ["sweep" | "script" as job]:
+                print(sweep(f"sqlite:///{folder}/study.db", calls_script=job == "script"))
             case ["empty", trials]:
                 print(time_empty_trial(f"sqlite:///{folder}/study.db", int(trials)))
             case ["epoch", name, batch]:

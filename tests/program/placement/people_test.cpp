@@ -141,6 +141,43 @@ TEST_CASE("people: freed room gathers for the one who has least, until each has 
   CHECK(lab.ben.count("running") == 2);
 }
 
+TEST_CASE("people: they take turns at a card that serves one at a time") {
+  Lab lab({8}, "exclusive");
+  for (int id = 1; id <= 3; ++id) lab.ana.submit(holds(1, std::to_string(id)));
+  lab.ana.once_at_step("1", 5);
+  const std::string id = lab.ben.submit(holds(1, "go"));
+  eventually("ana sees that ben waits", [&] { return contains(lab.ana.gpu()["holders"].text(), R"("waiting":true)"); });
+  lab.ana.write("1", "");
+  CHECK(lab.ben.once_at_step(id, 5)["attempts"] == 1);
+  CHECK(lab.ana.count("queued") == 2);
+}
+
+TEST_CASE("people: the end of another's run hides no outside program") {
+  Lab lab({24});
+  lab.machine.outside_program_takes(0, 10);
+  lab.ana.once_at_step(lab.ana.submit(holds(12, "go")), 10);
+  const std::string large = lab.ben.submit(holds(20, "never"));
+  lab.ben.once(large, "reason", "waiting_for_memory");
+  lab.ana.write("go", "");
+  lab.ben.once_at_step(lab.ben.submit(holds(12, "never")), 5);
+  CHECK(lab.ben.show(large)["attempts"] == 0);
+}
+
+TEST_CASE("people: the room that gathers for a large run does not go to its owner's small ones") {
+  Lab lab({8});
+  for (int id = 1; id <= 12; ++id) lab.ana.submit(holds(1, std::to_string(id)));
+  lab.ana.once_running(8);
+  const std::string large = lab.ben.submit(holds(3, "never"));
+  submit_copies(lab.ben, 6, holds(1, "never"));
+  eventually("ana sees that ben waits", [&] { return contains(lab.ana.gpu()["holders"].text(), R"("waiting":true)"); });
+  for (const char* id : {"1", "2", "3"}) {
+    lab.ana.write(id, "");
+    lab.ana.wait(id);
+  }
+  lab.ben.once_at_step(large);
+  CHECK(lab.ben.count("running") == 1);
+}
+
 TEST_CASE("people: host memory is shared too, and a run is measured in its owner's share") {
   Lab lab({16});
   const double budget = lab.ana.json({"devices"}).at(0)["budget"].number();

@@ -42,6 +42,14 @@ TEST_CASE("a grid runs each point once, within max_parallel") {
   CHECK(fs::is_empty(box.dir() / "runs"));
 }
 
+TEST_CASE("a whole grid starts its long trials first, and one with a budget keeps its order") {
+  const Sandbox box;
+  const std::string file =
+      box.write("grid.toml", unruly("") + "[sweep.parameters]\nseed = [1, 2]\n'fit.epochs' = [1, 3, 2]");
+  CHECK(box.json({"run", file}).pluck("params").pluck("fit.epochs") == "[3,3,2,2,1,1]");
+  CHECK(box.json({"run", file, "--set", "sweep.trials=4"}).pluck("params").pluck("fit.epochs") == "[1,3,2,1]");
+}
+
 TEST_CASE("a sweep can be stopped or paused, and resumed") {
   Sandbox box;
   box.submit(slow_grid());

@@ -50,7 +50,9 @@ class Augmentation {
         lines.push_back(static_cast<float>((((2 * draw()) - 1) * (1 - kept)) + (2 * pixels * kept / extent)));
       }
     }
-    const at::Tensor line = at::from_blob(lines.data(), {rows, 2, 2}, at::kFloat).to(images.device());
+    at::Tensor line = at::from_blob(lines.data(), {rows, 2, 2}, at::kFloat);
+    // A copy from pageable memory would wait for the step before.
+    if (images.is_cuda()) line = line.pin_memory().to(images.device(), /*non_blocking=*/true);
     const auto places = [&](int64_t axis) {
       const int64_t extent = extents.at(static_cast<size_t>(axis));
       const at::Tensor centres = at::arange(1 - extent, extent, 2, images.options()).div_(extent);

@@ -21,14 +21,15 @@ class OwnBatches final : public Batches {
     std::vector<uint64_t> seeds(trains_ ? batch.rows.size() : 0);
     for (uint64_t& seed : seeds) seed = scramble(seed_for(seed_, Stream::augmentation, index) + first++);
     examples_.fill(batch, seeds);
-    if (device.is_cpu()) return;
-    const auto move = [&](at::Tensor& tensor) {
-      if (tensor.defined()) tensor = tensor.pin_memory().to(device, /*non_blocking=*/true);
-    };
-    for (auto& [name, tensor] : batch.inputs) move(tensor);
-    move(batch.input);
-    move(batch.target);
+    if (device.is_cuda()) replace_each(batch, [](const at::Tensor& tensor) { return tensor.pin_memory(); });
   }
+
+  void deliver(Batch& batch, at::Device device) const override {
+    if (device.is_cuda())
+      replace_each(batch, [&](const at::Tensor& tensor) { return tensor.to(device, /*non_blocking=*/true); });
+  }
+
+  bool may_be_slow() const override { return true; }
 
   int64_t weight_of(Rows rows) const override {
     int64_t sum = 0;
@@ -46,6 +47,12 @@ class OwnBatches final : public Batches {
   }
 
  private:
+  template <class Change>
+  static void replace_each(Batch& batch, const Change& change) {
+    for (auto& [name, tensor] : batch.inputs) tensor = tensor.defined() ? change(tensor) : tensor;
+    for (at::Tensor* tensor : {&batch.input, &batch.target}) *tensor = tensor->defined() ? change(*tensor) : *tensor;
+  }
+
   const Examples& examples_;
   int64_t batch_size_;
   uint64_t seed_;

@@ -29,8 +29,6 @@ class CudaMemory final : public DeviceMemory {
           "CUDA's own words.");
     }
     at::globalContext().lazyInitDevice(at::kCUDA);
-    // cuDNN's other algorithms add in an order that changes from run to run.
-    at::globalContext().setDeterministicCuDNN(true);
     // The cudaMallocAsync backend refuses an observer, and so never says how much it needed.
     is_observed_ = allocator::name() == "native";
     if (is_observed_) {

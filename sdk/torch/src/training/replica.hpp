@@ -6,7 +6,7 @@
 
 #include <engine_sdk/torch/model.hpp>
 
-#include "data/batches.hpp"
+#include "data/prefetcher.hpp"
 #include "layers/autocast.hpp"
 #include "layers/layer_context.hpp"
 #include "ops/tape.hpp"
@@ -42,13 +42,15 @@ class Replica final : private Step {
     int64_t weight = 0;
   };
 
-  Replica(Host host, DeviceMemory& memory, size_t index, at::Device device, bool has_siblings)
+  Replica(Host host, DeviceMemory& memory, size_t index, at::Device device, bool has_siblings,
+          std::function<void()> prepare_thread)
       : context{{host, memory, index == 0},
                 {device, has_siblings},
                 device,
                 host.experiment()["fit"]["precision"].string() == "bf16",
                 host.experiment()["fit"]["recompute"].boolean()},
-        host_(host) {
+        host_(host),
+        prefetcher_(device, std::move(prepare_thread)) {
     const Value most = host.experiment()["fit"]["micro_batch_size"];
     if (most.kind() == ENGINE_VALUE_INTEGER) micro_batch_ = most.integer();
   }
@@ -92,8 +94,10 @@ class Replica final : private Step {
   }
   const TorchModel& model() const { return *model_; }
 
-  /// Trains if there is a `submit`, and otherwise validates. `whole` is the batch that it has a share of.
-  void run(const Batches& batches, int64_t index, Rows whole, Share share, const Submit& submit) {
+  /// Trains if there is a `submit`, and otherwise validates. `whole` is the batch that it has a share of, and
+  /// `following` its share of the next, if that is known.
+  void run(const Batches& batches, int64_t index, Rows whole, Share share, const Submit& submit,
+           const std::function<BatchPart()>& following) {
     if (training != static_cast<bool>(submit)) set_mode(!training);
     const bool tapes =
         training && context.device.is_cpu() && !context.in_bf16 && !context.recomputes && model_->is_dense_stack();
@@ -117,7 +121,16 @@ class Replica final : private Step {
       if (context.tracker.is_profiling()) in_use_before_ = context.tracker.in_use();
       rows = whole.subspan(static_cast<size_t>(first), static_cast<size_t>(part_rows_));
       part_weight_ = batches.weight_of(rows);
-      batches.fill(*this, index, first, context.device);
+      prefetcher_.fill(*this, batches, index, first, [&] {
+        // What is being profiled must be all that allocates.
+        if (context.tracker.is_profiling()) return BatchPart{};
+        const int64_t next = first + part_rows_;
+        const Rows rest =
+            whole.subspan(static_cast<size_t>(next), static_cast<size_t>(share.first + share.rows - next));
+        BatchPart part = rest.empty() ? following() : BatchPart{&batches, index, next, {rest.begin(), rest.end()}};
+        part.rows.resize(static_cast<size_t>(std::min(micro_batch_, std::ssize(part.rows))));
+        return part;
+      });
       model_->step(*this);
       drop_batch();
     }
@@ -134,7 +147,9 @@ class Replica final : private Step {
       Batch batch{.rows = wanted.first(static_cast<size_t>(std::min(micro_batch_, std::ssize(wanted))))};
       wanted = wanted.subspan(batch.rows.size());
       context.randomness.start(seed_for(host_.run().seed, Stream::validation, batch.rows.front()), {});
-      batches.fill(batch, 0, 0, context.device);
+      prefetcher_.fill(batch, batches, 0, 0, [&] {
+        return BatchPart{&batches, 0, 0, {wanted.begin(), wanted.begin() + std::min(micro_batch_, std::ssize(wanted))}};
+      });
       parts.push_back(model_->predict(batch, output).to(at::kFloat));
     }
     return parts.size() == 1 ? parts.front() : at::cat(parts);
@@ -147,6 +162,8 @@ class Replica final : private Step {
     collected.clear();
     gradients_.clear();
   }
+
+  void drop_prefetched() { prefetcher_.drop(); }
 
   LayerContext context;
   std::map<std::string, std::vector<at::Tensor>> trained_by;  ///< by optimizer
@@ -234,6 +251,7 @@ class Replica final : private Step {
   }
 
   Host host_;
+  Prefetcher prefetcher_;
   int64_t micro_batch_ = INT64_MAX;
   std::shared_ptr<TorchModel> model_;
   std::vector<std::shared_ptr<torch::nn::Module>> frozen_modules_;

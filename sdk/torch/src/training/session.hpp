@@ -22,6 +22,7 @@ class Trainer::Session {
         thread_pool_(host.device_count(), [this](size_t member) { prepare_thread(member); }),
         offered_(host.device_count()) {
     prepare_thread(0);
+    if (host.on_gpu()) choose_algorithms(host.experiment()["fit"]);
     const bool fits = host.purpose() == ENGINE_PURPOSE_FIT;
     const auto open = [&](const std::string& split, auto own_split) -> std::unique_ptr<Batches> {
       if (own_data != nullptr)
@@ -35,7 +36,8 @@ class Trainer::Session {
     to_predict_ = open("predict", &OwnData::to_predict);
     for (size_t index = 0; index < host.device_count(); ++index) {
       const at::Device device = host.on_gpu() ? at::Device(at::kCUDA, static_cast<at::DeviceIndex>(index)) : at::kCPU;
-      Replica& replica = replicas_.emplace_back(host, *memory, index, device, host.device_count() > 1);
+      Replica& replica = replicas_.emplace_back(host, *memory, index, device, host.device_count() > 1,
+                                                [this, index] { prepare_thread(index); });
       memory->use_on_this_thread(index);
       growing_as_needed([&] {
         replica.build(make);
@@ -51,11 +53,18 @@ class Trainer::Session {
     tracker().enter(Phase::loading);
   }
 
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() {
+    // It reads the splits, some of which go before the replicas.
+    for (Replica& replica : replicas_) replica.drop_prefetched();
+  }
+
   void step(uint32_t phase, int64_t index) {
     const auto& split = batches.at(phase);
     if (!split) throw Error("there is no data for this phase");
     const bool trains = phase == ENGINE_PHASE_TRAIN;
-    run_batch(*split, index, split->rows_of(index), trains ? Task::train : Task::validate);
+    run_batch(*split, index, split->rows_of(index), trains ? Task::train : Task::validate, split->rows_after(index));
     for (Replica& replica : replicas_) {
       for (const auto& [name, mean, weight] : std::exchange(replica.recorded, {}))
         means.at(phase).add(name, mean.is_cuda() ? mean.to(first().context.device) : mean, weight);
@@ -116,7 +125,7 @@ class Trainer::Session {
     return rows;
   }
 
-  void run_batch(const Batches& split, int64_t index, Rows rows, Task task) {
+  void run_batch(const Batches& split, int64_t index, Rows rows, Task task, Rows next = {}) {
     const size_t members = std::min(replicas_.size(), rows.size());
     const auto& buffers = first().context.buffers;
     const bool keeps_buffers = task != Task::validate && !buffers_before_.empty();
@@ -130,8 +139,14 @@ class Trainer::Session {
           offered_[member] = &gradients;
           thread_pool_.barrier(member, [&] { update(members, task); });
         };
+        const auto following = [&] {
+          if (member >= next.size()) return BatchPart{};
+          const Share share = share_of(next.size(), member);
+          return BatchPart{
+              &split, index + 1, share.first, {next.begin() + share.first, next.begin() + share.first + share.rows}};
+        };
         replicas_[member].run(split, index, rows, share_of(rows.size(), member),
-                              task != Task::validate ? submit : nullptr);
+                              task != Task::validate ? submit : nullptr, std::cref(following));
       });
     });
     updated_ = false;
@@ -139,7 +154,22 @@ class Trainer::Session {
 
   static void copy_all(const std::vector<at::Tensor>& to, const std::vector<at::Tensor>& from) {
     const c10::NoGradGuard no_grad;
-    if (!to.empty()) at::_foreach_copy_(to, from);
+    // With mixed types, as in batch norm's statistics and its count, it would copy them one by one.
+    std::map<at::ScalarType, std::array<std::vector<at::Tensor>, 2>> by_type;
+    for (size_t index = 0; index < to.size(); ++index) {
+      auto& [targets, sources] = by_type[to[index].scalar_type()];
+      targets.push_back(to[index]);
+      sources.push_back(from[index]);
+    }
+    for (const auto& [type, lists] : by_type) at::_foreach_copy_(lists[0], lists[1]);
+  }
+
+  static void choose_algorithms(const Value& fit) {
+    // cuDNN's fastest add in an order that changes from run to run.
+    const bool is_deterministic = !fit["deterministic"].exists() || fit["deterministic"].boolean();
+    at::globalContext().setDeterministicCuDNN(is_deterministic);
+    at::globalContext().setBenchmarkCuDNN(!is_deterministic);
+    if (fit["precision"].string() == "tf32") at::globalContext().setAllowTF32CuBLAS(true);
   }
 
   static std::vector<at::Tensor> clones_of(std::vector<at::Tensor> tensors) {
@@ -166,7 +196,10 @@ class Trainer::Session {
         return;
       } catch (const c10::Error& error) {
         if (!memory->take_note_of_failure() && !mentions_out_of_memory(error.what_without_backtrace())) throw;
-        for (Replica& replica : replicas_) replica.drop_step();
+        for (Replica& replica : replicas_) {
+          replica.drop_step();
+          replica.drop_prefetched();
+        }
         // A step that has already changed weights cannot be retried.
         if (memory->grow_after_failure() && !updated_) continue;
         const std::string explanation = replicas_.at(memory->device_that_failed()).context.tracker.explain_shortage();
