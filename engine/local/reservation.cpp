@@ -15,6 +15,7 @@ namespace {
 constexpr Bytes largest_context = gibibytes(1);
 // One that shows no steps is taken to be training by then.
 constexpr Seconds time_to_start{10};
+constexpr int64_t steps_before_settling = 20;
 
 }  // namespace
 
@@ -234,6 +235,10 @@ void Reservation::on(const wire::Progress& progress) {
     compute_.start_afresh();
     if (on_gpu() && !awaits_context()) means_.ledger.health.note_start(device_.name, start_key());
   }
+  // On the host it can grow when it validates, so the next run need not wait for that.
+  if (measurement_.is_awaited && !on_gpu() && !script_.empty() &&
+      progress.step > *first_step_ + steps_before_settling && !last_seen_.device.is_zero())
+    settle_at(peak_ * 2);
   const int others = static_cast<int>(means_.ledger.reservations.size()) - 1;
   if (std::exchange(neighbours_told_, others) != others) run_->attempt->send(wire::Neighbours{others});
   if (!progress.peak.is_zero()) note_peak({progress.peak + measurement_.context, {}});

@@ -104,9 +104,8 @@ pid_t WarmInterpreter::make_worker(const Fd& stream) {
   if (state_ != State::ready) return 0;
   const std::string said = send_packet(socket_.get(), "", 1, stream.get()) ? receive(wait_for_fork) : "";
   const auto worker = static_cast<pid_t>(std::strtol(said.c_str(), nullptr, 10));
-  // By then the process between the two has gone, and the worker is this one's.
-  if (worker <= 0 || receive(wait_for_fork) != "done") retire();
-  return worker;
+  if (worker <= 0) retire();
+  return std::max(worker, 0);
 }
 
 WarmStart WarmInterpreter::cold_start(bool makes_offer) {

@@ -22,6 +22,10 @@ _STEPS_TO_STOP = 1
 _STEPS_TO_SET = {False: 1, True: 50}
 
 
+# signal.getsignal looks each answer up in an enum, which takes as long as the rest of a tick.
+_handler_of = sys.modules["_signal"].getsignal
+
+
 class Stepping:
     def __init__(self, optimizers: Callable[[], list[Any]]) -> None:
         self._optimizers = optimizers
@@ -34,7 +38,7 @@ class Stepping:
         self._follower: Follower | None = None
         self._agenda: list[Order] = []
 
-    def step(self) -> None:
+    def step(self, optimizer: Any) -> None:
         session = self._session
         # A loop that keeps its state can be resumed only where it says so.
         if Fit.current or Fit.has_had_one or session.keeps_state or session.has_batches or session.is_detached:
@@ -48,7 +52,7 @@ class Stepping:
             while order := self._follower.hear(wait=False):
                 self._agenda.append(order)
         elif session.outcome is None:
-            self._tick()
+            self._tick(optimizer.param_groups[0].get("lr"))
         elif not session.is_explicit and not self._agenda:
             exit_script(session)
         while self._agenda and self._agenda[0][0] <= self._steps:
@@ -70,21 +74,19 @@ class Stepping:
         self._run._pin_rate = self._plan_rate
         return True
 
-    def _tick(self) -> None:
+    def _tick(self, own_rate: object) -> None:
         session = self._session
-        if not session.is_explicit and (self._steps % 50 == 1 or self._has_plain_rate()):
+        # Reading one that is a tensor waits for the GPU.
+        has_changed = isinstance(own_rate, float) and own_rate != self._rate_told
+        if (has_changed or self._steps % 50 == 1) and not session.is_explicit:
             rate = pinned_rate.of(self._optimizers(), initial=self._steps == 1)
             if rate is not None and rate != self._rate_told:
                 self._rate_told = rate
                 session.tell("rate", rate)
-        session.stand_still("tick", int(callable(signal.getsignal(signal.SIGTERM))))
+        session.tick(handles_sigterm=callable(_handler_of(signal.SIGTERM)))
         if session.outcome is not None and not session.is_explicit:
             self._agenda.clear()
             self._plan(_STEPS_TO_STOP, "exit", 0)
-
-    def _has_plain_rate(self) -> bool:
-        """Reading one that is a tensor waits for the GPU."""
-        return isinstance(self._optimizers()[0].param_groups[0].get("lr"), float)
 
     def _plan_rate(self, rate: float) -> None:
         self._plan(_STEPS_TO_SET[sys.modules["torch"].cuda.is_initialized()], "rate", rate)

@@ -33,6 +33,7 @@ class _Loop:
     def __init__(self) -> None:
         self._lead: weakref.ref[Any] | None = None
         self._since_lead: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._is_alone = True
         self._all: weakref.WeakSet[Any] = weakref.WeakSet()
         self._stepping: dict[int, Stepping] = {}
 
@@ -41,14 +42,14 @@ class _Loop:
             pinned_rate.apply([optimizer])
 
     def after_step(self, optimizer: Any, *_: object) -> None:
-        if _is_compiling() or threading.current_thread() is not threading.main_thread() or not self._counts(optimizer):
+        if _is_compiling() or threading.get_ident() != threading.main_thread().ident or not self._counts(optimizer):
             return
         pid = os.getpid()
         if pid not in self._stepping:
             from .stepping import Stepping
 
             self._stepping[pid] = Stepping(self._optimizers)
-        self._stepping[pid].step()
+        self._stepping[pid].step(optimizer)
 
     def _optimizers(self) -> list[Any]:
         lead = self._lead() if self._lead else None
@@ -56,11 +57,15 @@ class _Loop:
 
     def _counts(self, optimizer: Any) -> bool:
         """Of several, as in a GAN or with a wrapper, the first counts, until another steps twice without it."""
-        self._all.add(optimizer)
         lead = self._lead() if self._lead else None
+        if lead is optimizer and self._is_alone:
+            return True
+        self._all.add(optimizer)
         if lead is not optimizer and lead is not None and optimizer not in self._since_lead:
             self._since_lead.add(optimizer)
+            self._is_alone = False
             return False
         self._lead = weakref.ref(optimizer)
         self._since_lead.clear()
+        self._is_alone = True
         return True

@@ -42,6 +42,13 @@ class Channel:
         verb, _, rest = line.decode().rstrip("\n").partition(" ")
         return verb, rest
 
+    def ask_to_go(self, message: bytes) -> list[bytes] | None:
+        """The words after "go". Any other answer is left to be heard."""
+        if self._unsent:
+            self.flush()
+        os.write(self._outgoing, message)
+        return self._incoming.readline().split()[1:] if self._incoming.peek(1)[:1] == b"g" else None
+
     def send_arrays(self, arrays: Iterable[Array | SavedFile]) -> None:
         try:
             for array in arrays:

@@ -169,7 +169,7 @@ class Session:
         """
         if os.getpid() != self._pid or self.outcome is not None or self.is_detached:
             return ["go"]
-        point = str(message[0])
+        point = str(message[0]) if message else "tick"
         if (self.steps_done < _MEASURED_STEPS or point not in ("step", "tick", "idle")) and "ENGINE_CARD" in os.environ:
             from engine_startup.notes import before_standing_still
 
@@ -189,6 +189,19 @@ class Session:
         if order[0] == "leave":
             self._leave_fit()
         return order
+
+    def tick(self, *, handles_sigterm: bool) -> None:
+        """`stand_still` for a plain loop, by a short way: with cold caches, each call costs a quick step microseconds."""
+        if self._channel is None or self._leader or self._postponed or self.steps_done < _MEASURED_STEPS:
+            self.stand_still("tick", int(handles_sigterm))
+            return
+        self.outcome = Outcome.FAIL
+        place = self._channel.ask_to_go(b"tick 1\n" if handles_sigterm else b"tick 0\n")
+        self.outcome = None
+        if place is None:
+            self.stand_still()
+        else:
+            self.epochs_done, self.batches_done, self.steps_done = map(int, place)
 
     def _own_abilities(self) -> Ability:
         kept = Ability.RESUMES | Ability.RESUMES_EXACTLY | Ability.KEEPS_WEIGHTS
@@ -219,7 +232,8 @@ class Session:
         if leader and point and self._meetings == 3 and self.keeps_state:
             self._require_all_ranks(leader)
         if not any(order[0] == "stop" for order in self._postponed):
-            channel.tell(*message)
+            if message:
+                channel.tell(*message)
             while (order := [*channel.hear()])[0] in ("set", "save", "load"):
                 self._obey(channel, order, point)
             if order[0] != "go":

@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import os
 import sys
+from array import array
 from collections import Counter
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec
@@ -61,12 +62,12 @@ def _open_file() -> str:
     return ""
 
 
-def _stamp(file: str) -> tuple[int, ...]:
+def _stamp(file: bytes) -> int:
     try:
         status = os.stat(file)
     except OSError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns
+        return 0
+    return hash((status.st_ino, status.st_size, status.st_mtime_ns))
 
 
 def _listing(folder: str) -> set[str]:
@@ -78,7 +79,9 @@ class Libraries:
         self.imports: list[Import] = []
         self._hooks = next(finder for finder in sys.meta_path if isinstance(finder, ImportHooks))
         self._listings = {folder: _listing(folder) for folder in folders}
-        self._stamps: dict[str, tuple[int, ...]] = {}
+        # Flat, since a fork copies every page on which it touches an object.
+        self._files = b""
+        self._stamps = array("q")
         self._variables_read: set[str] = set()
         self._names: set[str] = set()
         self._missing: set[str] = set()
@@ -141,14 +144,15 @@ class Libraries:
     def finish(self) -> None:
         # Not by getattr, at which a lazy module would load.
         files = {vars(module).get("__file__") for module in list(sys.modules.values()) if isinstance(module, type(sys))}
-        self._stamps = {file: _stamp(file) for file in files | _mapped_files() if isinstance(file, str)}
-        self._stamps = {file: stamp for file, stamp in self._stamps.items() if stamp and os.path.isabs(file)}
+        paths = [os.fsencode(file) for file in files | _mapped_files() if isinstance(file, str) and os.path.isabs(file)]
+        self._files, self._stamps = b"\0".join(paths), array("q", map(_stamp, paths))
         self._names = {name.partition(".")[0] for name in sys.modules} - {"__main__", "sitecustomize"}
         self._missing = self._hooks.missing() - {"sitecustomize", "usercustomize"}
 
     def check_unchanged(self) -> None:
         changed = [folder for folder, listing in self._listings.items() if _listing(folder) != listing]
-        changed += [file for file, stamp in self._stamps.items() if _stamp(file) != stamp]
+        stamped = zip(self._files.split(b"\0"), self._stamps)
+        changed += [os.fsdecode(file) for file, stamp in stamped if _stamp(file) != stamp]
         if changed:
             raise UnsafeError(f"{changed[0]} has changed since the warm interpreter loaded it")
 

@@ -9,6 +9,8 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType, TracebackType
 from typing import Any
 
+from . import quick_exit
+
 
 def _show_only(traceback: TracebackType | None) -> None:
     hook = sys.excepthook
@@ -33,12 +35,17 @@ def run(words: list[str]) -> None:
     try:
         if words[0] == "-m":
             vars(runpy)["_run_module_as_main"](words[1])
-            return
-        file = os.path.join(os.getcwd(), words[0])
-        names.update(__file__=file, __cached__=None, __loader__=SourceFileLoader("__main__", file))
-        with open(file, "rb") as source:
-            text = source.read()
-        exec(compile(text, file, "exec", dont_inherit=True), names)
+        else:
+            file = os.path.join(os.getcwd(), words[0])
+            names.update(__file__=file, __cached__=None, __loader__=SourceFileLoader("__main__", file))
+            with open(file, "rb") as source:
+                text = source.read()
+            exec(compile(text, file, "exec", dont_inherit=True), names)
+    except SystemExit as leaving:
+        if leaving.code is None or isinstance(leaving.code, int):
+            quick_exit.expect((leaving.code or 0) % 256)
+        raise
     except BaseException as error:
         _show_only(error.__traceback__ and error.__traceback__.tb_next)
         raise
+    quick_exit.expect(0)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import ctypes
 import fcntl
 import gc
 import os
+import signal
 import socket
 import sys
 import tempfile
@@ -19,6 +21,8 @@ from .search_path import SearchPath, is_installed
 from .spare import Template, become_run, first_folder
 
 _STREAM, _SPARE = 3, 4
+_CLONE = {"x86_64": 56, "aarch64": 220, "ppc64le": 120}
+_CLONE_PARENT = 0x8000
 _LIMIT = "ENGINE_WARM_IMPORTS"
 
 
@@ -30,6 +34,8 @@ def _environment_of(pid: int | str) -> dict[str, str]:
 def _check_start_up() -> None:
     if not hasattr(sys, "stdlib_module_names"):
         raise UnsafeError("a warm interpreter needs Python 3.10")
+    if os.uname().machine not in _CLONE:
+        raise UnsafeError(f"there are no warm interpreters on {os.uname().machine}")
     for name, module in list(sys.modules.items()):
         file = vars(module).get("__file__") or ""
         is_personal = name == "usercustomize" or not is_installed(os.path.realpath(file))
@@ -61,6 +67,9 @@ def _load(path: SearchPath, environment: dict[str, str], limit: int) -> tuple[Li
         os.set_inheritable(_STREAM, True)
         _write_to_pipe()
         os.execve(sys.executable, _command(), {**environment, _LIMIT: f"{len(libraries.imports)} {why}"})
+    if "torch._C" in sys.modules and "ENGINE_ATTACH" in os.environ:
+        # As the first step of a plain loop would.
+        __import__("engine_attach.stepping")
     libraries.finish()
     return libraries, "" if sys.modules.keys() >= set(prologue.later) else prologue.end
 
@@ -91,14 +100,12 @@ def _become_worker(host: int, stream: int, to_spare: socket.socket, spare: int) 
 
 
 def _fork_pair(host: int, requests: socket.socket, stream: int) -> socket.socket | None:
-    """The worker is left to the plugin host, and the spare is its child. Only in the spare does this give a socket."""
-    if between := os.fork():
-        os.waitpid(between, 0)
+    """The worker is the plugin host's child, and the spare is the worker's. Only in the spare does this give a socket."""
+    words = (_CLONE[os.uname().machine], _CLONE_PARENT | signal.SIGCHLD, 0, 0, 0, 0)
+    if worker := ctypes.PyDLL(None).syscall(*map(ctypes.c_long, words)):
+        requests.send(str(worker).encode())
         return None
     try:
-        if worker := os.fork():
-            requests.send(str(worker).encode())
-            os._exit(0)
         requests.close()
         os.setsid()
         to_spare, to_worker = socket.socketpair()
@@ -148,6 +155,5 @@ def serve(path: SearchPath) -> list[str]:
             os.close(streams[0])
             if to_worker:
                 return become_run(template, to_worker)
-            requests.send(b"done")
     atexit._run_exitfuncs()
     os._exit(0)
