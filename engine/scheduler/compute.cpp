@@ -11,6 +11,7 @@ constexpr double least_of_card = 0.05;
 constexpr double unknown_card_share = 0.9;
 // A card's combined speed has all but stopped rising by the time that its runs' shares add up to this.
 constexpr double full_card = 1.75;
+constexpr double heavy = 0.6;
 constexpr double saturated = 0.9;
 constexpr double always_busy = 0.97;
 // Less is noise.
@@ -88,7 +89,8 @@ void apportion(double utilization, std::span<Pace* const> runs) {
   load = std::min(load, static_cast<double>(runs.size()));
 
   // On a card that is always busy, a newcomer's share shows only once the others' steps have slowed.
-  if (known > 0 && newcomers > 0 && utilization > always_busy) load = std::max(load, expected);
+  const bool may_be_heavy = newcomers > 0 && expected - known > heavy * newcomers;
+  if (known > 0 && may_be_heavy && utilization > always_busy) load = std::max(load, expected);
 
   for (Pace* run : runs) {
     double share = (load - known) / std::max(newcomers, 1);

@@ -73,9 +73,8 @@ def start() -> None:
                 float(Path(run["dir"], "output.log").read_text().split("\nat ")[1].split()[0]) - run["started_at"]
                 for run in sweep_of(bench, source, 22 if is_warm else 6, *warmth(is_warm))[1:]
             ]
-        print(
-            f"  {'warm' if is_warm else 'fresh'}: median {1000 * statistics.median(delays):.0f} ms, most {1000 * max(delays):.0f}"
-        )
+        median, most = 1000 * statistics.median(delays), 1000 * max(delays)
+        print(f"  {'warm' if is_warm else 'fresh'}: median {median:.0f} ms, most {most:.0f}")
 
 
 def anonymous_memory_under(pid: int) -> int:

@@ -227,6 +227,7 @@ void Host::provide_training_services() {
     });
   };
   abi_.reserve_memory = [](const engine_host* host, int32_t, uint64_t bytes) -> uint64_t {
+    const std::shared_lock lock(owner(host).reserving_);
     RunServices* services = owner(host).run_services_;
     return services != nullptr ? services->reserve_memory(plausible(bytes).count()) : bytes;
   };

@@ -3,7 +3,9 @@
 #include <engine_sdk/abi.h>
 
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <shared_mutex>
 
 #include "data/dataset.hpp"
 #include "plugin/warm_interpreter.hpp"
@@ -78,8 +80,11 @@ class Host {
   ProgramDescription& program() { return program_; }
   const ProgramDescription& program() const { return program_; }
   bool runs_a_program() const { return runs_a_program_; }
-  void attach(TrainingServices* services) { run_services_ = services_ = services; }
-  void attach_without_training(RunServices* services) { run_services_ = services; }
+  void attach(TrainingServices* services) { attach_without_training(services_ = services); }
+  void attach_without_training(RunServices* services) {
+    const std::scoped_lock lock(reserving_);
+    run_services_ = services;
+  }
 
   /// For a script with frozen code: its Mirror's root, and where a path of the project is for it.
   std::string mirror_root;
@@ -121,6 +126,7 @@ class Host {
   /// In a child that a plugin has forked. If that returned from its hook, the run would go on twice.
   static inline bool is_a_fork = false;
 
+  std::shared_mutex reserving_;  ///< a plugin's thread may still ask for memory as the run ends
   SupervisorChannel& channel_;
   json::value experiment_;
   std::string name_;

@@ -191,7 +191,7 @@ class Session:
         return order
 
     def tick(self, *, handles_sigterm: bool) -> None:
-        """`stand_still` for a plain loop, by a short way: with cold caches, each call costs a quick step microseconds."""
+        """`stand_still` for a plain loop, by a short way: with cold caches, each call costs microseconds."""
         if self._channel is None or self._leader or self._postponed or self.steps_done < _MEASURED_STEPS:
             self.stand_still("tick", int(handles_sigterm))
             return

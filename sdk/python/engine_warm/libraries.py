@@ -18,12 +18,14 @@ from .prologue import Import, own_spec
 from .search_path import is_installed
 
 # Read from C, or found by their prefix, where there is no seeing it.
-_NATIVE_VARIABLES = tuple(
-    """ATEN_ C10_ CUBLAS_ CUDA CUDNN_ DNNL_ FSSPEC_ GLIBC_ GLOG_ GOMP_ HOME JAX_ KMP_ LANG LC_ LD_ MALLOC_ MKL_ NCCL_ NPY_ OMP_
-    ONEDNN_ OPENBLAS_ PATH PYTHON PYTORCH_ TF_ TMPDIR TORCH TQDM_ TZ XLA_""".split()
-)
+_NATIVE_VARIABLES = (
+    "ATEN_", "C10_", "CUBLAS_", "CUDA", "CUDNN_", "DNNL_", "FSSPEC_", "GLIBC_", "GLOG_", "GOMP_", "HOME", "JAX_",
+    "KMP_", "LANG", "LC_", "LD_", "MALLOC_", "MKL_", "NCCL_", "NPY_", "OMP_", "ONEDNN_", "OPENBLAS_", "PATH",
+    "PYTHON", "PYTORCH_", "TF_", "TMPDIR", "TORCH", "TQDM_", "TZ", "XLA_",
+)  # fmt: skip
 _CUDA_ERROR_NOT_INITIALIZED = 3
 _OWN_DESCRIPTORS = 4
+_SETTINGS_FILES = (("keras.src.backend.config", "_config_path"),)
 _DECOY = "ENGINE_DECOY"
 
 
@@ -101,6 +103,10 @@ class Libraries:
         # The script will set them itself.
         for name, former in before.items():
             os.environ.pop(name, None) if former is None else os.environ.update({name: former})
+        for name in sorted(self._variables_read):
+            value = dict(variable[:2] for variable in wanted.variables).get(name) or os.environ.get(name)
+            if name.endswith(("HOME", "DIR", "CACHE", "RC")) and value and not value.startswith(("/", "~")):
+                raise UnsafeError(f"{name} is a relative path, which {wanted.module} reads as it loads")
         if _has_started_driver():
             raise UnsafeError(f"importing {wanted.module} starts the CUDA driver, which a fork cannot use")
         if _has_threads():
@@ -144,6 +150,7 @@ class Libraries:
     def finish(self) -> None:
         # Not by getattr, at which a lazy module would load.
         files = {vars(module).get("__file__") for module in list(sys.modules.values()) if isinstance(module, type(sys))}
+        files |= {vars(sys.modules[module]).get(name) for module, name in _SETTINGS_FILES if module in sys.modules}
         paths = [os.fsencode(file) for file in files | _mapped_files() if isinstance(file, str) and os.path.isabs(file)]
         self._files, self._stamps = b"\0".join(paths), array("q", map(_stamp, paths))
         self._names = {name.partition(".")[0] for name in sys.modules} - {"__main__", "sitecustomize"}

@@ -13,17 +13,18 @@ from typing import NamedTuple
 
 from .search_path import is_installed
 
-_PRELOADED = frozenset(
-    """numpy scipy pandas sklearn PIL torch torchvision torchaudio torchmetrics lightning pytorch_lightning transformers
-    accelerate keras tensorflow jax""".split()
-)
+_PRELOADED = {
+    "numpy", "scipy", "pandas", "sklearn", "PIL", "torch", "torchvision", "torchaudio", "torchmetrics", "lightning",
+    "pytorch_lightning", "transformers", "accelerate", "keras", "tensorflow", "jax",
+}  # fmt: skip
 # These are left to the script, and do not mind coming after the others.
-_PASSED_OVER = frozenset(
-    """absl albumentations attr attrs click cv2 datasets diffusers einops engine_sdk evaluate fire flax gymnasium h5py
-    huggingface_hub hydra joblib lightgbm loguru matplotlib mlflow omegaconf optax optuna peft pydantic requests rich
-    safetensors seaborn skimage tensorboardX timm tokenizers toml tqdm typer typing_extensions tyro wandb xgboost
-    yaml""".split()
-)
+_PASSED_OVER = {
+    "absl", "albumentations", "attr", "attrs", "click", "cv2", "datasets", "diffusers", "einops", "engine_sdk",
+    "evaluate", "fire", "flax", "gymnasium", "h5py", "huggingface_hub", "hydra", "joblib", "lightgbm", "loguru",
+    "matplotlib", "mlflow", "omegaconf", "optax", "optuna", "peft", "pydantic", "requests", "rich", "safetensors",
+    "seaborn", "skimage", "tensorboardX", "timm", "tokenizers", "toml", "tqdm", "typer", "typing_extensions",
+    "tyro", "wandb", "xgboost", "yaml",
+}  # fmt: skip
 _INERT_DECORATORS = ("dataclass", "dataclasses.dataclass", "staticmethod", "classmethod", "property")
 _INERT_CALLS = re.compile(
     r"dataclass(es\..+)?|field|bool|dict|float|frozenset|int|len|list|max|min|range|set|sorted|str|tuple|zip|print"
@@ -31,7 +32,10 @@ _INERT_CALLS = re.compile(
     r"|(typing\.)?(TypeVar|NewType)|(collections\.)?namedtuple|(enum\.)?auto|(logging\.)?getLogger|time\.\w+"
     r"|(argparse\.)?ArgumentParser|\w*parser\.(add_argument|parse_args)"
 )
-_COMPILER_SETTING = re.compile(rb"TORCH(DYNAMO|INDUCTOR|_COMPILE|_LOGS|_TRACE)|TRITON_")
+_INERT_METHODS = ("absolute", "expanduser", "format", "joinpath", "lower", "resolve", "split", "strip", "upper")
+_COMPILER_SETTING = re.compile(
+    rb"TORCH_?DYNAMO|INDUCTOR_|TORCH_(COMPILE|LOGS|TRACE|CACHING)|TRITON_|SYMPY_|\bCXX\b|TMPDIR"
+)
 _TEXT_FILES = (".py", ".env", ".yaml", ".yml", ".toml", ".json", ".cfg", ".ini")
 _MOST_ENTRIES = 20_000
 _LARGEST_TEXT = 1 << 20
@@ -66,7 +70,7 @@ def _is_inert(node: ast.AST) -> bool:
             parts = [node.args]
     elif isinstance(node, ast.Call):
         # As in Path(__file__).resolve(), whose inner call is judged below.
-        is_chained = isinstance(node.func, ast.Attribute) and isinstance(node.func.value, (ast.Call, ast.Constant))
+        is_chained = isinstance(node.func, ast.Attribute) and node.func.attr in _INERT_METHODS
         if not is_chained and not _INERT_CALLS.fullmatch(ast.unparse(node.func)):
             return False
     elif isinstance(node, (ast.Attribute, ast.Subscript)):
@@ -117,7 +121,7 @@ class Prologue:
         self._path = path
         self._reads_on = reads_on
         self._main_module = words[1] if words[0] == "-m" else ""
-        self._variables: list[Variable] = []
+        self.variables: list[Variable] = []
         self._has_passed_over = False
         self._seen: set[str] = set()
         if words[0] == "-m":
@@ -145,7 +149,7 @@ class Prologue:
                 self._import(module, tuple(alias.name for alias in statement.names))
             # What was passed over may have loaded a library without it.
             elif (variable := _variable_set_by(statement)) and not self._has_passed_over:
-                self._variables.append(variable)
+                self.variables.append(variable)
             elif not self.end and not _is_skipped(statement, is_main) and not _is_inert(statement):
                 self.end = f"line {statement.lineno} of {name} may change how libraries load"
 
@@ -160,7 +164,7 @@ class Prologue:
         elif top in _PRELOADED and self.end:
             self.later.append(top)
         elif top in _PRELOADED:
-            self.imports.append(Import(module, names, tuple(self._variables)))
+            self.imports.append(Import(module, names, tuple(self.variables)))
         elif top in _PASSED_OVER:
             self._has_passed_over = True
         elif top not in getattr(sys, "stdlib_module_names", ()):

@@ -13,27 +13,30 @@ import os
 import sys
 import weakref
 
-
 _libc = ctypes.PyDLL(None)
 _libc.strdup.restype = ctypes.c_void_p
 _shared: set[str] = set()
 _status: list[int] = []
+_CLOSING_ORDER = {io.TextIOWrapper: 0, io.BufferedWriter: 2, io.BufferedRandom: 2, io.FileIO: 3}
 
 
 class _LastToGo:
     """Python clears `sys` after every other module. What it would do next is to free its own memory, page by page."""
 
     def __init__(self, status: int) -> None:
-        self._calls = (gc.collect, _libc.exit, status)
+        self._status = status
 
     def __del__(self) -> None:
-        collect, leave, status = self._calls
-        collect()
-        leave(status)
+        gc.collect()
+        # Python would come to what only a library holds by taking that library apart.
+        held = [made for made in gc.get_objects() if hasattr(type(made), "__del__") and made is not self]
+        for made in sorted(held, key=lambda made: _CLOSING_ORDER.get(type(made), 1)):
+            ctypes.pythonapi.PyObject_CallFinalizer(ctypes.py_object(made))
+        _libc.exit(self._status)
 
 
 def begin() -> None:
-    """In the fork. C's exit handlers run in reverse order, so the script's come before these, and the libraries' never."""
+    """In the fork. C's exit handlers run in reverse order: the script's, then these, and never the libraries'."""
     _shared.update(sys.modules.keys() - {"sys", "builtins", "__main__", "__mp_main__"})
     # Such as PyTorch's for each of its operators, and the one that removes a library's temporary folder.
     for finalizer in vars(weakref.finalize)["_registry"].values():
@@ -50,18 +53,20 @@ def expect(status: int) -> None:
 
 
 def after_exit_handlers() -> None:
-    if not _shared:
+    """After an exception, whose status is Python's to choose, the rest is left to it."""
+    if not _status:
+        gc.unfreeze()
         return
     gc.collect()
-    # Python would come to a file that only a library holds by taking that library apart.
-    for file in [made for made in gc.get_objects() if issubclass(type(made), (io.TextIOWrapper, io.BufferedWriter))]:
-        with contextlib.suppress(OSError, ValueError):
-            file.flush()
+    # HDF5 would close its files in an exit handler of its own.
+    hdf5 = getattr(sys.modules.get("h5py"), "File", None)
+    for file in [made for made in gc.get_objects() if type(made) is hdf5] if hdf5 else ():
+        with contextlib.suppress(Exception):
+            file.close()
     standing = [sys.modules.pop(name) for name in _shared & sys.modules.keys()]
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(standing))
     for module in list(sys.modules.values()):
-        # A library may hold a module's globals through one of its functions. Python clears those if the module lives too.
+        # A library may hold a module's globals through a function. Python clears those only if the module lives too.
         if type(module) is type(sys) and module.__dict__.get("__name__") not in ("sys", "builtins"):
             module.__dict__["__itself__"] = module
-    if _status:
-        vars(sys)["last_to_go"] = _LastToGo(_status[0])
+    vars(sys)["last_to_go"] = _LastToGo(_status[0])

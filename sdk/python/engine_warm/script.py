@@ -27,6 +27,8 @@ def _new_main() -> dict[str, Any]:
     former, main = sys.modules["__main__"], ModuleType("__main__")
     vars(main).update(vars(former))
     sys.modules.update({name: main for name in ("__main__", "__mp_main__") if sys.modules.get(name) is former})
+    if "dill._dill" in sys.modules:
+        vars(sys.modules["dill._dill"])["_main_module"] = main
     return vars(main)
 
 

@@ -51,14 +51,14 @@ def _load(path: SearchPath, environment: dict[str, str], limit: int) -> tuple[Li
     prologue = Prologue(words, path.for_run(first_folder(words), root), reads_on=True)
     if not prologue.imports:
         raise UnsafeError(prologue.end if prologue.later else "it does not begin by importing a well-known library")
-    leaves_compiler = "TORCH_COMPILE_DEBUG" in os.environ or may_configure_compiler(root or folder)
+    leaves_compiler = may_configure_compiler(root or folder)
     libraries = Libraries(path.installed)
     os.chdir("/")
     try:
         for wanted in prologue.imports[:limit]:
             libraries.load(wanted)
         if "torch._C" in sys.modules and not leaves_compiler and limit > len(prologue.imports):
-            libraries.load(Import("torch._dynamo"))
+            libraries.load(Import("torch._dynamo", variables=tuple(prologue.variables)))
     except UnsafeError as why:
         if not libraries.imports:
             raise
@@ -100,7 +100,7 @@ def _become_worker(host: int, stream: int, to_spare: socket.socket, spare: int) 
 
 
 def _fork_pair(host: int, requests: socket.socket, stream: int) -> socket.socket | None:
-    """The worker is the plugin host's child, and the spare is the worker's. Only in the spare does this give a socket."""
+    """The worker is the plugin host's child, and the spare is the worker's. Only the spare gets a socket."""
     words = (_CLONE[os.uname().machine], _CLONE_PARENT | signal.SIGCHLD, 0, 0, 0, 0)
     if worker := ctypes.PyDLL(None).syscall(*map(ctypes.c_long, words)):
         requests.send(str(worker).encode())
@@ -128,6 +128,7 @@ def serve(path: SearchPath) -> list[str]:
     environment.pop(_LIMIT, None)
     with tempfile.TemporaryFile() as printed:
         _write_to(os.dup(printed.fileno()))
+    tempfile.tempdir = None
     limit, _, why_no_more = os.environ.pop(_LIMIT, str(sys.maxsize)).partition(" ")
     try:
         libraries, in_the_way = _load(path, environment, int(limit))

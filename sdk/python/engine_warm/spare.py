@@ -90,6 +90,10 @@ def _start_afresh() -> None:
         process = modules["multiprocessing.process"]
         vars(process)["ORIGINAL_DIR"] = os.getcwd()
         process.current_process().authkey = os.urandom(32)
+    if "tempfile" in modules:
+        vars(modules["tempfile"])["tempdir"] = None
+    if (config := modules.get("torch._dynamo.config")) and config.debug_dir_root == "/torch_compile_debug":
+        setattr(config, "debug_dir_root", os.path.abspath("torch_compile_debug"))  # noqa: B010
     if "logging" in modules:
         started = vars(modules["logging"])
         started["_startTime"] = time.time_ns() if isinstance(started["_startTime"], int) else time.time()

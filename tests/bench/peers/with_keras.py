@@ -1,5 +1,5 @@
-"""Keras on TensorFlow. `MODEL BATCH` prints the seconds for an epoch. `curves SEEDS` prints, as JSON, the reference MLP's
-history for each seed."""
+"""Keras on TensorFlow. `MODEL BATCH` prints the seconds for an epoch. `curves SEEDS` prints, as JSON, the
+reference MLP's history for each seed."""
 
 import json
 import sys

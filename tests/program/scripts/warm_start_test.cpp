@@ -63,6 +63,8 @@ print(own(" ".join(sys.argv)), own(" ".join(sys.orig_argv)), sys.argv[-1] == os.
 print(sorted(os.environ), os.environ["PWD"] == os.getcwd(), sorted(os.listdir("/proc/self/fd")))
 print([signal.getsignal(one) for one in (2, 13, 15)], signal.pthread_sigmask(0, []), os.getpgrp() == os.getpid())
 print(open(f"/proc/{os.getppid()}/comm").read(), sys.stdout.seekable(), stat.S_ISFIFO(os.fstat(2).st_mode), sys.stdin.read())
+os.environ["TMPDIR"] = os.getcwd()
+print(__import__("tempfile").gettempdir() == os.getcwd())
 unclosed = open("result.txt", "w")
 unclosed.write(sys.argv[-1])
 atexit.register(print, "at exit")
@@ -70,7 +72,7 @@ threading.Thread(target=lambda: (time.sleep(0.2), print("thread"))).start()
 class Last:
     def __del__(self): print("collected")
 last = Last()
-if sys.orig_argv[1] == "-m": numpy.pinned, numpy.file = Last, open("pinned.txt", "w")
+if sys.orig_argv[1] == "-m": numpy.pinned, numpy.file = Last, open("pinned.txt", "w+")
 if sys.orig_argv[1] == "-m": numpy.file.write("kept"))";
   const Words command = GENERATE(Words{"python", "-u", "train.py"}, Words{"python", "-m", "train"});
   const Json runs = box.sweep(source, {"--set", "model.env.X={model.args.x}"}, command);
@@ -140,6 +142,11 @@ TEST_CASE("warm: where a fork could differ, the run starts afresh and says why")
     box.write("extras.py", "");
     source += "assert numpy.extras";
     why = "a module of its own named extras";
+  }
+  SECTION("a relative folder that a library reads as it loads") {
+    box.install("numpy", "import os\nhome = os.path.abspath(os.environ['NUMPY_HOME'])");
+    options = {"--set", "model.env.NUMPY_HOME=here"};
+    why = "NUMPY_HOME is a relative path";
   }
   SECTION("an unknown library first") {
     box.install("patches", "");
@@ -216,7 +223,8 @@ TEST_CASE("frameworks: warm and fresh trials end with the same weights") {
       {{"train_lightning.py --epochs 1", "model.pt"},
        {"train_keras.py --epochs 1", "model.weights.h5"},
        {"train_transformers.py --num_train_epochs 1 --output_dir out", "out/model.safetensors"}}));
-  const Json runs = project.run_command({"--sweep", "model.env.TURN=a,b"}, "python " + command);
+  const Json runs =
+      project.run_command({"--set", "sweep.parameters={ 'model.env.TURN' = ['a', 'b'] }"}, "python " + command);
   CHECK(!is_warm(runs.at(0)));
   REQUIRE(is_warm(runs.at(1)));
   const auto hash = [&](size_t index) {
