@@ -12,6 +12,8 @@ namespace {
 constexpr int growths_of_a_leak = 3;
 // A neighbour that left less long ago may have been why a run ran out.
 constexpr Seconds time_to_exit{60};
+// A run that is over this soon has spent about half of its time waiting for the disk and the supervisor.
+constexpr Seconds too_short_to_measure{0.1};
 
 }  // namespace
 
@@ -29,6 +31,7 @@ void Reservation::close(bool healthy) {
     means_.footprints.remember(*run_, device_.model, known(run_->attempt->has_finished() && !was_adopted_));
   if (!measurement_.is_done && !run_->attempt->has_finished()) return;
   ComputeShare share = compute_.measured();
+  if (!share.cores && age() < too_short_to_measure) share.cores = 0.5 * run_->resources.threads;
   if (on_gpu() && !share.card)
     share.card = means_.footprints.compute(*run_, device_.model).card.value_or(scheduler::unreadable_card_share);
   means_.footprints.remember_compute(*run_, device_.model, share);

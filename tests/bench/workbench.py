@@ -1,7 +1,9 @@
 """What the benchmarks share."""
 
+import atexit
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -47,11 +49,13 @@ class Workbench:
 
 @contextmanager
 def workbench(config: str = "") -> Iterator[Workbench]:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "home").mkdir(0o700)
-        Path(folder, "home/config.toml").write_text(config)
-        bench = Workbench(Path(folder))
-        try:
-            yield bench
-        finally:
-            bench.engine("shutdown")
+    folder = Path(tempfile.mkdtemp())
+    # Not between turns: for minutes after many files are deleted, ext4 without a journal is slow to make new ones.
+    atexit.register(shutil.rmtree, folder)
+    (folder / "home").mkdir(0o700)
+    (folder / "home/config.toml").write_text(config)
+    bench = Workbench(folder)
+    try:
+        yield bench
+    finally:
+        bench.engine("shutdown")
