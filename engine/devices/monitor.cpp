@@ -11,6 +11,26 @@ std::map<unsigned, std::optional<CardReading>> SystemMonitor::read_cards() const
   return readings;
 }
 
+Bytes SystemMonitor::private_memory(int pid) const {
+  // Going through a large process's pages holds it up, so a quick figure says whether that is needed again.
+  constexpr Bytes large = mebibytes(128);
+  constexpr std::chrono::seconds validity{1};
+  const Bytes anonymous(anonymous_memory_of_tree(pid));
+  if (anonymous < large) return Bytes(private_memory_of_tree(pid));
+  const auto now = Clock::now();
+  {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(recent_, [&](const auto& entry) { return now - entry.second.taken_at > validity; });
+    const auto last = recent_.find(pid);
+    if (last != recent_.end() && anonymous < last->second.anonymous * 1.01 && anonymous > last->second.anonymous * 0.99)
+      return last->second.own;
+  }
+  const Bytes own(private_memory_of_tree(pid));
+  const std::scoped_lock lock(mutex_);
+  recent_[pid] = {now, anonymous, own};
+  return own;
+}
+
 std::string SystemMonitor::birth_of(int pid) const { return process_birth(pid); }
 
 std::string SystemMonitor::owner_of(int pid) const {

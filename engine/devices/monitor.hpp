@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "devices/nvml.hpp"
 #include "os/resources.hpp"
 
@@ -34,13 +36,21 @@ class SystemMonitor final : public MachineMonitor {
   HostMemory read_host() const override { return host_memory(); }
   std::string birth_of(int pid) const override;
   std::vector<int> process_tree(int pid) const override;
-  Bytes private_memory(int pid) const override { return Bytes(private_memory_of_tree(pid)); }
+  Bytes private_memory(int pid) const override;
   ProcessorTime processor_time(const std::vector<int>& tree) const override { return processor_time_of(tree); }
   CudaLoaded cuda_loaded(const std::vector<int>& tree) const override { return cuda_loaded_by(tree); }
   std::string owner_of(int pid) const override;
 
  private:
+  struct MemoryReading {
+    Clock::time_point taken_at;
+    Bytes anonymous;
+    Bytes own;
+  };
+
   const Nvml& nvml_;
+  mutable std::mutex mutex_;
+  mutable std::map<int, MemoryReading> recent_;
 };
 
 }  // namespace engine

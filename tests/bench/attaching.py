@@ -31,11 +31,9 @@ def main() -> None:
                 assert run["attached"] and run["step"] >= 3000
                 attached.append(step_time(Path(run["dir"], "output.log").read_text()))
             times = statistics.median(alone), statistics.median(attached)
-            print(
-                f"| {framework} | "
-                + " | ".join(f"{1000 * seconds:.3f} ms" for seconds in (*times, times[1] - times[0]))
-                + " |"
-            )
+            # By pairs, since the machine's speed drifts.
+            added = statistics.median(map(float.__sub__, attached, alone))
+            print(f"| {framework} | " + " | ".join(f"{1000 * seconds:.3f} ms" for seconds in (*times, added)) + " |")
 
 
 main()

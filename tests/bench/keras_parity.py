@@ -25,7 +25,7 @@ with workbench() as bench:
     shutil.copy(SOURCE / "experiments/mlp.toml", bench.folder)
     runs = bench.engine("run", "mlp.toml", "--set", f"sweep.repeats={SEEDS}")
     epochs = [bench.engine("metrics", str(run["id"])) for run in runs]
-here = [{name: [epoch["metrics"][name] for epoch in run] for name in run[0]["metrics"]} for run in epochs]
+here = [{name: [epoch[name] for epoch in run] for name in run[0]} for run in epochs]
 command = [os.environ["BENCH_KERAS_PYTHON"], SOURCE / "tests/bench/peers/with_keras.py", "curves", str(SEEDS)]
 in_keras = json.loads(subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1])
 print("| Mean ± standard error | Here | Keras |\n|---|---|---|")

@@ -83,7 +83,7 @@ class Stepping:
             if rate is not None and rate != self._rate_told:
                 self._rate_told = rate
                 session.tell("rate", rate)
-        session.tick(handles_sigterm=callable(_handler_of(signal.SIGTERM)))
+        session.stand_still("tick", int(callable(_handler_of(signal.SIGTERM))))
         if session.outcome is not None and not session.is_explicit:
             self._agenda.clear()
             self._plan(_STEPS_TO_STOP, "exit", 0)

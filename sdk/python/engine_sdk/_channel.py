@@ -42,11 +42,10 @@ class Channel:
         verb, _, rest = line.decode().rstrip("\n").partition(" ")
         return verb, rest
 
-    def ask_to_go(self, message: bytes) -> list[bytes] | None:
+    def ask_to_go(self, message: tuple[object, ...]) -> list[bytes] | None:
         """The words after "go". Any other answer is left to be heard."""
-        if self._unsent:
-            self.flush()
-        os.write(self._outgoing, message)
+        self.tell(*message)
+        self.flush()
         return self._incoming.readline().split()[1:] if self._incoming.peek(1)[:1] == b"g" else None
 
     def send_arrays(self, arrays: Iterable[Array | SavedFile]) -> None:

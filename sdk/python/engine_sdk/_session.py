@@ -169,7 +169,7 @@ class Session:
         """
         if os.getpid() != self._pid or self.outcome is not None or self.is_detached:
             return ["go"]
-        point = str(message[0]) if message else "tick"
+        point = str(message[0])
         if (self.steps_done < _MEASURED_STEPS or point not in ("step", "tick", "idle")) and "ENGINE_CARD" in os.environ:
             from engine_startup.notes import before_standing_still
 
@@ -177,6 +177,14 @@ class Session:
                 call()
         # An exception from here on leaves the conversation in a state from which nothing may be saved.
         self.outcome = Outcome.FAIL
+        if self._channel is not None and not self._leader and not self._postponed:
+            # A short way for the usual step: with cold caches, each call costs it microseconds.
+            if place := self._channel.ask_to_go(message):
+                self._meetings += meets
+                self.epochs_done, self.batches_done, self.steps_done = (*map(int, place), 0)[:3]
+                self.outcome = None
+                return ["go"]
+            message = ()
         if self._channel is not None:
             order = self._lead(self._channel, message, point if meets else None)
         else:
@@ -189,19 +197,6 @@ class Session:
         if order[0] == "leave":
             self._leave_fit()
         return order
-
-    def tick(self, *, handles_sigterm: bool) -> None:
-        """`stand_still` for a plain loop, by a short way: with cold caches, each call costs microseconds."""
-        if self._channel is None or self._leader or self._postponed or self.steps_done < _MEASURED_STEPS:
-            self.stand_still("tick", int(handles_sigterm))
-            return
-        self.outcome = Outcome.FAIL
-        place = self._channel.ask_to_go(b"tick 1\n" if handles_sigterm else b"tick 0\n")
-        self.outcome = None
-        if place is None:
-            self.stand_still()
-        else:
-            self.epochs_done, self.batches_done, self.steps_done = map(int, place)
 
     def _own_abilities(self) -> Ability:
         kept = Ability.RESUMES | Ability.RESUMES_EXACTLY | Ability.KEEPS_WEIGHTS
