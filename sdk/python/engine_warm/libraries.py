@@ -104,8 +104,8 @@ class Libraries:
         for name, former in before.items():
             os.environ.pop(name, None) if former is None else os.environ.update({name: former})
         for name in sorted(self._variables_read):
-            value = dict(variable[:2] for variable in wanted.variables).get(name) or os.environ.get(name)
-            if name.endswith(("HOME", "DIR", "CACHE", "RC")) and value and not value.startswith(("/", "~")):
+            path = dict(variable[:2] for variable in wanted.variables).get(name) or os.environ.get(name)
+            if name.endswith(("HOME", "DIR", "CACHE", "RC")) and path and not path.startswith(("/", "~")):
                 raise UnsafeError(f"{name} is a relative path, which {wanted.module} reads as it loads")
         if _has_started_driver():
             raise UnsafeError(f"importing {wanted.module} starts the CUDA driver, which a fork cannot use")

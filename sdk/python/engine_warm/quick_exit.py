@@ -17,7 +17,7 @@ _libc = ctypes.PyDLL(None)
 _libc.strdup.restype = ctypes.c_void_p
 _shared: set[str] = set()
 _status: list[int] = []
-_CLOSING_ORDER = {io.TextIOWrapper: 0, io.BufferedWriter: 2, io.BufferedRandom: 2, io.FileIO: 3}
+_CLOSING_ORDER: dict[type, int] = {io.TextIOWrapper: 0, io.BufferedWriter: 2, io.BufferedRandom: 2, io.FileIO: 3}
 
 
 class _LastToGo:

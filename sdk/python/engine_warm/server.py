@@ -38,9 +38,8 @@ def _check_start_up() -> None:
         raise UnsafeError(f"there are no warm interpreters on {os.uname().machine}")
     for name, module in list(sys.modules.items()):
         file = vars(module).get("__file__") or ""
-        is_personal = name == "usercustomize" or not is_installed(os.path.realpath(file))
-        # Debian's is in /etc.
-        if file and is_personal and not is_installed(file):
+        is_own = file and not is_installed(file) and not is_installed(os.path.realpath(file))
+        if is_own or name == "usercustomize":
             raise UnsafeError(f"{os.path.basename(file)} runs as Python starts")
 
 
