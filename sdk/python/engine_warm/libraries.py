@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
+import random
 import sys
 from array import array
 from collections import Counter
@@ -14,6 +15,7 @@ from typing import Any
 
 from engine_startup.imports import ImportHooks
 
+from .generators import draws_since
 from .prologue import Import, own_spec
 from .search_path import is_installed
 
@@ -84,6 +86,7 @@ class Libraries:
         # Flat, since a fork copies every page on which it touches an object.
         self._files = b""
         self._stamps = array("q")
+        self.draws = 0
         self._variables_read: set[str] = set()
         self._names: set[str] = set()
         self._missing: set[str] = set()
@@ -92,6 +95,7 @@ class Libraries:
         before = {variable.name: os.environ.get(variable.name) for variable in wanted.variables}
         for name, value, is_default in wanted.variables:
             os.environ[name] = os.environ.get(name, value) if is_default else value
+        state = random.getstate()
         try:
             with self._watching():
                 module = __import__(wanted.module, fromlist=wanted.names)
@@ -99,7 +103,7 @@ class Libraries:
                 for name in set(wanted.names) - {"*"}:
                     getattr(module, name)
         except Exception as error:
-            raise UnsafeError(f"{wanted.module} cannot be imported without the script: {error}") from error
+            raise UnsafeError(f"importing {wanted.module} fails: {error}") from error
         # The script will set them itself.
         for name, former in before.items():
             os.environ.pop(name, None) if former is None else os.environ.update({name: former})
@@ -107,6 +111,11 @@ class Libraries:
             path = dict(variable[:2] for variable in wanted.variables).get(name) or os.environ.get(name)
             if name.endswith(("HOME", "DIR", "CACHE", "RC")) and path and not path.startswith(("/", "~")):
                 raise UnsafeError(f"{name} is a relative path, which {wanted.module} reads as it loads")
+        draws = draws_since(state)
+        # The script may have set its seed by the time that it would load the compiler.
+        if draws is None or (draws and wanted.module == "torch._dynamo"):
+            raise UnsafeError(f"importing {wanted.module} draws random numbers")
+        self.draws += draws
         if _has_started_driver():
             raise UnsafeError(f"importing {wanted.module} starts the CUDA driver, which a fork cannot use")
         if _has_threads():

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from engine_startup import run_start
 
-from . import quick_exit
+from . import generators, quick_exit
 from .libraries import Libraries, UnsafeError
 from .process_title import retitle
 from .prologue import Prologue
@@ -80,12 +80,9 @@ def _take_place(template: Template, launch: _Launch) -> None:
 
 
 def _start_afresh() -> None:
-    """What libraries take from a process as they load. `random` sees to itself."""
+    """What libraries take from a process as they load."""
     modules = sys.modules
-    if "numpy.random" in modules:
-        modules["numpy.random"].seed()
-    if "torch._C" in modules:
-        modules["torch._C"].default_generator.seed()
+    generators.reseed()
     if "multiprocessing.process" in modules:
         process = modules["multiprocessing.process"]
         vars(process)["ORIGINAL_DIR"] = os.getcwd()
@@ -127,4 +124,5 @@ def become_run(template: Template, worker: socket.socket) -> list[str]:
     worker.close()
     os.write(2, template.printed)
     run_start.start()
+    generators.repeat_draws(template.libraries.draws)
     return launch.words

@@ -1,5 +1,5 @@
-"""Keras on TensorFlow. `MODEL BATCH` prints the seconds for an epoch. `curves SEEDS` prints, as JSON, the
-reference MLP's history for each seed."""
+"""Keras on TensorFlow. `MODEL BATCH` prints the seconds for an epoch. `curves N` prints, as JSON, the
+reference MLP's history in that many runs."""
 
 import json
 import sys
@@ -29,11 +29,8 @@ def fit(name: str, batch: int, epochs: int, callbacks: list[keras.callbacks.Call
 
 data = fashion.load()
 if sys.argv[1] == "curves":
-    histories = []
-    for seed in range(int(sys.argv[2])):
-        keras.utils.set_random_seed(seed)
-        histories.append(fit("mlp", 512, 10, []))
-    print(json.dumps(histories))
+    # Unseeded: after keras.utils.set_random_seed, TensorFlow takes the rows in the same order in every epoch.
+    print(json.dumps([fit("mlp", 512, 10, []) for _ in range(int(sys.argv[2]))]))
 else:
     ends: list[float] = []
     timer = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.monotonic()))

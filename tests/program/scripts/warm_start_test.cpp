@@ -217,6 +217,35 @@ if sys.argv[-1] == "2":
   box.wait("3");
 }
 
+TEST_CASE("warm: an unseeded script draws the same numbers when it resumes in the other way") {
+  const Installation box("import random\nrandom.random()");
+  box.sweep(R"(import os, random, time
+import numpy, engine_sdk
+print("result", random.random())
+run = engine_sdk.current_run()
+run.keep_state(save=lambda path: open(path, "w").close(), load=lambda path: None)
+for epoch in run.epochs(1000000):
+    time.sleep(0.01)
+    run.report(val_loss=1))",
+            {"--detach"});
+  for (const char* id : {"1", "2"}) {
+    box.once_at_step(id, 2);
+    box.json({"pause", id});
+  }
+  box.json({"stop", "3"});
+  REQUIRE(is_warm(box.show("2")));
+  const auto resume = [&](const char* id) {
+    box.json({"resume", id});
+    eventually("it has drawn again", [&] { return count_in(box.file_of(id, "output.log"), "result ") == 2; });
+    CHECK(results_in(box.file_of(id, "output.log")).size() == 1);
+    return is_warm(box.json({"stop", id}).at(0));
+  };
+  CHECK(resume("1"));
+  box.json({"shutdown"});
+  box.install("numpy", "import random\nrandom.random()\nlog = open(__file__)");
+  CHECK(!resume("2"));
+}
+
 TEST_CASE("frameworks: warm and fresh trials end with the same weights") {
   const Project project(one_slot);
   const auto [command, weights] = GENERATE(table<std::string, std::string>(

@@ -52,7 +52,9 @@ class Prefetcher {
       timed_fill(batch, batches, index, first);
     }
     batches.deliver(batch, device_);
-    if (took_ < worth_a_thread || (part_ = next()).rows.empty()) return;
+    if (took_ < worth_a_thread) return;
+    part_ = next();
+    if (part_.rows.empty()) return;
     if (!thread_.joinable()) thread_ = std::thread([this] { serve(); });
     set_state(State::filling);
   }
