@@ -151,9 +151,7 @@ class Prologue:
             elif (variable := _variable_set_by(statement)) and not self._has_passed_over:
                 self.variables.append(variable)
             elif not self.end and not _is_skipped(statement, is_main) and not _is_inert(statement):
-                self.end = (
-                    f"line {statement.lineno} of {name} may change how libraries load, and comes before an import"
-                )
+                self.end = f"line {statement.lineno} of {name} may change how the libraries after it load"
 
     def _import(self, module: str, names: tuple[str, ...]) -> None:
         top, *rest = module.split(".")
