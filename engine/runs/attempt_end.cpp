@@ -113,9 +113,12 @@ Task<AttemptOutcome> Attempt::after_running_out(AttemptOutcome outcome) {
   if (!is_choosing_micro_batch(*run_)) {
     // A model with an allocator of its own knows where it ran out, and what would help.
     const bool has_advice = run_->spec.abilities.counts_memory && !plugins_words.empty();
-    outcome.message +=
-        " " + (has_advice ? plugins_words : "Try a smaller fit.batch_size, a smaller model or a larger device.");
-    if (!run_->spec.is_probe) outcome.message += " `engine memory FILE` shows where it goes, and what batch would fit.";
+    const bool is_script = run_->spec.code.has_value();
+    outcome.message += " " + (has_advice ? plugins_words
+                                         : fmt("Try a smaller {}, a smaller model or a larger device.",
+                                               is_script ? "batch" : "fit.batch_size"));
+    if (!run_->spec.is_probe && !is_script)
+      outcome.message += " `engine memory FILE` shows where it goes, and what batch would fit.";
     co_return outcome;
   }
   outcome = {Transition::requeue, Reason::waiting_for_memory, halve_micro_batch(*run_)};
