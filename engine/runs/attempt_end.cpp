@@ -113,7 +113,7 @@ Task<AttemptOutcome> Attempt::after_running_out(AttemptOutcome outcome) {
   if (!is_choosing_micro_batch(*run_)) {
     // A model with an allocator of its own knows where it ran out, and what would help.
     const bool has_advice = run_->spec.abilities.counts_memory && !plugins_words.empty();
-    const bool is_script = run_->spec.code.has_value();
+    const bool is_script = run_->spec.submitter.code.has_value();
     outcome.message += " " + (has_advice ? plugins_words
                                          : fmt("Try a smaller {}, a smaller model or a larger device.",
                                                is_script ? "batch" : "fit.batch_size"));
