@@ -94,13 +94,6 @@ std::string completed_among(const std::vector<RunRecord>& trials) {
   return ids.empty() ? "" : fmt("{}, up to run {}", ids.size(), label(ids.back()));
 }
 
-/// Reranking may have settled a mode that was left to it.
-std::shared_ptr<const SweepConfig> with_ranking_of(const SweepConfig& ranked, const SweepConfig& amended) {
-  Document document = amended.document();
-  for (const char* key : {"monitor", "mode"}) document.tree.at("sweep").as_object()[key] = member(ranked.table(), key);
-  return std::make_shared<SweepConfig>(std::move(document), amended.number_kinds());
-}
-
 }  // namespace
 
 Task<Targets> Resuming::everything_paused() {
@@ -163,18 +156,21 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
   std::map<SweepPtr, std::shared_ptr<const SweepConfig>> configs;
   std::map<SweepPtr, std::string> finished_before;
   for (const SweepPtr& sweep : targets.sweeps) {
-    const SweepAmendment amendment = amend_sweep(*sweep, assignments);
-    co_await settings_.describe_plugins(sweep, environments.caller_for(sweep->spec.submitter).environment);
+    const control::Caller its_caller = environments.caller_for(sweep->spec.submitter);
+    const SweepAmendment amendment = co_await settings_.amend(sweep, assignments, its_caller);
+    co_await settings_.describe_plugins(sweep, its_caller.environment);
     if (amendment.changes_ranking) {
       co_await sweeps_.rerank(sweep, amendment.config);
       if (!amendment.changes_budget && sweep->record.state == State::completed) continue;
     }
-    const auto config = with_ranking_of(*sweep->config, *amendment.config);
+    // Reranking may have settled a mode that was left to it.
+    const auto config = std::make_shared<const SweepConfig>(with_ranking_of(*sweep->config, *amendment.config),
+                                                            amendment.config->number_kinds());
     const std::vector<RunPtr> trials = co_await trials_to_resume(sweep, order.refreezes);
     const bool has_finished = sweep->record.state == State::completed || sweep->record.reason == Reason::no_score;
     // Another command may have resumed it meanwhile.
     if (has_finished && order.passes_over) continue;
-    if (has_finished) refuse_if_spent(*sweep, *config, !trials.empty());
+    if (has_finished) refuse_if_spent(*sweep, config, !trials.empty());
     configs[sweep] = config;
     finished_before[sweep] = completed_among(co_await sweeps_.trials_of(sweep->record.id));
     if (is_refrozen(sweep->spec.submitter))
@@ -195,6 +191,8 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
     if (amends_runs)
       amendments[run] = co_await settings_.amend(run, assignments, environments.caller_for(run->spec.submitter), true);
   }
+  const auto is_busy = [](const auto& entry) { return entry.first->making_a_trial; };
+  while (!assignments.empty() && std::ranges::any_of(configs, is_busy)) co_await runs_.changed.wait();
   if (dispatcher_.is_closed) throw std::runtime_error("the supervisor is shutting down. Try again.");
 
   // Nothing below waits, so either all that were named are resumed or none is.

@@ -3,7 +3,6 @@
 #include "experiment/toml_writer.hpp"
 #include "run/error.hpp"
 #include "runs/attempt.hpp"
-#include "sweeps/amendment.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
 #include "text/nearest.hpp"
@@ -95,8 +94,26 @@ std::vector<Change> Settings::apply(const RunPtr& run, const Amendment& amendmen
   return added;
 }
 
+Task<SweepAmendment> Settings::amend(SweepPtr sweep, std::vector<std::string> assignments, control::Caller caller) {
+  SweepAmendment amendment = amend_sweep(*sweep, assignments, caller.directory);
+  if (!amendment.changes_space) co_return amendment;
+  co_await describe_plugins(sweep, caller.environment);
+  CheckedFile checked{.plugins = sweep->spec.plugins, .descriptions = sweep->descriptions};
+  caller.environment = co_await checker_.environment_for_checks(amendment.config->document(), caller.environment);
+  amendment.config = co_await checker_.check_space(amendment.config, caller, checked);
+  sweep->spec.plugins = std::move(checked.plugins);
+  sweep->descriptions = std::move(checked.descriptions);
+  co_return amendment;
+}
+
 Task<> Settings::set_sweep(SweepPtr sweep, std::vector<std::string> assignments, control::Caller caller) {
-  const SweepAmendment amendment = amend_sweep(*sweep, assignments);
+  std::shared_ptr<const SweepConfig> before;
+  SweepAmendment amendment;
+  // Another command may change it while this one waits.
+  while (std::exchange(before, sweep->config) != sweep->config) {
+    amendment = co_await amend(sweep, assignments, caller);
+    while (amendment.changes_space && sweep->making_a_trial) co_await runs_.changed.wait();
+  }
   const bool is_running = sweep->record.state == State::running;
   if (amendment.changes_budget && (!is_running || !sweep->record.closing.empty())) {
     throw std::runtime_error(fmt("{0} is {1}. `engine resume {0} --set KEY=VALUE` changes it and goes on.",

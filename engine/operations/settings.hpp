@@ -1,6 +1,7 @@
 #pragma once
 
 #include "submission/checker.hpp"
+#include "sweeps/amendment.hpp"
 
 namespace engine {
 
@@ -23,6 +24,8 @@ class Settings {
 
   /// Throws a UsageError if a key cannot change. It changes nothing yet.
   Task<Amendment> amend(RunPtr run, std::vector<std::string> assignments, control::Caller caller, bool resuming);
+  /// The same for a sweep, but that it gains any plugins that its new values name.
+  Task<SweepAmendment> amend(SweepPtr sweep, std::vector<std::string> assignments, control::Caller caller);
   /// Gives the changes that it added.
   std::vector<Change> apply(const RunPtr& run, const Amendment& amendment);
   /// Makes sure of Sweep::descriptions.

@@ -41,13 +41,15 @@ enum class Reason {
   input_changed,
   not_isolated,
   target_reached,
+  epoch_limit,
   space_exhausted
+
 };
 BOOST_DESCRIBE_ENUM(Reason, user, shutdown, interrupted, finished, early_stopping, time_limit, pruned, preempted,
                     retrying, evicted, crashed, error, nan, invalid, out_of_memory, no_device, refused, cancelled,
                     node_lost, waiting_for_slot, waiting_for_compute, waiting_for_memory, waiting_for_device,
                     waiting_for_worker, waiting_for_slurm, waiting_for_measurement, sweep_ended, failures, no_score,
-                    unused_parameter, input_changed, not_isolated, target_reached, space_exhausted)
+                    unused_parameter, input_changed, not_isolated, target_reached, epoch_limit, space_exhausted)
 
 /// One of those, a word that a callback has given, or none.
 class AnyReason {

@@ -188,12 +188,13 @@ BOOST_DESCRIBE_STRUCT(JobRecord, (), (number, id, node, is_live, srun, grant))
 
 /// A run's place in its sweep.
 struct TrialRecord {
-  int64_t point = 0;  ///< from 1
-  std::vector<double> coordinates;
+  int64_t point = 0;                ///< from 1
   std::optional<int64_t> seed;      ///< where the point is repeated
   std::vector<std::string> unused;  ///< of its swept keys and that seed, those that never reached its script
+  bool is_spared = false;           ///< it trains for longer before the "auto" pruner judges it
+  bool is_set_aside = false;  ///< that pruner has stopped it, and may resume it. This holds until it has started again
 };
-BOOST_DESCRIBE_STRUCT(TrialRecord, (), (point, coordinates, seed, unused))
+BOOST_DESCRIBE_STRUCT(TrialRecord, (), (point, seed, unused, is_spared, is_set_aside))
 
 /// The `epochs` of a script that decides its own length.
 inline constexpr int64_t unlimited_epochs = 1'000'000;
@@ -271,6 +272,17 @@ BOOST_DESCRIBE_STRUCT(RunRecord, (),
                        tested_on, mode, diverged, former_best, was_killed, can_resume, workdir, heard, stop_cause,
                        attached, summary, logged, compute, program_start))
 
+/// What a sweep keeps of an earlier one that it learns from.
+struct Lesson {
+  struct Point {
+    json::object params;
+    std::optional<double> loss;  ///< none if it failed
+    BOOST_DESCRIBE_CLASS(Point, (), (params, loss), (), ())
+  };
+  std::vector<Point> points;  ///< the best first
+};
+BOOST_DESCRIBE_STRUCT(Lesson, (), (points))
+
 struct SweepSpec {
   json::value document;  ///< the experiment before a point is put in
   std::map<std::string, PluginBuild> plugins;
@@ -278,8 +290,9 @@ struct SweepSpec {
   Submitter submitter;
   std::map<std::string, bool> integer_keys;  ///< whether each range's key takes integers, where a plugin declares it
   bool is_watched = false;                   ///< its trials are programs that can be ended early only by a signal
+  std::vector<Lesson> lessons;
 };
-BOOST_DESCRIBE_STRUCT(SweepSpec, (), (document, plugins, data_shapes, submitter, integer_keys, is_watched))
+BOOST_DESCRIBE_STRUCT(SweepSpec, (), (document, plugins, data_shapes, submitter, integer_keys, is_watched, lessons))
 
 struct SweepRecord {
   SweepId id{};
@@ -302,12 +315,14 @@ struct SweepRecord {
   std::vector<RunId> suspended;  ///< trials that stopped with the sweep, and resume with it
   /// Points whose runs have been removed, which are not to be drawn again.
   std::vector<std::vector<double>> removed_points;
+  int64_t removed_epochs = 0;              ///< that removed runs had spent
+  std::vector<json::object> started_from;  ///< those of sweep.start_from that have been tried
   double submitted_at = 0;
   std::optional<double> ended_at;
 };
 BOOST_DESCRIBE_STRUCT(SweepRecord, (),
                       (id, name, submission, fingerprint, state, reason, message, settings, points_planned, points_made,
                        last_point, repeats_made, seconds, closing, failures_in_a_row, suspended, removed_points,
-                       submitted_at, ended_at, caveat, goes_longest_first))
+                       submitted_at, ended_at, caveat, goes_longest_first, removed_epochs, started_from))
 
 }  // namespace engine

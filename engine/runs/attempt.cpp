@@ -42,7 +42,7 @@ void Attempt::start(Runs& runs, const RunPtr& run, std::unique_ptr<ResourceLease
   } catch (const std::exception& error) {
     self->events().exited({std::nullopt, fmt("could not be started: {}", error.what())});
   }
-  if (record.early_stop_requested) self->tell("early-stop", {});
+  if (record.early_stop_requested) self->tell("early-stop", {{"message", ""}});
 }
 
 void Attempt::adopt(Runs& runs, const RunPtr& run, std::unique_ptr<ResourceLease> lease) {
@@ -53,7 +53,7 @@ void Attempt::adopt(Runs& runs, const RunPtr& run, std::unique_ptr<ResourceLease
   self->last_ticket_ = static_cast<int64_t>(runs.loop_.unix_time() * 1e6);
   self->worker_ = self->lease_->adopt(self->events());
   if (const auto cause = run->record.stop_cause) self->ask_to_stop(*cause);
-  if (run->record.early_stop_requested) self->tell("early-stop", {});
+  if (run->record.early_stop_requested) self->tell("early-stop", {{"message", ""}});
 }
 
 WorkerEvents Attempt::events() {

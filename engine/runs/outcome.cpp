@@ -80,6 +80,7 @@ AttemptOutcome judge(const ExitReport& report) {
   if (ended.outcome == wire::Outcome::suspend) {
     // A callback's own request stands, unless a person asked for something too.
     if (stop_cause && (by_hand || given == stop_cause->reason)) return as_asked(*stop_cause, "");
+    if (given == Reason::pruned) return {Transition::prune, given, ended.message};
     return {given == Reason::interrupted ? Transition::pause : Transition::stop, given, ended.message};
   }
   if (ended.shortage) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "search/gaussian_process.hpp"
+#include "search/targets.hpp"
 
 namespace engine::search {
 namespace {
@@ -19,11 +19,11 @@ std::vector<double> importance(const Space& space, std::vector<Observation> hist
   std::erase_if(history, [](const Observation& one) { return one.kind != Observation::Kind::scored; });
   if (space.rank() == 0 || history.size() < space.rank() + 2) return {};
   const auto [best, worst] = std::ranges::minmax_element(history, {}, &Observation::loss);
-  if (best->loss == worst->loss) return {};
+  if (best->loss() == worst->loss()) return {};
   Random random(seed);
   std::ranges::shuffle(history, random);
   history.resize(std::min(history.size(), most_observations));
-  const GaussianProcess model(space, history);
+  const GaussianProcess model(space, sample_of_loss(history, 0, Warp::compressed), smooth);
 
   std::vector<std::vector<double>> units(draws, std::vector<double>(space.rank()));
   for (auto& row : units) std::ranges::generate(row, [&] { return uniform(random); });
@@ -34,14 +34,13 @@ std::vector<double> importance(const Space& space, std::vector<Observation> hist
       points.push_back(space.point_of(
           [&](size_t index) { return space[index].from_unit(index == redrawn ? uniform(random) : row[index]); }));
     }
-    return model.predict(points);
+    return model.means(points);
   };
   const auto before = predict_redrawing(space.rank());
   std::vector<double> shares(space.rank());
   for (size_t index = 0; index < space.rank(); ++index) {
     const auto after = predict_redrawing(index);
-    for (size_t row = 0; row < draws; ++row)
-      shares[index] += (after[row].mean - before[row].mean) * (after[row].mean - before[row].mean);
+    for (size_t row = 0; row < draws; ++row) shares[index] += (after[row] - before[row]) * (after[row] - before[row]);
   }
   const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
   if (!(total > 0)) return {};

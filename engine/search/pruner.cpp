@@ -33,42 +33,53 @@ std::optional<int64_t> round_at(const HalvingRule& rule, int64_t bracket, const 
   return rung_report == report.number && rung >= bracket ? std::optional(rung - bracket) : std::nullopt;
 }
 
+double first_loss(const Scores& scores) { return scores.losses.front(); }
+
 struct Contest {
-  const std::vector<double>& rivals;  ///< sorted
+  const std::vector<Scores>& rivals;
   int64_t round = 0;
   size_t entrants = 0;  ///< rivals in the first round
+  double place = 0;
 };
 
-bool falls_short(const MedianRule& rule, const Contest& contest, double loss) {
+bool falls_short(const MedianRule& rule, const Contest& contest, const Scores& scores) {
   const auto& rivals = contest.rivals;
   if (std::ssize(rivals) < rule.startup_trials) return false;
-  return loss > std::midpoint(rivals[(rivals.size() - 1) / 2], rivals[rivals.size() / 2]);
+  if (!scores.is_single()) return 2 * contest.place > static_cast<double>(rivals.size());
+  return first_loss(scores) >
+         std::midpoint(first_loss(rivals[(rivals.size() - 1) / 2]), first_loss(rivals[rivals.size() / 2]));
 }
 
 // The places at a rung go by the entrants, and not by those that came this far. A sampler that keeps improving gets
 // more than their share past each rung, and the excess would otherwise compound.
-bool falls_short(const HalvingRule& rule, const Contest& contest, double loss) {
+bool falls_short(const HalvingRule& rule, const Contest& contest, const Scores&) {
   size_t places = contest.entrants + 1;
   for (int64_t round = 0; round <= contest.round; ++round) places = std::max<size_t>(1, places / rule.reduction_factor);
-  return contest.rivals.size() >= places && loss > contest.rivals[places - 1];
+  return contest.place >= static_cast<double>(places);
 }
 
 }  // namespace
 
-std::optional<Pruner::Verdict> Pruner::report(int64_t point, const Report& report) {
-  const double loss = report.loss;
+std::optional<Verdict> Pruner::report(int64_t point, const Report& report) {
+  Scores scores = report.scores;
+  const bool is_rival = std::isfinite(first_loss(scores));
+  if (!is_rival) std::ranges::fill(scores.losses, HUGE_VAL);
   const auto judge = [&](const auto& rule) -> std::optional<Verdict> {
     const int64_t bracket = bracket_of(rule, point);
     const auto round = round_at(rule, bracket, report);
     if (!round) return std::nullopt;
-    std::vector<double>& rivals = losses_[{bracket, report.fit, *round}];
-    const double comparable = std::isfinite(loss) ? loss : HUGE_VAL;
-    const auto place = std::ranges::lower_bound(rivals, comparable);
-    const Verdict verdict{place - rivals.begin(), std::ssize(rivals)};
+    std::vector<Scores>& rivals = rivals_[{bracket, report.fit, *round}];
+    const auto slot = std::ranges::lower_bound(rivals, first_loss(scores), {}, first_loss);
+    Tally tally{slot - rivals.begin(), rivals.end() - slot};
+    if (!scores.is_single()) {
+      tally = {std::ranges::count_if(rivals, [&](const Scores& rival) { return dominates(rival, scores); }),
+               std::ranges::count_if(rivals, [&](const Scores& rival) { return dominates(scores, rival); })};
+    }
+    const Verdict verdict{tally.better, std::ssize(rivals)};
     // Those of the first fit, or each fold would thin the survivors of the last as much again.
-    const size_t entrants = losses_.lower_bound({bracket, 0, 0})->second.size();
-    const bool stops = falls_short(rule, {rivals, *round, entrants}, comparable);
-    if (std::isfinite(loss)) rivals.insert(place, loss);
+    const size_t entrants = rivals_.lower_bound({bracket, 0, 0})->second.size();
+    const bool stops = falls_short(rule, {rivals, *round, entrants, tally.place(verdict.rivals)}, scores);
+    if (is_rival) rivals.insert(slot, scores);
     return stops ? std::optional(verdict) : std::nullopt;
   };
   return std::visit(judge, rule_);

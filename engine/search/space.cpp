@@ -11,8 +11,12 @@ namespace engine::search {
 namespace {
 
 double scaled(const Dimension& dimension, double value) {
-  // Half a step below the lowest value may be zero or less.
-  return dimension.log ? std::log(std::max(value, dimension.low / 2)) : value;
+  return dimension.log ? std::log(std::max(value, std::numeric_limits<double>::min())) : value;
+}
+
+double half_a_step_below(const Dimension& dimension, double value) {
+  // That may be zero or less.
+  return std::max(value - (dimension.step / 2), dimension.log ? dimension.low / 2 : -HUGE_VAL);
 }
 
 /// Each end has half a step beyond it, so that the end values are as likely as their neighbours.
@@ -20,7 +24,8 @@ std::pair<double, double> scaled_ends(const Dimension& dimension) {
   const double last = dimension.step > 0
                           ? dimension.low + (static_cast<double>(dimension.levels() - 1) * dimension.step)
                           : dimension.high;
-  return {scaled(dimension, dimension.low - (dimension.step / 2)), scaled(dimension, last + (dimension.step / 2))};
+  return {scaled(dimension, half_a_step_below(dimension, dimension.low)),
+          scaled(dimension, last + (dimension.step / 2))};
 }
 
 }  // namespace
@@ -59,17 +64,43 @@ double Dimension::from_unit(double unit) const {
                   : std::min(std::max(value, std::lerp(low, high, log ? 0 : 1e-9)), std::lerp(low, high, 1 - 1e-9));
 }
 
-double Dimension::unit_width(double value) const { return to_unit(value + (step / 2)) - to_unit(value - (step / 2)); }
+double Dimension::unit_width(double value) const {
+  return to_unit(value + (step / 2)) - to_unit(half_a_step_below(*this, value));
+}
+
+bool Dimension::contains(double value) const {
+  return step > 0 ? value >= low - step && value <= high + step && at_level(level_of(value)) == value
+                  : value >= low && value <= high;
+}
 
 bool Dimension::applies_in(const Point& point) const {
   return std::ranges::all_of(conditions, [&](const Condition& condition) {
     const double parent = point[condition.parent];
-    return parent != absent && condition.allows[static_cast<size_t>(parent)];
+    const bool is_listed = parent >= 0 && parent < static_cast<double>(condition.allows.size());
+    return is_listed && condition.allows[static_cast<size_t>(parent)];
   });
 }
 
 Point Space::random_point(Random& random) const {
   return point_of([&](size_t index) { return dimensions_[index].from_unit(uniform(random)); });
+}
+
+bool Space::contains(const Point& point) const {
+  if (point.size() != rank()) return false;
+  for (size_t index = 0; index < rank(); ++index) {
+    const Dimension& dimension = dimensions_[index];
+    if (dimension.applies_in(point) ? !dimension.contains(point[index]) : point[index] != absent) return false;
+  }
+  return true;
+}
+
+Point Space::nearest(const Point& point, Random& random) const {
+  return point_of([&](size_t index) {
+    const Dimension& dimension = dimensions_[index];
+    const double value = point[index];
+    if (dimension.contains(value)) return value;
+    return dimension.from_unit(value == absent || value == unlisted ? uniform(random) : dimension.to_unit(value));
+  });
 }
 
 bool Space::is_finite() const {

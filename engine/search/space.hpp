@@ -11,6 +11,8 @@ namespace engine::search {
 using Point = std::vector<double>;
 /// In place of the number, where a dimension's conditions do not hold.
 inline constexpr double absent = std::numeric_limits<double>::lowest();
+/// In place of an index, for a value that the list does not have.
+inline constexpr double unlisted = -1e6;
 
 using Random = std::mt19937_64;
 /// In [0, 1).
@@ -42,6 +44,7 @@ struct Dimension {
   /// How much of [0, 1] stands for `value`.
   double unit_width(double value) const;
 
+  bool contains(double value) const;
   bool applies_in(const Point& point) const;
 };
 
@@ -69,6 +72,9 @@ class Space {
     return point;
   }
   Point random_point(Random& random) const;
+  bool contains(const Point& point) const;
+  /// For a point of another space. What it lacks is drawn at random.
+  Point nearest(const Point& point, Random& random) const;
 
   bool is_finite() const;
   /// How many points there are, or `cap` if that is fewer.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <tuple>
 
 #include "search/sampler.hpp"
 
@@ -108,21 +109,34 @@ class Parzen {
   std::vector<std::vector<Kernel>> kernels_;
 };
 
+/// Lower is better.
+double place_of(const Observation& one, const History& history) {
+  if (one.kind != Observation::Kind::scored || one.scores.is_single()) return one.loss();
+  Tally tally;
+  for (const Observation& other : history) {
+    if (other.kind != Observation::Kind::scored) continue;
+    tally.better += dominates(other.scores, one.scores) ? 1 : 0;
+    tally.worse += dominates(one.scores, other.scores) ? 1 : 0;
+  }
+  return tally.place(std::ssize(history));
+}
+
 }  // namespace
 
 Point tpe_point(const SamplerInput& input, Random& random) {
-  std::vector<const Observation*> ranked;
-  ranked.reserve(input.history.size());
-  for (const Observation& observation : input.history) ranked.push_back(&observation);
+  History history = input.history;
+  std::erase_if(history, [&](const Observation& one) { return !input.space.contains(one.point); });
+  const auto scores = std::ranges::count(history, Observation::Kind::scored, &Observation::kind);
+  std::vector<std::tuple<Observation::Kind, double, const Observation*>> ranked;
+  for (const Observation& one : history) ranked.emplace_back(one.kind, place_of(one, history), &one);
   // Running points count as bad ones, which keeps the next away from them.
-  std::ranges::stable_sort(ranked, {}, [](const Observation* one) { return std::pair(one->kind, one->loss); });
-  const auto scores = std::ranges::count(input.history, Observation::Kind::scored, &Observation::kind);
+  std::ranges::sort(ranked);
   const size_t good_count =
       std::min(most_good, static_cast<size_t>(std::ceil(good_share * static_cast<double>(scores))));
 
   std::vector<const Point*> good_points;
   std::vector<const Point*> bad_points;
-  for (const Observation* one : ranked)
+  for (const auto& [kind, place, one] : ranked)
     (good_points.size() < good_count ? good_points : bad_points).push_back(&one->point);
   // By rank and not by loss, so that the metric's scale and its outliers do not matter.
   std::vector<double> weights(good_count);

@@ -79,12 +79,12 @@ class AxisReader {
   void add_cases(const json::array& cases) {
     Axis axis{.key = "case", .path = "sweep.cases"};
     if (cases.empty()) refuse(axis.path, "list at least one, or remove the key.");
-    std::set<std::string> names;
     for (const json::value& given : cases) {
       const std::string path = fmt("sweep.cases.{}", axis.values.size());
       const std::string name = text_of(member(given, "name"));
       if (name.empty()) refuse(path, R"(a case needs a name, such as name = "no-dropout".)");
-      if (!names.insert(name).second) refuse(path + ".name", fmt("'{}' is the name of an earlier case too.", name));
+      if (!axis.indices.emplace(inline_toml(json::value(name)), axis.values.size()).second)
+        refuse(path + ".name", fmt("'{}' is the name of an earlier case too.", name));
       json::object values{{"case", name}};
       for (const auto& [key, value] : flattened(given, is_empty)) {
         check_key(key, child_path(path, key));
@@ -118,9 +118,9 @@ class AxisReader {
   void read_list(Axis& axis, const json::value& list) const {
     if (!list.is_array() || list.get_array().empty())
       refuse(axis.path, "expected a list such as [64, 128], or a range such as { min = 1e-4, max = 0.1, log = true }.");
-    std::set<std::string> seen;
     for (const auto& item : list.get_array()) {
-      if (!seen.insert(inline_toml(item)).second) refuse(axis.path, fmt("{} is listed twice.", inline_toml(item)));
+      if (!axis.indices.emplace(inline_toml(item), axis.indices.size()).second)
+        refuse(axis.path, fmt("{} is listed twice.", inline_toml(item)));
     }
     axis.values = list.get_array();
     axis.dimension = search::Dimension::list(axis.values.size(), is_sorted_numbers(axis.values));
@@ -207,6 +207,46 @@ class AxisReader {
 json::value Axis::value_at(double coordinate) const {
   if (!values.empty()) return values.at(static_cast<size_t>(coordinate));
   return is_integer ? json::value(static_cast<int64_t>(coordinate)) : json::value(coordinate);
+}
+
+double Axis::coordinate_of(const json::value& value) const {
+  if (values.empty()) return value.is_number() ? number_of(value) : search::unlisted;
+  if (const auto found = indices.find(inline_toml(value)); found != indices.end())
+    return static_cast<double>(found->second);
+  const auto alike = std::ranges::find_if(values, [&](const json::value& one) { return same_value(one, value); });
+  if (alike != values.end()) return static_cast<double>(alike - values.begin());
+  if (!dimension.is_ordered || !value.is_number()) return search::unlisted;
+  const double sign = number_of(values.front()) < number_of(values.back()) ? 1 : -1;
+  const auto before = std::ranges::count_if(
+      values, [&](const json::value& one) { return sign * number_of(one) < sign * number_of(value); });
+  if (before == 0 || before == std::ssize(values)) return before == 0 ? -1 : static_cast<double>(before);
+  const double last = number_of(values[before - 1]);
+  return static_cast<double>(before - 1) + ((number_of(value) - last) / (number_of(values[before]) - last));
+}
+
+std::vector<json::object> read_starts(const json::value& starts, const std::vector<Axis>& axes,
+                                      const Document& document) {
+  std::vector<std::string> keys;
+  keys.reserve(axes.size());
+  for (const Axis& axis : axes) keys.push_back(axis.key);
+  std::vector<json::object> all;
+  for (const json::value& start : starts.is_array() ? starts.get_array() : json::array()) {
+    all.push_back(flattened(start, [&](const std::string& key, const json::object& table) {
+      return table.empty() || std::ranges::count(keys, key) > 0;
+    }));
+    for (const auto& [key, value] : all.back()) {
+      const auto refuse = [&, path = fmt("sweep.start_from.{}.{}", all.size() - 1, std::string_view(key))](
+                              const std::string& message) { return UsageError(document.complaint(path, message)); };
+      const auto axis = std::ranges::find(axes, std::string_view(key), &Axis::key);
+      if (axis == axes.end()) throw refuse("the sweep does not vary this key." + suggest(std::string(key), keys));
+      const double coordinate = axis->coordinate_of(value);
+      if (!axis->values.empty() && !axis->dimension.contains(coordinate))
+        throw refuse(fmt("{} is not in {}. Add it there.", inline_toml(value), axis->path));
+      if (axis->values.empty() && (!value.is_number() || !std::isfinite(coordinate) || std::abs(coordinate) > 1e15))
+        throw refuse(fmt("expected a number, found {}.", inline_toml(value)));
+    }
+  }
+  return all;
 }
 
 std::vector<Axis> read_axes(const Document& document, const NumberKinds& kinds) {

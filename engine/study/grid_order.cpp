@@ -16,7 +16,7 @@ constexpr std::array batch_sizes{"batch_size", "batch", "bs", "train_batch_size"
 bool runs_whole_grid(const SweepConfig& config) {
   const SweepSettings& settings = config.settings();
   return settings.method == search::Method::grid && config.size() && config.planned() == config.size() &&
-         !settings.pruner && !settings.time && !settings.target;
+         !settings.prunes() && !settings.epochs && config.starts().empty() && !settings.time && !settings.target;
 }
 
 std::vector<search::Lead> longest_first(const std::vector<Axis>& axes) {

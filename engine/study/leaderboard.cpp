@@ -18,14 +18,36 @@ json::object public_point(const SweepConfig& config, const Study& study, int64_t
     best_epochs.push_back(trial.best_epoch > 0 ? json::value(trial.best_epoch) : json::value());
     epochs = std::max(epochs, trial.epochs);
   }
+  const Goals& goals = config.settings().goals;
+  json::array scores(1, study.signed_as_metric(entry.mean));
+  json::object limited;
+  const std::vector<std::string> names = goals.names();
+  for (size_t index = 0; index < names.size(); ++index)
+    (index < goals.objectives.size() ? scores.emplace_back(nullptr) : limited[names[index]]) = entry.figures[index];
   return {{"point", number},
           {"state", encode(entry.status)},
-          {"params", config.params_of(entry.point)},
+          {"params", entry.params},
           {"mean", study.signed_as_metric(entry.mean)},
           {"std", entry.deviation},
+          {"scores", std::move(scores)},
+          {"constrained", std::move(limited)},
           {"runs", std::move(runs)},
           {"best_epochs", std::move(best_epochs)},
           {"epochs", epochs}};
+}
+
+json::object public_goals(const SweepConfig& config, const Study& study) {
+  const Goals& goals = config.settings().goals;
+  json::array objectives;
+  objectives.push_back({{"monitor", study.monitor()}, {"mode", study.mode()}});
+  for (const Objective& one : goals.objectives) objectives.push_back({{"monitor", one.monitor}, {"mode", one.mode}});
+  json::array constraints;
+  for (const Constraint& one : goals.constraints) constraints.emplace_back(one.text);
+  json::object all{{"objectives", std::move(objectives)}, {"constraints", std::move(constraints)}};
+  if (goals.objectives.empty()) return all;
+  json::array& front = all["front"].emplace_array();
+  for (const int64_t number : study.front()) front.push_back(public_point(config, study, number));
+  return all;
 }
 
 json::object public_results(const SweepConfig& config, const Study& study, size_t most) {
@@ -43,11 +65,13 @@ json::object public_results(const SweepConfig& config, const Study& study, size_
     best = entry.mean;
     improvements.push_back({{"point", number}, {"mean", study.signed_as_metric(best)}});
   }
-  return {{"monitor", study.monitor().empty() ? json::value() : json::value(study.monitor())},
-          {"mode", study.mode()},
-          {"points", std::move(points)},
-          {"leaderboard", std::move(leaderboard)},
-          {"improvements", std::move(improvements)}};
+  json::object results{{"monitor", study.monitor().empty() ? json::value() : json::value(study.monitor())},
+                       {"mode", study.mode()},
+                       {"points", std::move(points)},
+                       {"leaderboard", std::move(leaderboard)},
+                       {"improvements", std::move(improvements)}};
+  for (auto& [key, value] : public_goals(config, study)) results[key] = std::move(value);
+  return results;
 }
 
 json::object public_importance(const SweepConfig& config, std::vector<search::Observation> observations) {

@@ -5,9 +5,12 @@
 // A study's results, as `engine show` and `engine best` give them.
 namespace engine {
 
+/// `objectives`, each with its `monitor` and `mode`; `constraints`; and with several objectives, the Pareto `front`.
+json::object public_goals(const SweepConfig& config, const Study& study);
+
 json::object public_point(const SweepConfig& config, const Study& study, int64_t number);
 
-/// `monitor`, `mode`, a count of `points` by status, the `leaderboard`, with at most `most` points, and the
+/// Those, `monitor`, `mode`, a count of `points` by status, the `leaderboard`, with at most `most` points, and the
 /// `improvements`: each point that beat all those before it, among those that stand as the winner does.
 json::object public_results(const SweepConfig& config, const Study& study, size_t most);
 

@@ -21,7 +21,7 @@ TrialStatus status_of(const PointResult& entry, int64_t repeats) {
 
 }  // namespace
 
-void PointResult::assess(int64_t repeats) {
+void PointResult::assess(int64_t repeats, const Goals& goals) {
   status = status_of(*this, repeats);
   counted.clear();
   double sum = 0;
@@ -36,6 +36,12 @@ void PointResult::assess(int64_t repeats) {
   double squares = 0;
   for (const RunId id : counted) squares += std::pow(trials.at(id).loss - mean, 2);
   deviation = count > 1 ? std::sqrt(squares / (count - 1)) : 0;
+  figures.assign(goals.names().size(), counted.empty() ? NAN : 0);
+  for (const RunId id : counted) {
+    for (size_t index = 0; index < figures.size(); ++index) figures[index] += trials.at(id).figures[index];
+  }
+  for (double& figure : figures) figure /= count;
+  if (can_win() && !goals.scores(mean, figures).is_feasible()) status = TrialStatus::violated;
 }
 
 }  // namespace engine

@@ -3,6 +3,7 @@
 #include "run/error.hpp"
 #include "study/probes.hpp"
 #include "submission/frozen_files.hpp"
+#include "submission/lessons.hpp"
 #include "submission/run_weights.hpp"
 #include "submission/script_checks.hpp"
 #include "text/format.hpp"
@@ -43,7 +44,7 @@ void settle_ranking(CheckedFile& checked) {
   Document document = checked.sweep->document();
   if (!fit.contains("monitor") && checked.program.watched)
     fit["monitor"] = monitor_among(*checked.program.watched, document);
-  for (const char* key : {"monitor", "mode"}) document.tree.at("sweep").as_object()[key] = member(fit, key);
+  settle_objectives(document, fit, declared_directions(checked.descriptions));
   checked.sweep = std::make_shared<SweepConfig>(std::move(document), checked.sweep->number_kinds());
 }
 
@@ -136,6 +137,21 @@ Task<NumberKinds> Checker::check_values(std::shared_ptr<const SweepConfig> confi
   co_return kinds;
 }
 
+Task<std::shared_ptr<const SweepConfig>> Checker::check_space(std::shared_ptr<const SweepConfig> config,
+                                                              const control::Caller& caller, CheckedFile& checked) {
+  // A dropout rate from 0 to 1 is a real number, however its ends are written.
+  NumberKinds kinds = co_await check_values(config, caller, checked);
+  config = std::make_shared<SweepConfig>(config->document(), std::move(kinds));
+  config->check_budget();
+  const search::Point some = search::sobol_point(config->space(), config->settings().seed, 0);
+  for (const json::object& start : config->starts()) {
+    // Within the space, it is a combination like any other.
+    const search::Point point = config->start_at(start, some);
+    if (!config->space().contains(point)) co_await check_keys(config->experiment_at(point), caller, checked);
+  }
+  co_return config;
+}
+
 Task<wire::Checked> Checker::check_with_plugins(const Document& document, const RunSpec& spec,
                                                 const Environment& environment, Notify notify, Purpose purpose) {
   wire::Job job = job_for(spec, environment);
@@ -187,11 +203,9 @@ Task<CheckedFile> Checker::check_file(Document document, control::Caller caller,
   co_await find_initial_weights(loop_, lookup_, document, caller.directory);
   CheckedFile checked{.file = document.file};
   if (document.tree.contains("sweep")) {
-    // A dropout rate from 0 to 1 is a real number, however its ends are written.
-    NumberKinds kinds = co_await check_values(std::make_shared<SweepConfig>(document), caller, checked);
-    checked.sweep = std::make_shared<SweepConfig>(document, std::move(kinds));
-    checked.sweep->check_budget();
+    checked.sweep = co_await check_space(std::make_shared<SweepConfig>(document), caller, checked);
     refuse_overridden_settings(*checked.sweep);
+    checked.lessons = co_await gather_lessons(lookup_, checked.sweep, caller.directory);
   } else {
     co_await check_keys(document, caller, checked);
   }
@@ -209,8 +223,9 @@ Task<CheckedFile> Checker::check_file(Document document, control::Caller caller,
     if (sweep == nullptr) return document;
     // The first is the sweep's own first.
     const auto method = number == 0 ? sweep->settings().method : search::Method::sobol;
-    return sweep->experiment_at(
-        *tried.insert(search::suggest(method, {sweep->space(), sweep->settings().seed, number, {}, {}, tried})).first);
+    search::Point point = search::suggest(method, {sweep->space(), sweep->settings().seed, number, {}, {}, tried});
+    if (number == 0 && !sweep->starts().empty()) point = sweep->start_at(sweep->starts().front(), point);
+    return sweep->experiment_at(*tried.insert(point).first);
   };
   std::exception_ptr first_refusal;
   for (int64_t number = 0; number < tries; ++number) {

@@ -20,8 +20,9 @@ struct CheckedFile {
   ProgramDescription program;
   std::string fingerprint;
   ProjectPaths project;  ///< of a script
+  std::vector<Lesson> lessons;
 
-  /// Nothing if only a time or a target ends them.
+  /// Nothing if only another budget ends them.
   std::optional<int64_t> runs() const;
   std::string name() const { return text_of(member(spec.experiment, "name")); }
 };
@@ -53,6 +54,10 @@ class Checker {
   Task<std::vector<CheckedFile>> check_all(std::vector<Document> documents, control::Caller caller, Notify notify,
                                            Purpose purpose);
   Task<std::vector<CheckedFile>> check_inference(InferenceOrder order, control::Caller caller, Notify notify);
+
+  /// Checks every value of a sweep, and its budget. Gives it with the kind of number that each range's key takes.
+  Task<std::shared_ptr<const SweepConfig>> check_space(std::shared_ptr<const SweepConfig> config,
+                                                       const control::Caller& caller, CheckedFile& checked);
 
   /// For a run that is to resume with other settings. `environment` is for_checks.
   Task<> check_again(const Document& document, const RunSpec& spec, const Environment& environment);

@@ -65,7 +65,7 @@ Task<Submitted> Submissions::enqueue(std::vector<CheckedFile> files, Environment
     submitted.sweeps.push_back(sweeps_.add(
         {.name = text_of(member(document.tree, "name")), .submission = submission, .fingerprint = file.fingerprint},
         {encode(document), file.plugins, file.data_shapes, file.spec.submitter, file.sweep->number_kinds(),
-         file.program.watched.has_value()},
+         file.program.watched.has_value(), std::move(file.lessons)},
         std::move(file.descriptions), shared));
   }
   co_return submitted;

@@ -6,17 +6,49 @@
 
 namespace engine {
 
-SweepAmendment amend_sweep(const Sweep& sweep, const std::vector<std::string>& assignments) {
+namespace {
+
+constexpr std::array budget_keys{"trials", "epochs", "time", "target", "max_parallel"};
+constexpr std::array space_keys{"parameters", "cases", "start_from"};
+constexpr std::array ranking_keys{"monitor", "mode", "constraints"};
+
+/// Trials are known by their case's name, so a name must keep its meaning.
+void refuse_changed_cases(const SweepConfig& before, const SweepConfig& after) {
+  const auto cases_of = [](const SweepConfig& config) {
+    return !config.axes().empty() && config.axes().front().is_cases() ? config.axes().front().values : json::array();
+  };
+  for (const json::value& old : cases_of(before)) {
+    for (const json::value& now : cases_of(after)) {
+      if (member(old, "case") != member(now, "case") || old == now) continue;
+      throw UsageError(fmt("the case '{}' cannot change once a sweep has begun. Add one with another name.",
+                           text_of(member(old, "case"))));
+    }
+  }
+}
+
+}  // namespace
+
+SweepAmendment amend_sweep(const Sweep& sweep, const std::vector<std::string>& assignments,
+                           const std::string& directory) {
   Document document = sweep.config->document();
+  SweepAmendment amendment;
   std::set<std::string> paths;
-  for (const auto& assignment : assignments) paths.insert(document.assign(assignment, "", "/"));
-  const size_t of_ranking = paths.count("sweep.monitor") + paths.count("sweep.mode");
-  for (const std::string& path : paths) {
-    const auto changeable =
-        std::array{"sweep.trials", "sweep.time", "sweep.target", "sweep.max_parallel", "sweep.monitor", "sweep.mode"};
-    if (std::ranges::count(changeable, path) > 0) continue;
-    throw UsageError(fmt("{} cannot change once a sweep has begun. These can: {}.", path,
-                         join({changeable.begin(), changeable.end()}, ", ")));
+  for (const auto& assignment : assignments) {
+    const std::string path = *paths.insert(document.assign(assignment, "", directory)).first;
+    const auto parts = split(path, '.');
+    const auto is_among = [&](const auto& keys) {
+      return parts.size() > 1 && parts[0] == "sweep" && std::ranges::count(keys, parts[1]) > 0;
+    };
+    amendment.changes_space = amendment.changes_space || is_among(space_keys);
+    amendment.changes_budget = amendment.changes_budget || is_among(budget_keys) || is_among(space_keys);
+    amendment.changes_ranking = amendment.changes_ranking || is_among(ranking_keys);
+    if (is_among(budget_keys) || is_among(space_keys) || is_among(ranking_keys)) continue;
+    std::vector<std::string> changeable(budget_keys.begin(), budget_keys.end());
+    changeable.insert(changeable.end(), space_keys.begin(), space_keys.end());
+    changeable.insert(changeable.end(), ranking_keys.begin(), ranking_keys.end());
+    throw UsageError(
+        fmt("{0} cannot change once a sweep has begun. These can: sweep.{1}.{2}", path, join(changeable, ", sweep."),
+            parts[0] == "sweep" ? "" : fmt(" For the values that it tries, set sweep.parameters.{}.", path)));
   }
   // The mode and the target were the old metric's.
   if (paths.contains("sweep.monitor") && text_of(value_at(document.tree, "sweep.monitor")) != sweep.study.monitor()) {
@@ -24,20 +56,37 @@ SweepAmendment amend_sweep(const Sweep& sweep, const std::vector<std::string>& a
       if (!paths.contains("sweep." + key)) document.tree.at("sweep").as_object().erase(key);
     }
   }
-  return {std::make_shared<SweepConfig>(std::move(document), sweep.spec.integer_keys), paths.size() > of_ranking,
-          of_ranking > 0};
+  NumberKinds kinds = sweep.spec.integer_keys;
+  if (amendment.changes_space) {
+    // Or a range that becomes a list would turn a search into a grid.
+    if (search::learns(sweep.config->settings().method))
+      document.tree.at("sweep").as_object()["method"] = sweep.config->table().at("method");
+    // A script's range of integers may be written anew as one of real numbers.
+    std::erase_if(kinds, [](const auto& kind) { return kind.second; });
+  }
+  amendment.config = std::make_shared<SweepConfig>(std::move(document), std::move(kinds));
+  refuse_changed_cases(*sweep.config, *amendment.config);
+  return amendment;
 }
 
-void refuse_if_spent(const Sweep& sweep, const SweepConfig& config, bool has_trials_to_resume) {
+void refuse_if_spent(const Sweep& sweep, const std::shared_ptr<const SweepConfig>& config, bool has_trials_to_resume) {
   const SweepRecord& record = sweep.record;
   const std::string id = label(record.id);
-  const AnyReason spent = budget_spent(record, config, sweep.study);
-  if (spent.empty() && (has_trials_to_resume || has_runs_left(record, config, sweep.study))) return;
-  if (spent.empty() && config.size() == record.points_made)
-    throw std::runtime_error(fmt("{} is {}, and has tried every point: space exhausted.", id, label(record.state)));
-  const std::string more = spent.empty()                 ? fmt("trials={}", 2 * record.points_made)
-                           : spent == Reason::time_limit ? "time=LONGER"
-                                                         : "target=BETTER";
+  Study study = sweep.study;
+  if (has_other_space(*sweep.config, *config)) study.change_space(config);
+  const AnyReason spent = budget_spent(record, *config, study);
+  const bool has_work = has_trials_to_resume || has_runs_left(record, *config, study) ||
+                        study.next_to_resume(outlook_of(record, *config, study, 1));
+  if (spent.empty() && has_work) return;
+  if (spent.empty() && study.untried() == 0 && next_start(record, *config) == nullptr)
+    throw std::runtime_error(
+        fmt("{0} is {1}, and has tried every point: space exhausted. `engine resume {0} --set "
+            "'sweep.parameters.KEY=[...]'` gives it more.",
+            id, label(record.state)));
+  const std::string more = spent.empty()                  ? fmt("trials={}", 2 * record.points_made)
+                           : spent == Reason::epoch_limit ? fmt("epochs={}", 2 * config->settings().epochs.value_or(0))
+                           : spent == Reason::time_limit  ? "time=LONGER"
+                                                          : "target=BETTER";
   throw std::runtime_error(
       fmt("{0} is {2}. `engine resume {0} --set sweep.{1}` takes it further.", id, more, label(record.state)));
 }

@@ -139,6 +139,9 @@ json::object winner_of(const Sweep& sweep) {
   const auto winner = study.winner();
   if (sweep.record.reason == Reason::unused_parameter)
     throw std::runtime_error(fmt("{} has no winner: {}", id, sweep.record.message));
+  if (!winner && !sweep.config->settings().goals.constraints.empty())
+    throw std::runtime_error(
+        fmt("no trial of {0} has completed within its constraints. `engine show {0}` lists them.", id));
   if (!winner) {
     throw std::runtime_error(fmt("no trial of {0} has completed with a value for {1}. `engine show {0}` lists them.",
                                  id, study.monitor().empty() ? "its metric" : study.monitor()));

@@ -1,5 +1,3 @@
-
-
 #include "experiment/monitors.hpp"
 #include "run/error.hpp"
 #include "run/scorer.hpp"
@@ -24,7 +22,7 @@ void require_settled(const Sweep& sweep) {
 }
 
 /// Gives a trial that reports it.
-const Run& require_reported(const std::vector<StoredTrial>& trials, const std::string& monitor) {
+const Run& require_reported(const std::vector<StoredTrial>& trials, const std::string& monitor, const char* key) {
   std::set<std::string> names;
   for (const StoredTrial& trial : trials) {
     if (trial.run->record.summary.contains(monitor)) return *trial.run;
@@ -35,7 +33,7 @@ const Run& require_reported(const std::vector<StoredTrial>& trials, const std::s
   }
   if (monitor.empty()) throw UsageError("sweep.monitor is needed too: the metric to rank by.");
   throw UsageError(
-      fmt("sweep.monitor: no trial has reported '{}'.{}", monitor, suggest(monitor, {names.begin(), names.end()})));
+      fmt("sweep.{}: no trial has reported '{}'.{}", key, monitor, suggest(monitor, {names.begin(), names.end()})));
 }
 
 void rescore(Run& run, const std::vector<EpochRecord>& curve, const json::object& ranking) {
@@ -68,21 +66,28 @@ Task<> Sweeps::rerank(SweepPtr sweep, std::shared_ptr<const SweepConfig> amended
   std::erase_if(trials, [](const StoredTrial& trial) { return trial.run->removed; });
   const std::string monitor =
       amended->settings().monitor.empty() ? sweep->study.monitor() : amended->settings().monitor;
-  json::object example = require_reported(trials, monitor).spec.experiment;
+  json::object example = require_reported(trials, monitor, "monitor").spec.experiment;
+  const Goals& goals = amended->settings().goals;
+  for (size_t index = 0; const std::string& name : goals.names()) {
+    const char* key = index++ < goals.objectives.size() ? "monitor" : "constraints";
+    if (!is_measured(name)) require_reported(trials, name, key);
+  }
   Document asked = amended->document();
-  asked.tree.at("sweep").as_object()["monitor"] = monitor;
-  settle_monitors(example, asked, declared_directions(sweep->descriptions));
+  asked.tree["sweep"] = {{"monitor", monitor}, {"mode", amended->settings().mode}};
+  const Directions declared = declared_directions(sweep->descriptions);
+  settle_monitors(example, asked, declared);
   const json::object ranking{{"monitor", monitor}, {"mode", value_at(example, "fit.mode")}};
-  Document document = sweep->config->document();
-  for (const auto& [key, value] : ranking) document.tree.at("sweep").as_object()[key] = value;
+  Document document = with_ranking_of(*amended, *sweep->config);
+  settle_objectives(document, ranking, declared);
   if (!amended->settings().target) document.tree.at("sweep").as_object().erase("target");
   const auto config = std::make_shared<SweepConfig>(std::move(document), sweep->spec.integer_keys);
+  const bool has_other_monitor = first_objective(config->table()) != first_objective(sweep->config->table());
 
   {
     const auto together = storage_.one_commit();
-    sweep->study = Study(*config);
+    sweep->study = Study(config, sweep->spec.lessons);
     for (const auto& [run, curve] : trials) {
-      if (!run->spec.experiment.empty()) {
+      if (!run->spec.experiment.empty() && has_other_monitor) {
         rescore(*run, curve, ranking);
         runs_.save_spec(*run);
         runs_.save(run);

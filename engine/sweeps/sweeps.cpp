@@ -1,10 +1,9 @@
 #include "sweeps/sweeps.hpp"
 
-#include "run/error.hpp"
 #include "runs/attempt.hpp"
-#include "runs/spec.hpp"
 #include "study/budget.hpp"
 #include "study/grid_order.hpp"
+#include "study/noise.hpp"
 #include "study/reach.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
@@ -17,24 +16,29 @@ constexpr int failures_that_halt = 5;
 /// What is wrong with a trial that would be wrong with the next one too, or "".
 std::string fault_of(const RunRecord& run, const SweepSettings& settings, const std::string& monitor) {
   // A grid of jobs that nobody means to rank can run to its end.
-  const bool needs_scores = !settings.monitor.empty() || search::learns(settings.method);
-  if (needs_scores && run.state == State::completed) return missing_metric(run, monitor);
+  const bool needs_scores =
+      !settings.monitor.empty() || search::learns(settings.method) || !settings.goals.constraints.empty();
+  if (needs_scores && run.state == State::completed) return missing_metric(run, monitor, settings.goals);
   if (run.state != State::failed || is_the_points_fault(run.reason)) return "";
   return run.message.empty() ? run.reason.word() : run.message;
 }
 
-/// For a point whose keys do not go together. It has no folder, and is never started.
-RunPtr invalid_run(RunId id, double now, const SweepRecord& sweep, const std::string& message) {
-  auto run = std::make_shared<Run>();
-  run->record = {.id = id,
-                 .name = sweep.name,
-                 .submission = sweep.submission,
-                 .state = State::failed,
-                 .reason = Reason::invalid,
-                 .message = message,
-                 .submitted_at = now,
-                 .ended_at = now};
-  return run;
+/// Finds the points that a sweep remembers in the space that it now has.
+void change_space(Sweep& sweep, const SweepConfig& old) {
+  const SweepConfig& config = *sweep.config;
+  SweepRecord& record = sweep.record;
+  const auto moved = [&](const search::Point& point) {
+    return config.point_of(old.params_of(point), config.document().tree);
+  };
+  sweep.study.change_space(sweep.config);
+  std::erase_if(record.removed_points, [&](const search::Point& point) { return !old.can_run(point); });
+  for (search::Point& point : record.removed_points) sweep.study.mark_tried(point = moved(point));
+  if (!record.last_point.empty()) record.last_point = moved(record.last_point);
+  if (record.last_point.empty() || !config.can_run(record.last_point)) {
+    record.last_point.clear();
+    record.repeats_made = config.settings().repeats;
+  }
+  record.goes_longest_first = false;
 }
 
 }  // namespace
@@ -43,7 +47,7 @@ Sweep::Sweep(Loop& loop, SweepRecord its_record, SweepSpec its_spec)
     : record(std::move(its_record)),
       spec(std::move(its_spec)),
       config(std::make_shared<SweepConfig>(decoded<Document>(spec.document), spec.integer_keys)),
-      study(*config),
+      study(config, spec.lessons),
       deadline(loop) {}
 
 SweepPtr Sweeps::find(SweepId id) const {
@@ -77,7 +81,7 @@ Task<SweepPtr> Sweeps::load(SweepId id) {
   std::vector<std::pair<RunRecord, std::vector<EpochRecord>>> trials;
   std::exception_ptr failure;
   try {
-    co_await storage_.read([&, has_pruner = sweep->config->settings().pruner.has_value()](Database& database) {
+    co_await storage_.read([&, has_pruner = sweep->config->settings().prunes()](Database& database) {
       for (RunRecord& trial : database.trials(id)) {
         auto curve = has_pruner ? database.epochs(trial.id) : std::vector<EpochRecord>{};
         trials.emplace_back(std::move(trial), std::move(curve));
@@ -102,6 +106,20 @@ Task<std::vector<RunRecord>> Sweeps::trials_of(SweepId sweep) {
     if (is_active(trial.state)) trial = RunRecord(runs_.freshest(trial));
   }
   co_return trials;
+}
+
+Task<json::value> Sweeps::noise_in(SweepPtr sweep) {
+  std::vector<RunId> runs;
+  std::vector<std::vector<EpochRecord>> curves;
+  // The lead may change while they are read.
+  while (runs != finalists(*sweep->config, sweep->study)) {
+    runs = finalists(*sweep->config, sweep->study);
+    curves.clear();
+    co_await storage_.read([&](Database& database) {
+      for (const RunId id : runs) curves.push_back(database.epochs(id));
+    });
+  }
+  co_return public_noise(*sweep->config, sweep->study, curves);
 }
 
 SweepId Sweeps::add(SweepRecord record, SweepSpec spec, Descriptions descriptions,
@@ -138,10 +156,12 @@ void Sweeps::rebudget(const SweepPtr& sweep, std::shared_ptr<const SweepConfig> 
 }
 
 void Sweeps::reconfigure(const SweepPtr& sweep, std::shared_ptr<const SweepConfig> config) {
-  sweep->config = std::move(config);
+  const auto old = std::exchange(sweep->config, std::move(config));
+  if (has_other_space(*old, *sweep->config)) change_space(*sweep, *old);
+  sweep->spec.integer_keys = sweep->config->number_kinds();
   sweep->spec.document = encode(sweep->config->document());
   sweep->record.settings = sweep->config->table();
-  sweep->record.points_planned = sweep->config->planned();
+  sweep->record.points_planned = points_planned(sweep->record, *sweep->config, sweep->study);
 
   const auto together = storage_.one_commit();
   storage_.write([id = sweep->record.id, spec = sweep->spec](Database& database) { database.put(id, spec); });
@@ -161,10 +181,21 @@ void Sweeps::move(const SweepPtr& sweep, State state, const AnyReason& reason, c
   save(sweep);
 }
 
+void Sweeps::keep_time(Sweep& sweep) const {
+  const auto now = loop_.now();
+  if (auto& timed_until = sweep.timed_until) sweep.record.seconds += now - std::exchange(*timed_until, now);
+}
+
+search::Outlook Sweeps::outlook(Sweep& sweep, int64_t more) const {
+  keep_time(sweep);
+  const auto running =
+      std::ranges::count_if(sweep.active_trials, [&](RunId id) { return runs_.active().at(id)->attempt != nullptr; });
+  return outlook_of(sweep.record, *sweep.config, sweep.study, running + more);
+}
+
 void Sweeps::save(const SweepPtr& sweep) {
   SweepRecord& record = sweep->record;
-  const auto now = loop_.now();
-  if (auto& timed_until = sweep->timed_until) record.seconds += now - std::exchange(*timed_until, now);
+  keep_time(*sweep);
   if (record.state != State::running) sweep->timed_until.reset();
   sweep->deadline.cancel();
   if (const auto time = sweep->config->settings().time; time && sweep->timed_until && record.closing.empty()) {
@@ -178,13 +209,15 @@ void Sweeps::save(const SweepPtr& sweep) {
 void Sweeps::close(const SweepPtr& sweep, const AnyReason& reason) {
   SweepRecord& record = sweep->record;
   record.closing = reason;
-  const std::string message = why_it_ends(record, *sweep->config).message;
+  const std::string message = why_it_ends(record, *sweep->config, sweep->study).message;
   // A signal would end a program before it had written its model.
   const bool lets_them_finish = sweep->spec.is_watched && reason != Reason::early_stopping;
   for (const RunId id : std::set(sweep->active_trials)) {
     const RunPtr run = runs_.active().at(id);
     if (run->record.attempts == 0) {
       runs_.move(run, Transition::stop, Reason::sweep_ended, message + " This had not started.");
+    } else if (run->record.trial.is_set_aside) {
+      if (!run->attempt) runs_.move(run, Transition::prune, Reason::pruned, message);
     } else if (!lets_them_finish) {
       Attempt::finish_early(runs_, run, message);
     }
@@ -210,11 +243,16 @@ void Sweeps::on_changed(const Run& trial) {
 }
 
 void Sweeps::on_exited(Run& trial, const wire::Ended& ended) {
-  trial.record.trial.unused = unused_keys(trial.record, ended.program);
+  RunRecord& run = trial.record;
+  run.trial.unused = unused_keys(run, ended.program);
+  // As for any pruned run, the epoch of its last report counts. A resume goes by the checkpoint.
+  if (run.trial.is_set_aside && AnyReason(ended.reason) == Reason::pruned && std::exchange(run.batch, 0) > 0)
+    ++run.epoch;
 }
 
 void Sweeps::on_moved(Run& trial) {
   trial.is_judged = is_judged(trial);
+  if (trial.record.state == State::running && std::exchange(trial.record.trial.is_set_aside, false)) runs_.store(trial);
   const RunRecord& run = trial.record;
   const SweepPtr sweep = sweep_of(trial);
   if (!sweep) return;
@@ -274,120 +312,53 @@ void Sweeps::halt_if_faulty(const SweepPtr& sweep, const RunRecord& run) {
 void Sweeps::on_removed(const Run& trial) {
   const SweepPtr sweep = sweep_of(trial);
   if (!sweep) return;
+  const int64_t spent = sweep->study.spent().epochs;
   sweep->study.forget(trial.record);
-  if (sweep->study.entries().contains(trial.record.trial.point)) return;
-  sweep->record.removed_points.push_back(trial.record.trial.coordinates);
+  sweep->record.removed_epochs += spent - sweep->study.spent().epochs;
+  if (!sweep->study.entries().contains(trial.record.trial.point))
+    sweep->record.removed_points.push_back(
+        sweep->config->point_of(trial.record.params, sweep->config->document().tree));
   save(sweep);
 }
 
 bool Sweeps::is_judged(const Run& trial) const {
   const SweepPtr sweep = sweep_of(trial);
+  if (!sweep) return false;
+  const SweepSettings& settings = sweep->config->settings();
   // A person who gives a trial more epochs wants to see them.
-  return sweep && sweep->config->settings().pruner && trial.record.extensions == 0;
+  return (settings.prunes() || settings.epochs) && trial.record.extensions == 0;
 }
 
 void Sweeps::on_reported(const Run& trial, const wire::Reported& reported) {
   const SweepPtr sweep = sweep_of(trial);
   if (!sweep) return;
   sweep->study.note(trial.record);
-  const std::string verdict =
-      is_judged(trial) && !sweep->is_loading ? sweep->study.judge(trial.record, reported.record, reported.is_last) : "";
-  if (verdict.empty()) return;
+  if (!is_judged(trial) || sweep->is_loading) return;
+  const SweepRecord& record = sweep->record;
+  if (!reported.is_last && record.state == State::running && record.closing.empty() &&
+      budget_spent(record, *sweep->config, sweep->study) == Reason::epoch_limit)
+    close(sweep, Reason::epoch_limit);
+  if (!sweep->config->settings().prunes()) return;
+
+  const bool can_wait = trial.spec.abilities.saves && trial.resources.preemptible.value_or(true);
+  const Study::Verdict verdict =
+      sweep->study.judge(trial.record, reported.record, reported.is_last || trial.record.early_stop_requested, can_wait,
+                         outlook(*sweep, 0));
+  if (verdict.message.empty()) return;
   for (const RunId id : std::set(sweep->active_trials)) {
     const RunPtr run = runs_.active().at(id);
     if (run->record.trial.point != trial.record.trial.point || !is_judged(*run)) continue;
-    if (run->attempt) {
-      run->attempt->tell("prune", {{"message", verdict}});
+    if (!run->attempt) {
+      runs_.move(run, Transition::prune, Reason::pruned, verdict.message);
+    } else if (verdict.may_go_on) {
+      // As for a pause, which leaves it where it can go on exactly.
+      run->record.trial.is_set_aside = true;
+      runs_.store(*run);
+      run->attempt->tell("stop", {{"reason", "pruned"}, {"message", verdict.message}});
     } else {
-      runs_.move(run, Transition::prune, Reason::pruned, verdict);
+      run->attempt->tell("prune", {{"message", verdict.message}});
     }
   }
-}
-
-bool Sweeps::wants_a_trial(const Sweep& sweep) const {
-  const SweepRecord& record = sweep.record;
-  if (record.state != State::running || !record.closing.empty() || !has_runs_left(record, *sweep.config, sweep.study))
-    return false;
-  const auto most = sweep.config->settings().max_parallel;
-  if (most && std::ssize(sweep.active_trials) >= *most) return false;
-  // One that waits in Slurm's queue has been placed, as far as the engine can place it.
-  return std::ranges::none_of(sweep.active_trials, [&](RunId id) {
-    const RunRecord& trial = runs_.active().at(id)->record;
-    return trial.state == State::queued && !trial.job.is_live;
-  });
-}
-
-Task<> Sweeps::advance(SweepPtr sweep) {
-  if (std::exchange(sweep->making_a_trial, true)) co_return;
-  const SweepRecord& record = sweep->record;
-  try {
-    while (record.state == State::running && record.closing.empty()) {
-      if (const AnyReason spent = budget_spent(record, *sweep->config, sweep->study); !spent.empty())
-        close(sweep, spent);
-      if (!wants_a_trial(*sweep)) break;
-      co_await make_trial(sweep);
-    }
-  } catch (const std::exception& error) {
-    move(sweep, State::failed, Reason::error, fmt("Its next trial could not be made: {}", error.what()));
-  }
-  sweep->making_a_trial = false;
-  if (record.state == State::running && sweep->active_trials.empty()) conclude(sweep);
-  runs_.changed.notify();
-}
-
-Task<> Sweeps::make_trial(SweepPtr sweep) {
-  SweepRecord& record = sweep->record;
-  const auto config = sweep->config;
-  const bool is_repeat = owes_a_repeat(record, *config, sweep->study);
-  search::Point point = record.last_point;
-  if (!is_repeat) {
-    const auto choose = sweep->study.chooser(
-        record.points_made, record.last_point,
-        record.goes_longest_first ? longest_first(sweep->config->axes()) : std::vector<search::Lead>{});
-    if (search::learns(config->settings().method)) {
-      co_await loop_.offload([&] { point = choose(); });
-    } else {
-      point = choose();
-    }
-  }
-  const int64_t repeat = is_repeat ? record.repeats_made : 0;
-  RunSpec spec;
-  RunPtr trial;
-  try {
-    Document experiment = config->experiment_at(point, repeat);
-    experiment.has_checked_paths = true;
-    spec =
-        make_spec(experiment, sweep->spec.plugins, sweep->descriptions, sweep->spec.data_shapes, sweep->spec.submitter);
-  } catch (const UsageError& error) {
-    trial = invalid_run(RunId{++runs_.last_id}, loop_.unix_time(), record, error.what());
-  }
-  if (!trial) trial = co_await runs_.create(std::move(spec), sweep->environment, record.submission);
-  if (!wants_a_trial(*sweep) || is_repeat != owes_a_repeat(record, *config, sweep->study)) {
-    co_await runs_.remove_folder(trial->record);
-    co_return;
-  }
-  record.points_made += is_repeat ? 0 : 1;
-  record.repeats_made = repeat + 1;
-  record.last_point = point;
-  RunRecord& run = trial->record;
-  run.sweep = record.id;
-  run.params = config->params_of(point);
-  // The hashes are of the one point that was checked.
-  const auto is_of_data = [](const auto& param) { return split(param.key(), '.').front() == "data"; };
-  if (std::ranges::any_of(run.params, is_of_data)) trial->spec.provenance["inputs"] = nullptr;
-  run.trial = {record.points_made, point};
-  if (config->settings().repeats > 1) decode(member(trial->spec.experiment, "seed"), run.trial.seed);
-  sweep->study.mark_tried(point);
-  sweep->study.note(run);
-  if (is_active(run.state)) sweep->active_trials.insert(run.id);
-  {
-    // In one commit, or a crash between the two would run a point twice or never.
-    const auto together = storage_.one_commit();
-    runs_.add(trial);
-    save(sweep);
-  }
-  // A long stretch of invalid points must not keep commands waiting.
-  if (!is_active(run.state)) co_await loop_.sleep(Seconds(0));
 }
 
 }  // namespace engine

@@ -56,7 +56,7 @@ class Sweeps final : public RunListener {
   /// Trials are left to the caller.
   void move(const SweepPtr& sweep, State state, const AnyReason& reason, const std::string& message);
   void save(const SweepPtr& sweep);
-  /// Takes up a config over the same space.
+  /// Takes up a config that ranks as the last did. If its space differs, no trial may be in the making.
   void reconfigure(const SweepPtr& sweep, std::shared_ptr<const SweepConfig> config);
   /// The same, for one that is to go on under other budgets.
   void rebudget(const SweepPtr& sweep, std::shared_ptr<const SweepConfig> config);
@@ -68,6 +68,9 @@ class Sweeps final : public RunListener {
   /// Ranks one that is not under way by the `monitor` and `mode` of `amended`, from its trials' stored metrics. It must
   /// have its descriptions.
   Task<> rerank(SweepPtr sweep, std::shared_ptr<const SweepConfig> amended);
+
+  /// As public_noise gives it.
+  Task<json::value> noise_in(SweepPtr sweep);
 
   /// By id, as they stand now.
   Task<std::vector<RunRecord>> trials_of(SweepId sweep);
@@ -86,9 +89,15 @@ class Sweeps final : public RunListener {
   SweepPtr sweep_of(const Run& trial) const { return trial.record.sweep ? find(*trial.record.sweep) : nullptr; }
   bool is_judged(const Run& trial) const;
   void halt_if_faulty(const SweepPtr& sweep, const RunRecord& run);
+  void keep_time(Sweep& sweep) const;
+  /// With that many trials more than are running.
+  search::Outlook outlook(Sweep& sweep, int64_t more) const;
+
+  // advancing.cpp
   Task<> advance(SweepPtr sweep);
+  bool has_room(const Sweep& sweep) const;
   Task<> make_trial(SweepPtr sweep);
-  bool wants_a_trial(const Sweep& sweep) const;
+  Task<> resume_trial(SweepPtr sweep, RunId id);
 
   Loop& loop_;
   Storage& storage_;

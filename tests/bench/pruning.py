@@ -1,4 +1,4 @@
-"""The Fashion-MNIST sweep of experiments/sweeps/tpe.toml, with its pruner and without."""
+"""The Fashion-MNIST sweep of experiments/sweeps/search.toml, with its pruner and without."""
 
 import argparse
 
@@ -8,10 +8,10 @@ from workbench import SOURCE, workbench
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    experiment = (SOURCE / "experiments/sweeps/tpe.toml").read_text()
+    experiment = (SOURCE / "experiments/sweeps/search.toml").read_text()
     for seed in parser.parse_args().seeds:
         results = []
-        for pruner in ("asha", "none"):
+        for pruner in ("auto", "none"):
             with workbench() as bench:
                 sweep = bench.submit(experiment, "--set", f"seed={seed}", "--set", f"sweep.pruner={pruner}")
                 bench.engine("wait", sweep)

@@ -57,7 +57,7 @@ await withPage(async (page) => {
   await link("Memory").click();
   await page.locator(".band").waitFor({ state: "attached" });
   await link("Devices").click();
-  await eventually("every run is on the timeline", async () => (await page.locator(".band").count()) === 9);
+  await eventually("every run is on the timeline", async () => (await page.locator(".band").count()) === 12);
 
   await link("Sweeps").click();
   await link("search").click();
@@ -67,6 +67,13 @@ await withPage(async (page) => {
   await textsBecome(page.locator(".axis .title"), ["val_loss", "learning_rate", "val_loss"]);
   assert.equal(await page.locator(".thread").count(), 6);
   await textsBecome(page.locator(".importance dt"), ["val_loss", "learning_rate"]);
+
+  await link("Sweeps").click();
+  await link("trade").click();
+  const front = ["0.2000", "9.0000", "0.5000", "1.0000"];
+  await textsBecome(page.getByRole("table", { name: "Pareto front" }).locator("strong"), front);
+  assert.equal(await page.locator(".dot.front").count(), 2);
+  assert.equal(await page.locator(".dot.behind").count(), 1);
 
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await background();

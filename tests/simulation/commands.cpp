@@ -26,6 +26,7 @@ CheckedFile random_file(Timeline& chance) {
                      {"mode", "min"},
                      {"parameters", {{"model.quality", json::array{1, 2, 3}}}}};
   if (chance.one_in(2)) sweep["pruner"] = {{"type", "asha"}, {"reduction_factor", 2}};
+  if (chance.one_in(3)) sweep["pruner"] = "auto";
   if (chance.one_in(2)) sweep["max_parallel"] = chance.between(1, 2);
   document.tree["sweep"] = std::move(sweep);
   file.sweep = std::make_shared<SweepConfig>(std::move(document));

@@ -43,7 +43,7 @@ void check_run(World& world, const RunRecord& run) {
   bool has_cause = false;
   if (run.state == State::completed || run.state == State::pruned) {
     const bool never_ran = run.state == State::pruned && run.attempts == 0;
-    has_cause = never_ran || folder.is_finished;
+    has_cause = never_ran || folder.is_finished || run.trial.is_set_aside;
     if (run.reason == Reason::finished &&
         (run.epoch != run.epochs || std::ssize(world.database.epochs(run.id)) != run.epochs))
       broken(fmt("lost: epochs of run {}", label(run.id)));
@@ -61,9 +61,9 @@ void check_run(World& world, const RunRecord& run) {
 void check_sweep(World& world, SweepId id) {
   const auto sweep = world.database.sweep(id);
   if (!sweep) broken(fmt("lost: sweep {}", label(id)));
-  std::set<std::vector<double>> points;
+  std::set<std::string> points;
   for (const RunRecord& trial : world.database.trials(id)) {
-    if (!points.insert(trial.trial.coordinates).second) broken(fmt("doubled: a point of sweep {}", label(id)));
+    if (!points.insert(dump_json(trial.params)).second) broken(fmt("doubled: a point of sweep {}", label(id)));
   }
   if (!has_ended(sweep->state)) broken("waiting: sweep " + account_of(*sweep));
   const bool is_whole = std::ssize(points) == sweep->points_planned;

@@ -97,7 +97,8 @@ void SimulatedWorker::receive(const wire::ToWorker& message) {
       journal().emplace_back(wire::Leaving{*command->cause});
       order_ = {wire::Outcome::suspend, command->cause->reason.word()};
     } else if (!order_) {
-      order_ = {wire::Outcome::finish, command->name == "prune" ? "pruned" : "early_stopping"};
+      order_ = {command->name == "stop" ? wire::Outcome::suspend : wire::Outcome::finish,
+                command->name != "early-stop" ? "pruned" : "early_stopping"};
     }
   }
   if (!is_answer || !on_answer_) return;

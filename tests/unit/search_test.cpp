@@ -5,7 +5,8 @@
 #include <functional>
 
 #include "search/importance.hpp"
-#include "search/pruner.hpp"
+#include "search/promoter.hpp"
+#include "search/targets.hpp"
 
 namespace engine::search {
 namespace {
@@ -21,13 +22,13 @@ std::vector<Observation> optimise(Method method, const Space& space, uint64_t se
     tried.insert(point);
     const double value = loss(point);
     input.history.push_back(std::isnan(value) ? Observation{point, Observation::Kind::failed}
-                                              : Observation{point, Observation::Kind::scored, value});
+                                              : Observation{point, Observation::Kind::scored, {{value}}});
   }
   return input.history;
 }
 
 double lowest(const std::vector<Observation>& history) {
-  return std::ranges::min(history, {}, [](const Observation& one) { return std::pair(one.kind, one.loss); }).loss;
+  return std::ranges::min(history, {}, [](const Observation& one) { return std::pair(one.kind, one.loss()); }).loss();
 }
 
 Space square() { return Space({{0, 1}, {0, 1}}); }
@@ -46,7 +47,8 @@ Space random_finite_space(Random& random) {
 }
 
 TEST_CASE("every method visits each point of a finite space exactly once") {
-  const Method method = GENERATE(Method::grid, Method::random, Method::sobol, Method::tpe, Method::gp);
+  const Method method =
+      GENERATE(Method::grid, Method::random, Method::sobol, Method::tpe, Method::gp, Method::automatic);
   const uint64_t seed = GENERATE(1, 2, 3, 4);
   Random random(seed);
   const Space space = random_finite_space(random);
@@ -93,14 +95,14 @@ TEST_CASE("sixteen Sobol points put one in each cell of a four by four grid") {
 }
 
 TEST_CASE("a seed decides the points") {
-  const Method method = GENERATE(Method::random, Method::sobol, Method::tpe, Method::gp);
+  const Method method = GENERATE(Method::random, Method::sobol, Method::tpe, Method::gp, Method::automatic);
   const Point last = optimise(method, square(), 5, 14, bowl).back().point;
   CHECK(optimise(method, square(), 5, 14, bowl).back().point == last);
   CHECK(optimise(method, square(), 6, 14, bowl).back().point != last);
 }
 
-TEST_CASE("TPE and the Gaussian process close in on a minimum beside failures and a blow-up") {
-  const Method method = GENERATE(Method::tpe, Method::gp);
+TEST_CASE("samplers that learn close in on a minimum beside failures and a blow-up") {
+  const Method method = GENERATE(Method::tpe, Method::gp, Method::automatic);
   const auto history = optimise(method, square(), GENERATE(1, 2, 3), 60, [](const Point& point) -> double {
     if (point[0] > 0.6) return std::nan("");
     return point[1] < 0.2 ? 1e30 : bowl(point);
@@ -111,14 +113,14 @@ TEST_CASE("TPE and the Gaussian process close in on a minimum beside failures an
 }
 
 TEST_CASE("samplers keep away from points that are running") {
-  const Method method = GENERATE(Method::tpe, Method::gp);
+  const Method method = GENERATE(Method::tpe, Method::gp, Method::automatic);
   const Space space({{0, 1}});
   const std::set<Point> tried;
   // Two valleys, equally deep, and whichever is crowded with running points should lose.
   const double crowded = GENERATE(0.25, 0.75);
   SamplerInput input{space, 1, 12, {}, {}, tried};
   for (const double x : {0.0, 0.1, 0.2, 0.4, 0.5, 0.6, 0.8, 0.9, 1.0})
-    input.history.push_back({{x}, Observation::Kind::scored, std::abs(std::abs(x - 0.5) - 0.25)});
+    input.history.push_back({{x}, Observation::Kind::scored, {{std::abs(std::abs(x - 0.5) - 0.25)}}});
   for (int offset = -4; offset <= 4; ++offset)
     input.history.push_back({{crowded + (0.02 * offset)}, Observation::Kind::pending});
   CHECK(std::abs(suggest(method, input)[0] - crowded) > 0.1);
@@ -139,13 +141,15 @@ TEST_CASE("importance finds the parameters that matter, also when they only act 
   CHECK(shares_for([](const Point&) { return 1; }).empty());
 }
 
+Pruner::Report reported(int64_t number, int64_t first_judged, double loss) { return {number, first_judged, {{loss}}}; }
+
 TEST_CASE("the median rule waits for its rivals, and never counts a NaN") {
   Pruner pruner(MedianRule{.startup_trials = 3});
-  for (const double loss : {1.0, 2.0, std::nan(""), std::nan(""), 9.0}) CHECK(!pruner.report(1, {2, 2, loss}));
-  CHECK(!pruner.report(1, {2, 2, 2}));
-  CHECK(pruner.report(1, {2, 2, 2.1}));
-  CHECK(pruner.report(1, {2, 2, std::nan("")}));
-  CHECK(!pruner.report(1, {3, 2, 9}));
+  for (const double loss : {1.0, 2.0, std::nan(""), std::nan(""), 9.0}) CHECK(!pruner.report(1, reported(2, 2, loss)));
+  CHECK(!pruner.report(1, reported(2, 2, 2)));
+  CHECK(pruner.report(1, reported(2, 2, 2.1)));
+  CHECK(pruner.report(1, reported(2, 2, std::nan(""))));
+  CHECK(!pruner.report(1, reported(3, 2, 9)));
 }
 
 TEST_CASE("ASHA passes a third at each rung, and Hyperband's later brackets start later") {
@@ -156,7 +160,7 @@ TEST_CASE("ASHA passes a third at each rung, and Hyperband's later brackets star
     for (int64_t point = 1; point <= 2700; ++point) {
       const double loss = uniform(random);
       int64_t epoch = 1;
-      while (epoch < 27 && !pruner.report(point, {epoch, 1, loss})) ++epoch;
+      while (epoch < 27 && !pruner.report(point, reported(epoch, 1, loss))) ++epoch;
       ++counts[epoch];
     }
     return counts;
@@ -168,6 +172,79 @@ TEST_CASE("ASHA passes a third at each rung, and Hyperband's later brackets star
   auto hyperband = count_last_epochs(3);
   CHECK(hyperband[1] < 1100);
   CHECK(hyperband[27] > 2 * plain[27]);
+}
+
+TEST_CASE("a point gains nothing by having trained for longer, and its later score overrules its early one") {
+  const auto curve = [](const std::vector<double>& losses, bool is_final) {
+    Observation one{{}, Observation::Kind::scored, {{losses.back()}}, {}, is_final};
+    for (const double loss : losses) one.rungs.push_back({{loss}});
+    return one;
+  };
+  History history{curve({5, 3, 2}, true), curve({9, 2, 1}, true), curve({4}, false), curve({7, 6}, false)};
+  level_losses(history);
+  std::vector<double> losses;
+  for (const Observation& one : history) losses.push_back(one.loss());
+  CHECK(losses == std::vector<double>{7, 5, 4, 9});
+}
+
+TEST_CASE("samplers spread along a Pareto front, and keep within a constraint") {
+  const Method method = GENERATE(Method::tpe, Method::gp, Method::automatic);
+  const Space space = square();
+  std::set<Point> tried;
+  SamplerInput input{space, static_cast<uint64_t>(GENERATE(1, 2)), 0, {}, {}, tried};
+  std::set<int> covered;
+  int violations = 0;
+  for (; input.number < 60; ++input.number) {
+    const Point point = *tried.insert(suggest(method, input)).first;
+    // The front is where y is 0.6, and x is at most 0.5.
+    const double waste = 4 * std::pow(point[1] - 0.6, 2);
+    input.history.push_back(
+        {point, Observation::Kind::scored, {{1 - point[0] + waste, point[0] + waste}, {point[0] - 0.5}}});
+    if (waste < 0.03 && point[0] <= 0.5) covered.insert(static_cast<int>(point[0] * 10));
+    violations += input.number >= 20 && point[0] > 0.55 ? 1 : 0;
+  }
+  CHECK(covered.size() >= (method == Method::tpe ? 3 : 5));
+  // Chance would give 18.
+  CHECK(violations < 8);
+}
+
+TEST_CASE("an earlier sweep that misleads is soon passed over") {
+  const Space space = square();
+  const bool misleads = GENERATE(false, true);
+  const uint64_t seed = GENERATE(1, 2, 3);
+  History earlier = optimise(Method::sobol, space, 9, 32,
+                             [&](const Point& point) { return misleads ? -bowl(point) : 7 * bowl(point); });
+  std::ranges::sort(earlier, {}, &Observation::loss);
+  std::set<Point> tried;
+  SamplerInput input{space, seed, 0, {}, {}, tried, {}, {earlier}};
+  for (; input.number < (misleads ? 20 : 6); ++input.number) {
+    const Point point = *tried.insert(suggest(Method::automatic, input)).first;
+    input.history.push_back({point, Observation::Kind::scored, {{bowl(point)}}});
+  }
+  CHECK(lowest(input.history) < 5e-3);
+}
+
+TEST_CASE("a point that waits is promoted once enough worse ones have come, or the one ahead of it has failed") {
+  Promoter promoter;
+  Outlook outlook{.length = 50};
+  const auto add = [&](double loss) {
+    promoter.enter(++outlook.points, {{loss}}, loss);
+    promoter.set_waiting(outlook.points, promoter.judge(outlook.points, true, outlook).has_value());
+  };
+  for (const double loss : {2.0, 1.0, 3.0}) add(loss);
+  CHECK(!promoter.next(outlook));
+  add(std::nan(""));
+  CHECK(promoter.next(outlook) == 2);
+  promoter.set_waiting(2, false);
+  CHECK(!promoter.next(outlook));
+  promoter.withdraw(2);
+  CHECK(promoter.next(outlook) == 1);
+}
+
+TEST_CASE("only a steady fall is projected") {
+  CHECK(projected_loss({9, 8, 7, 6}, 50) == 2);
+  CHECK(projected_loss({9, 8, 7, 6}, 5) == 5);
+  CHECK(projected_loss({9, 9, 9, 6}, 50) == 6);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "api/request.hpp"
 #include "os/files.hpp"
 #include "run/folder.hpp"
+#include "study/budget.hpp"
 #include "study/leaderboard.hpp"
 
 namespace engine {
@@ -21,8 +22,11 @@ json::value python_in(const fs::path& file) {
 }
 
 Task<json::value> show_sweep(Request& request, SweepPtr sweep, std::optional<size_t> most) {
+  json::value noise = co_await request.backend.sweeps.noise_in(sweep);
   const auto config = sweep->config;
   json::object shown = control::to_public(sweep->record);
+  shown["noise"] = std::move(noise);
+  shown["epochs_spent"] = epochs_spent(sweep->record, sweep->study);
   for (auto& [key, value] : public_results(*config, sweep->study, most.value_or(SIZE_MAX))) shown[key] = value;
   Study::Comparison comparison = sweep->study.compare();
   shown["importance_reports"] = encode(comparison.reports);

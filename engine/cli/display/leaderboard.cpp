@@ -2,10 +2,18 @@
 
 #include "cli/verb.hpp"
 #include "client/describe.hpp"
+#include "run/units.hpp"
 #include "text/format.hpp"
 
 namespace engine::cli {
 namespace {
+
+std::string figure_cell(std::string_view name, const json::value& value) {
+  if (!value.is_number()) return "";
+  return name == "peak_memory" ? human(Bytes(static_cast<uint64_t>(number_of(value))))
+         : name == "seconds"   ? human(Seconds(number_of(value)))
+                               : metric_text(value);
+}
 
 void print_importance(const json::value& sweep) {
   const json::object& shares = member(sweep, "importance").as_object();
@@ -29,6 +37,37 @@ std::string score_text(const json::value& point) {
   return member(point, "runs").as_array().size() > 1 ? fmt("{} ± {}", mean, metric_text(member(point, "std"))) : mean;
 }
 
+void print_points(const json::value& sweep, const json::value& points) {
+  const json::array& objectives = member(sweep, "objectives").as_array();
+  Row headings{"#"};
+  for (const auto& objective : objectives) headings.push_back(goal_text(objective));
+  for (const auto& figure : member(points.at(0), "constrained").as_object()) headings.emplace_back(figure.key());
+  headings.insert(headings.end(), {"STATE", "EPOCHS", "RUNS", "PARAMS"});
+  std::vector<Row> rows;
+  for (const auto& point : points.as_array()) {
+    const bool is_ranked = member(point, "mean").is_number() && text_at(point, "state") != "violated";
+    Row row{is_ranked ? std::to_string(rows.size() + 1) : "", score_text(point)};
+    for (size_t index = 1; index < objectives.size(); ++index)
+      row.push_back(figure_cell(text_at(objectives[index], "monitor"), point.at("scores").at(index)));
+    for (const auto& [name, value] : member(point, "constrained").as_object()) row.push_back(figure_cell(name, value));
+    row.insert(row.end(), {text_at(point, "state"), std::to_string(integer_at(point, "epochs")),
+                           cut_to_width(joined(member(point, "runs")), 30), params_text(member(point, "params"))});
+    rows.push_back(std::move(row));
+  }
+  print_table(headings, rows);
+}
+
+void print_noise(const json::value& sweep) {
+  const json::value& noise = member(sweep, "noise");
+  if (member(noise, "within") != json::value(true)) return;
+  const bool has_repeats = text_at(noise, "from") == "repeats";
+  print_line(
+      fmt("\nThe winner is within the noise of the runner-up, run{} {}: it leads by {:.2g}, and {} can make {:.2g}. {}",
+          has_repeats ? "s" : "", joined(noise.at("runner_up").at("runs")), number_of(noise.at("gap")),
+          has_repeats ? "the choice of seeds" : "the jitter between epochs", number_of(noise.at("margin")),
+          has_repeats ? "More repeats may tell them apart." : "A sweep of the two with repeats may tell them apart."));
+}
+
 void print_sweep(const json::value& sweep) {
   std::vector<std::string> counts;
   int64_t points = 0;
@@ -36,19 +75,26 @@ void print_sweep(const json::value& sweep) {
     counts.push_back(fmt("{} {}", count.as_int64(), std::string_view(standing)));
     points += count.as_int64();
   }
-  print_line(fmt("{}\n{}, by {}{}{}.\n", run_sentence(sweep), trials_text(sweep),
+  const int64_t budget = integer_at(member(sweep, "settings"), "epochs");
+  print_line(fmt("{}\n{}{}, by {}{}{}.", run_sentence(sweep), trials_text(sweep),
+                 budget > 0 ? fmt(" in {} of {} epochs", integer_at(sweep, "epochs_spent"), budget) : "",
                  text_at(member(sweep, "settings"), "method"), counts.empty() ? "" : ": ", join(counts, ", ")));
-
-  std::vector<Row> rows;
-  for (const auto& point : member(sweep, "leaderboard").as_array()) {
-    const bool is_scored = member(point, "mean").is_number();
-    rows.push_back({is_scored ? std::to_string(rows.size() + 1) : "", score_text(point), text_at(point, "state"),
-                    std::to_string(integer_at(point, "epochs")), cut_to_width(joined(member(point, "runs")), 30),
-                    params_text(member(point, "params"))});
+  if (const json::value& limits = member(sweep, "constraints"); !limits.as_array().empty())
+    print_line(fmt("Constraints: {}.", printable(joined(limits))));
+  if (const auto* front = member(sweep, "front").if_array(); front != nullptr && !front->empty()) {
+    print_line("\nThe Pareto front:");
+    print_points(sweep, *front);
+    print_line("\nAll, by the first objective:");
+  } else {
+    print_line("");
   }
-  if (!rows.empty()) print_table({"#", goal_text(sweep), "STATE", "EPOCHS", "RUNS", "PARAMS"}, rows);
-  if (points > std::ssize(rows))
-    print_line(fmt("and {} more: `engine show {} --all` lists them.", points - std::ssize(rows), text_at(sweep, "id")));
+
+  const json::array& leaderboard = member(sweep, "leaderboard").as_array();
+  if (!leaderboard.empty()) print_points(sweep, leaderboard);
+  if (points > std::ssize(leaderboard))
+    print_line(
+        fmt("and {} more: `engine show {} --all` lists them.", points - std::ssize(leaderboard), text_at(sweep, "id")));
+  print_noise(sweep);
   print_importance(sweep);
 }
 

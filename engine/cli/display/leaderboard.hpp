@@ -10,4 +10,9 @@ std::string score_text(const json::value& point);
 /// A sweep as `show` gives it: how it stands, its best points, and which parameters mattered.
 void print_sweep(const json::value& sweep);
 
+/// A table of some of its points, of which there must be one.
+void print_points(const json::value& sweep, const json::value& points);
+/// Says so if the winner is within the noise of the runner-up.
+void print_noise(const json::value& sweep);
+
 }  // namespace engine::cli

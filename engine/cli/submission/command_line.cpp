@@ -97,7 +97,14 @@ void apply_shorthands(Document& document, const Arguments& arguments) {
     const std::string typed = arguments.one(option);
     if (key.starts_with("sweep.") && !is_sweep)
       throw UsageError(fmt("{} is for a sweep. Say what to vary, as in --sweep lr=1e-4:1e-1:log.", option));
-    document.assign(key, is_text ? json::value(typed) : value_of(typed), origin_of(option, typed));
+    const bool is_list = (key == "sweep.monitor" || key == "sweep.mode") && typed.find(',') != std::string::npos;
+    json::array items;
+    for (const std::string& item : split(typed, ',')) items.emplace_back(trim(item));
+    document.assign(key,
+                    is_list   ? json::value(items)
+                    : is_text ? json::value(typed)
+                              : value_of(typed),
+                    origin_of(option, typed));
   };
   assign("--name", "name", true);
   assign("--trials", "sweep.trials", false);
@@ -115,9 +122,10 @@ void choose_method(Document& document, const Arguments& arguments) {
     points *= values.is_array() ? static_cast<double>(values.get_array().size()) : HUGE_VAL;
   const json::value& trials = member(sweep, "trials");
   if (trials.is_number() ? number_of(trials) >= points : points < HUGE_VAL) return;
-  if (trials.is_null() && member(sweep, "time").is_null() && member(sweep, "target").is_null())
+  const auto is_given = [&](const char* key) { return !member(sweep, key).is_null(); };
+  if (std::ranges::none_of(std::array{"trials", "epochs", "time", "target"}, is_given))
     throw UsageError("--sweep has a range, so say how many points to try, as in --trials 30.");
-  document.assign("sweep.method", "tpe", origin_of("--sweep", arguments.one("--sweep")));
+  document.assign("sweep.method", "auto", origin_of("--sweep", arguments.one("--sweep")));
 }
 
 }  // namespace engine::cli

@@ -38,7 +38,7 @@ std::vector<Option> experiment_options() {
           {"--trials", "How many points a sweep tries", Option::one, "N"},
           {"--monitor", "The metric that picks the best epoch, and ranks a sweep's trials", Option::one, "METRIC"},
           {"--mode", "Whether it should fall or rise: min or max", Option::one, "MODE"},
-          {"--pruner", "End a sweep's poor trials early: asha or median", Option::one, "PRUNER"},
+          {"--pruner", "End a sweep's poor trials early: auto, asha or median", Option::one, "PRUNER"},
           {"--set", "Change a key in every file, as in --set optimizer.learning_rate=1e-4", Option::many, "KEY=VALUE"},
           {"--device", "cpu, cuda, cuda:2, or a list such as cuda:2,cuda:3 to choose from", Option::one, "DEVICE"}};
 }

@@ -32,12 +32,20 @@ int best(const Arguments& arguments) {
     print_json(winner);
     return success;
   }
+  if (winner.as_object().contains("front")) {
+    print_line(fmt("{}: the Pareto front. No trial is better than one of these in every objective.\n",
+                   text_at(winner, "sweep")));
+    print_points(winner, winner.at("front"));
+    print_line(fmt("\nTo run the first again: engine run {}", shell_quoted(text_at(winner, "file"))));
+    return success;
+  }
   const bool is_one = winner.at("runs").as_array().size() == 1;
   print_line(fmt("{}: {} {}, in run{} {} at epoch{} {}.\n", text_at(winner, "sweep"), goal_text(winner),
                  score_text(winner), is_one ? "" : "s", joined(winner.at("runs")), is_one ? "" : "s",
                  joined(winner.at("best_epochs"))));
   for (const auto& [key, value] : winner.at("params").as_object())
     print_line(fmt("  {} = {}", std::string_view(key), inline_toml(value)));
+  print_noise(winner);
   print_line(fmt("\nTo run it again: engine run {}", shell_quoted(text_at(winner, "file"))));
   return success;
 }
@@ -46,7 +54,7 @@ int best(const Arguments& arguments) {
 
 Verb best_verb() {
   return {"best",
-          "Give a sweep's winner, and an experiment file that runs it again",
+          "Give a sweep's winner or Pareto front, and an experiment file that runs it again",
           {{"SWEEP", "A sweep's id such as s3, or its name", Option::one, "", true},
            {"--out", "Write that file here, with the sweep's repeats", Option::one, "FILE"}},
           best};

@@ -20,7 +20,7 @@ int check(const Arguments& arguments) {
   std::vector<Row> rows;
   for (const auto& file : files.as_array()) {
     const auto runs = static_cast<size_t>(integer_at(file, "runs"));
-    const std::string sweep = runs > 0 ? "a sweep of " + count_of(runs, "run") : "a sweep, until its time or target";
+    const std::string sweep = runs > 0 ? "a sweep of " + count_of(runs, "run") : "a sweep, until its budget is spent";
     const std::string memory = bytes_text(member(file, "memory"));
     rows.push_back({text_at(file, "file"), text_at(file, "name"), text_at(file, "kind") == "sweep" ? sweep : "1 run",
                     joined(member(file, "devices")), memory.empty() ? "to be measured" : memory, goal_text(file)});

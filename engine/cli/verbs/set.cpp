@@ -29,7 +29,7 @@ int set(const Arguments& arguments) {
 
 Verb set_verb() {
   return {"set",
-          "Change a live hyperparameter of a run, or a sweep's budgets, monitor or mode",
+          "Change a live hyperparameter of a run, or a sweep's budgets, ranges, monitor or constraints",
           {one_run(), {"SETTING", "Such as optimizer.learning_rate=1e-4", Option::many, "KEY=VALUE", true}},
           set};
 }

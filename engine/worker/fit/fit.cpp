@@ -287,6 +287,8 @@ void Fit::record_report(int64_t epoch, int64_t step) {
     checkpointer_.keep_as_best();
     return true;
   });
+  // A verdict turns on its length, its time and whether it can resume, and must not on when those were last told.
+  if (job_.is_judged) send_progress();
 }
 
 void Fit::fail_if_diverged(const StopRequest& ending) {

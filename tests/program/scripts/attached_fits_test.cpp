@@ -76,6 +76,21 @@ TEST_CASE("frameworks: one command sweeps an unedited script with pruning, and n
   CHECK(project.show("2")["settings"]["lr"] == 0.01);
 }
 
+TEST_CASE("frameworks: a script that the auto pruner sets aside and resumes ends as it does by hand") {
+  const auto [script, monitor, name] = each_framework();
+  CAPTURE(script);
+  const Project project;
+  Process by_hand = project.by_hand(script + " --epochs 4 --lr 0.01");
+  const Json runs = project.run_command(
+      {"--sweep", "lr=0.01,1e-7", "--monitor", monitor, "--pruner", "auto", "--set", "sweep.max_parallel=1"},
+      script + " --epochs 4");
+  CHECK(runs.pluck("state") == R"(["completed","pruned"])");
+  CHECK(runs.at(0)["attempts"] == 2);
+  CHECK(runs.pluck("step") == "[80,20]");
+  CHECK(project.show("s1")["epochs_spent"] == 5);
+  CHECK(results_in(project.file_of("1", "output.log")) == results_in(by_hand.wait().out));
+}
+
 TEST_CASE("frameworks: the experiment's early stopping ends each fold, with its best weights, and the script goes on") {
   const auto [script, monitor, name] = each_framework();
   CAPTURE(script);

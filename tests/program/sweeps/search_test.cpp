@@ -51,8 +51,8 @@ TEST_CASE("a sweep covers ranges, tables, callbacks' options and parameters unde
 
 TEST_CASE("a wrong space is refused with its line and the remedy") {
   const auto [settings, values, complaint] = GENERATE(table<const char*, const char*, const char*>({
-      {"", "{ min = 0.1, max = 1 }", "Add a step"},
-      {"", "{ min = 1, max = 4 }", "Add a step"},
+      {"method = 'grid'", "{ min = 0.1, max = 1 }", "Add a step"},
+      {"", "{ min = 1, max = 4 }", "say when to end"},
       {"method = 'tpe'", "{ min = 0.1, max = 1 }", "say when to end"},
       {"method = 'bayes'", "[1]", "tpe"},
       {"", "{ min = 0, max = 1, log = true }", "above 0"},
@@ -66,6 +66,17 @@ TEST_CASE("a wrong space is refused with its line and the remedy") {
       {"repeats = 2", "[1]\nseed = [1, 2]", "varies the seed"},
       {"pruner = { type = 'hyperband' }", "[1]", "asha"},
       {"cases = [{ seed = 1 }]", "[1]", "needs a name"},
+      {"constraints = ['peak_memory < 8']", "[1]", "such as 8GiB"},
+      {"constraints = 'latency = 5'", "[1]", "one of <, <=, > and >="},
+      {"constraints = ['latency < 5ms']", "[1]", "a plain number"},
+      {"constraints = ['1 < latency < 5']", "[1]", "one of <, <=, > and >="},
+      {"learn_from = ['s9']", "[1]", "no run or sweep 's9'"},
+      {"method = 'tpe'\nlearn_from = 's1'", "[1]", "needs sweep.method"},
+      {"start_from = [{ optimizer.learning_rat = 1 }]", "[1]", "optimizer.learning_rate"},
+      {"start_from = [{ optimizer.learning_rate = 2 }]", "[1]", "Add it there"},
+      {"trials = 3\nstart_from = [{ optimizer.learning_rate = -2 }]", "{ min = 0.1, max = 1 }", "found -2"},
+      {"start_from = [{ optimizer.learning_rate = 1, seed = 2 }]",
+       "{ values = [1], when = { seed = 1 } }\nseed = [1, 2]", "does not hold"},
   }));
   const Sandbox box;
   const Outcome outcome = box.engine({"run", box.write("a.toml", rates(settings, values))});
@@ -77,7 +88,7 @@ TEST_CASE("a wrong space is refused with its line and the remedy") {
 
 TEST_CASE("twelve points and a budget of twenty give twelve trials") {
   Sandbox box;
-  const std::string method = GENERATE("grid", "random", "sobol", "tpe", "gp");
+  const std::string method = GENERATE("grid", "random", "sobol", "tpe", "gp", "auto");
   box.run(rates(fmt("method = '{}'\ntrials = 20", method), "[0.1, 0.2, 0.3]") + "seed = { min = 1, max = 4 }");
   const Json sweep = box.show("s1");
   CHECK(sweep["runs"].size() == 12);
@@ -90,7 +101,7 @@ TEST_CASE("twelve points and a budget of twenty give twelve trials") {
 
 TEST_CASE("a sweep given more trials by another supervisor chooses what it would have in one go") {
   Sandbox box;
-  const std::string method = GENERATE("random", "tpe", "gp");
+  const std::string method = GENERATE("random", "tpe", "gp", "auto");
   const std::string sweep =
       rates(fmt("method = '{}'\nmax_parallel = 1\ntrials = 16", method)) + "seed = { min = 0, max = 99 }";
   box.run(sweep);

@@ -149,6 +149,10 @@ TEST_CASE("in a browser, runs are filtered, compared and looked into, and their 
     box.run("name = 'search'\n" + replay("val_loss = [1.0]", 1) +
             "[sweep.parameters]\n'model.metrics.val_loss' = [[0.7], [0.4], [0.6]]\n'optimizer.learning_rate' = [0.1, "
             "0.2]\n");
+    box.run("name = 'trade'\n" + replay("", 1) +
+            "[sweep]\nmonitor = ['val_loss', 'latency']\nparameters.'model.metrics' = [{ val_loss = [0.5], latency = "
+            "[1] }, "
+            "{ val_loss = [0.2], latency = [9] }, { val_loss = [0.6], latency = [4] }]");
   });
 }
 

@@ -83,6 +83,8 @@ export interface Point {
   params: Table;
   mean: number | null;
   std: number;
+  scores: (number | null)[];
+  constrained: Record<string, number | null>;
   runs: number[];
   epochs: number;
 }
@@ -94,6 +96,11 @@ export interface ShownSweep extends Sweep {
   leaderboard: Point[];
   improvements: { point: number; mean: number }[];
   importance: Record<string, number>;
+  objectives: { monitor: string; mode: "min" | "max" }[];
+  constraints: string[];
+  front?: Point[];
+  epochs_spent: number;
+  noise: { runner_up: Point; gap: number; margin: number; from: "repeats" | "curves"; within: boolean } | null;
 }
 
 export interface Holder {

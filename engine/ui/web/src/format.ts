@@ -43,6 +43,12 @@ export function durationText(seconds: number): string {
     : `${Math.floor(whole / 3600)}h ${padded(whole / 60)}m`;
 }
 
+/** Of a sweep's objective or constraint. */
+export function figureText(name: string, value: number | null | undefined): string {
+  if (value === null || value === undefined) return "";
+  return name === "peak_memory" ? bytesText(value) : name === "seconds" ? durationText(value) : metricText(value);
+}
+
 export function timeText(unixTime: number): string {
   return new Date(unixTime * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
 }

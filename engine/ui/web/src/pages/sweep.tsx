@@ -1,25 +1,22 @@
 import { useState } from "preact/hooks";
-import { own, type Point, type ShownSweep } from "../api.ts";
+import type { Point, ShownSweep } from "../api.ts";
 import { Chart } from "../charts/chart.tsx";
 import { CurvesCard } from "../charts/curves.tsx";
+import { FrontChart } from "../charts/front.tsx";
 import { ParallelCoordinates } from "../charts/parallel.tsx";
 import type { Series } from "../charts/plot.ts";
 import { distinctColors, usualColor } from "../colors.ts";
-import { countText, durationText, metricText, shortKey, valueText } from "../format.ts";
+import { countText, durationText, metricText, shortKey, shortNumber, valueText } from "../format.ts";
 import { useAnswer, useTitle } from "../hooks.ts";
 import { fresh, news } from "../live.ts";
 import { Actions } from "../parts/actions.tsx";
 import { Badge, Card, Figure, Meter, Pager, Problem, Prose, pageOffset } from "../parts/basics.tsx";
-import { moveBetweenRows } from "../parts/run-table.tsx";
+import { PointTable } from "../parts/point-table.tsx";
 import { trialsText } from "./sweeps.tsx";
 
 const mostPoints = 1000;
 const pageSize = 10;
 const leadersPlotted = 5;
-
-function scoreText({ mean, std, runs }: Point): string {
-  return mean === null ? "" : `${metricText(mean)}${runs.length > 1 ? ` ± ${metricText(std)}` : ""}`;
-}
 
 function BestSoFar({ sweep }: { sweep: ShownSweep }) {
   const dots = (label: string, color: string, isOne: (point: Point) => boolean): Series => {
@@ -72,91 +69,39 @@ function Importance({ shares }: { shares: Record<string, number> }) {
   );
 }
 
-function Leaderboard({
-  sweep,
-  focus,
-  onFocus,
-}: {
-  sweep: ShownSweep;
-  focus?: Point;
-  onFocus: (point?: Point) => void;
-}) {
-  const keys = [...new Set(sweep.leaderboard.flatMap(({ params }) => Object.keys(params)))];
-  const offset = pageOffset(pageSize);
-  const tools = <a href={`#/runs?q=${sweep.id}`}>All its runs</a>;
-  return (
-    <Card title="Leaderboard" tools={tools}>
-      <div class="scroller">
-        <table aria-label="Leaderboard" onKeyDown={moveBetweenRows} onPointerLeave={() => onFocus()}>
-          <thead>
-            <tr>
-              <th class="number">#</th>
-              <th>{sweep.monitor}</th>
-              <th>State</th>
-              <th>Epochs</th>
-              {keys.map((key) => (
-                <th key={key} title={key}>
-                  {shortKey(key, keys)}
-                </th>
-              ))}
-              <th>Runs</th>
-            </tr>
-          </thead>
-          <tbody>
-            {sweep.leaderboard.slice(offset, offset + pageSize).map((point, index) => (
-              <tr
-                key={point.point}
-                class={focus?.point === point.point ? "focus" : undefined}
-                onPointerEnter={() => onFocus(point)}
-                onFocusIn={() => onFocus(point)}
-              >
-                <td class="number faint">{point.mean !== null && offset + index + 1}</td>
-                <td>
-                  <strong>{scoreText(point)}</strong>
-                </td>
-                <td>
-                  <Badge state={point.state} />
-                </td>
-                <td>{point.epochs}</td>
-                {keys.map((key) => (
-                  <td key={key} class="value">
-                    {valueText(own(point.params, key))}
-                  </td>
-                ))}
-                <td class="links">
-                  {point.runs.map((run) => (
-                    <a key={run} href={`#/runs/${run}`}>
-                      {run}
-                    </a>
-                  ))}
-                </td>
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      </div>
-      <Pager total={sweep.leaderboard.length} size={pageSize} />
-    </Card>
-  );
-}
-
 function Results({ sweep }: { sweep: ShownSweep }) {
   const [focus, setFocus] = useState<Point | undefined>(undefined);
   const ids = sweep.leaderboard.slice(0, leadersPlotted).flatMap(({ runs }) => runs.slice(0, 1));
   const leaders = useAnswer("find", { ids }, news.moves).data?.runs ?? [];
   const drawn = sweep.trials.made > mostPoints && <span class="faint">the best {countText(mostPoints)} points</span>;
+  const offset = pageOffset(pageSize);
+  const linked = { sweep, focus, onFocus: setFocus };
   return (
     <>
+      {sweep.front?.length ? (
+        <Card title="Pareto front" tools={<span class="faint">no trial beats one of these in every objective</span>}>
+          <FrontChart front={sweep.front} {...linked} />
+          <PointTable label="Pareto front" points={sweep.front} {...linked} />
+        </Card>
+      ) : null}
       <div class="halves wide-first">
         <BestSoFar sweep={sweep} />
         <Importance shares={sweep.importance} />
       </div>
       {sweep.leaderboard.some(({ mean }) => mean !== null) && (
         <Card title="Parameters" tools={drawn}>
-          <ParallelCoordinates sweep={sweep} focus={focus} onFocus={setFocus} />
+          <ParallelCoordinates {...linked} />
         </Card>
       )}
-      <Leaderboard sweep={sweep} focus={focus} onFocus={setFocus} />
+      <Card title="Leaderboard" tools={<a href={`#/runs?q=${sweep.id}`}>All its runs</a>}>
+        <PointTable
+          label="Leaderboard"
+          points={sweep.leaderboard.slice(offset, offset + pageSize)}
+          offset={offset}
+          {...linked}
+        />
+        <Pager total={sweep.leaderboard.length} size={pageSize} />
+      </Card>
       <CurvesCard title="Leaders" runs={leaders.map(fresh)} colors={distinctColors(ids)} most={3} />
     </>
   );
@@ -177,12 +122,22 @@ export function SweepPage({ id }: { id: string }) {
         <Badge state={sweep.state} />
         <p class="faint">
           <span>by {valueText(sweep.settings.method)}</span>
+          {sweep.constraints.map((text) => (
+            <span key={text}>{text}</span>
+          ))}
         </p>
         <Actions of={sweep} />
       </div>
       {sweep.message && (
         <p class="note" data-tone={sweep.state}>
           <Prose text={sweep.message} />
+        </p>
+      )}
+      {sweep.noise?.within && (
+        <p class="note" data-tone="warning">
+          The winner is within the noise of the runner-up: it leads by {shortNumber(sweep.noise.gap, 2)}, and{" "}
+          {sweep.noise.from === "repeats" ? "the choice of seeds" : "the jitter between epochs"} can make{" "}
+          {shortNumber(sweep.noise.margin, 2)}.
         </p>
       )}
       <Card>
@@ -199,6 +154,9 @@ export function SweepPage({ id }: { id: string }) {
           {Object.entries(sweep.points).map(([state, count]) => (
             <Figure key={state} label={state.charAt(0).toUpperCase() + state.slice(1)} value={countText(count)} />
           ))}
+          {typeof sweep.settings.epochs === "number" && (
+            <Figure label="Epochs" value={`${countText(sweep.epochs_spent)} of ${countText(sweep.settings.epochs)}`} />
+          )}
           <Figure label="Time" value={durationText(sweep.seconds)} />
         </dl>
       </Card>
