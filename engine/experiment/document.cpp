@@ -105,7 +105,11 @@ const json::value& value_at(const json::object& tree, const std::string& path) {
   const auto parts = split(path, '.');
   const json::value* value = &member(tree, parts.front());
   for (size_t depth = 1; depth < parts.size(); ++depth) {
-    const auto index = parse_index(parts[depth]);
+    auto index = parse_index(parts[depth]);
+    if (const auto* array = value->if_array()) {
+      const auto named = std::ranges::find(*array, parts[depth], element_name);
+      if (named != array->end()) index = static_cast<size_t>(named - array->begin());
+    }
     const bool in_array = value->is_array() && index && *index < value->get_array().size();
     const std::string key = value->is_object() ? take_key(value->get_object(), parts, depth) : "";
     value = in_array ? &value->get_array()[*index] : &member(*value, key);

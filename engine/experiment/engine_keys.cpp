@@ -46,6 +46,10 @@ Key fit_key() {
                    "Steps between the rows of metrics by step; by default ever more, from 1 to 500", "", positive}),
           mode_key(),
           neutral({"monitor", string, "The metric that picks the best epoch"}),
+          neutral({.name = "also_monitor",
+                   .type = array,
+                   .help = "More metrics to find in a script's output",
+                   .children = {{.type = string}}}),
       }};
 }
 

@@ -155,11 +155,15 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
   std::vector<RunPtr> runs = targets.runs;
   std::map<SweepPtr, std::shared_ptr<const SweepConfig>> configs;
   std::map<SweepPtr, std::string> finished_before;
+  std::vector<RunPtr> waiting;  // which their sweeps resume in their turn
   for (const SweepPtr& sweep : targets.sweeps) {
     const control::Caller its_caller = environments.caller_for(sweep->spec.submitter);
     const SweepAmendment amendment = co_await settings_.amend(sweep, assignments, its_caller);
     co_await settings_.describe_plugins(sweep, its_caller.environment);
     if (amendment.changes_ranking) {
+      // Beforehand too, so that a refusal changes nothing. A target means something only afterwards.
+      if (amendment.changes_budget && sweep->record.state == State::completed && !amendment.config->settings().target)
+        refuse_if_spent(*sweep, amendment.config, !sweep->record.suspended.empty());
       co_await sweeps_.rerank(sweep, amendment.config);
       if (!amendment.changes_budget && sweep->record.state == State::completed) continue;
     }
@@ -176,6 +180,12 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
     if (is_refrozen(sweep->spec.submitter))
       co_await refreezing.prepare(sweep, environments.caller_for(sweep->spec.submitter).environment);
     runs.insert(runs.end(), trials.begin(), trials.end());
+    const bool has_new_inputs = is_refrozen(sweep->spec.submitter) || sweep->record.reason == Reason::input_changed;
+    for (const RunId id : has_new_inputs ? sweep->study.all_waiting() : std::vector<RunId>()) {
+      const RunPtr run = co_await runs_.load(id);
+      if (run && is_refrozen(run->spec.submitter)) co_await refreezing.prepare(run, its_caller.environment);
+      if (run) waiting.push_back(run);
+    }
   }
 
   std::map<RunPtr, Amendment> amendments;
@@ -236,6 +246,12 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
     if (submitter.code && reason == Reason::input_changed) submitter.code->linked_at = now;
   };
   auto together = storage_.one_commit();
+  for (const RunPtr& run : waiting) {
+    const SweepPtr its_sweep = run->record.sweep ? sweeps_.find(*run->record.sweep) : nullptr;
+    if (its_sweep) accept_changes(run->spec.submitter, its_sweep->record.reason);
+    if (is_refrozen(run->spec.submitter)) runs_.note(*run, "refrozen", refreezing.apply(*run));
+    runs_.save_spec(*run);
+  }
   for (const auto& [run, transition] : moves) {
     const SweepPtr its_sweep = run->record.sweep ? sweeps_.find(*run->record.sweep) : nullptr;
     accept_changes(run->spec.submitter, configs.contains(its_sweep) ? its_sweep->record.reason : run->record.reason);

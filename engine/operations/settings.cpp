@@ -110,7 +110,8 @@ Task<> Settings::set_sweep(SweepPtr sweep, std::vector<std::string> assignments,
   std::shared_ptr<const SweepConfig> before;
   SweepAmendment amendment;
   // Another command may change it while this one waits.
-  while (std::exchange(before, sweep->config) != sweep->config) {
+  while (before != sweep->config) {
+    before = sweep->config;
     amendment = co_await amend(sweep, assignments, caller);
     while (amendment.changes_space && sweep->making_a_trial) co_await runs_.changed.wait();
   }

@@ -193,8 +193,10 @@ struct TrialRecord {
   std::vector<std::string> unused;  ///< of its swept keys and that seed, those that never reached its script
   bool is_spared = false;           ///< it trains for longer before the "auto" pruner judges it
   bool is_set_aside = false;  ///< that pruner has stopped it, and may resume it. This holds until it has started again
+  bool is_cut_short = false;  ///< it was told to finish, as its sweep was ending
+  int reopenings = 0;         ///< times that it has gone on after that
 };
-BOOST_DESCRIBE_STRUCT(TrialRecord, (), (point, seed, unused, is_spared, is_set_aside))
+BOOST_DESCRIBE_STRUCT(TrialRecord, (), (point, seed, unused, is_spared, is_set_aside, is_cut_short, reopenings))
 
 /// The `epochs` of a script that decides its own length.
 inline constexpr int64_t unlimited_epochs = 1'000'000;

@@ -120,7 +120,7 @@ wire::Job Attempt::job() const {
   job.run_dir = record.dir;
   job.token = record.token;
   job.attempt = record.attempts;
-  job.extensions = record.extensions;
+  job.extensions = record.extensions + record.trial.reopenings;
   job.live_keys = run_->spec.live_keys;
   job.changes = record.changes;
   for (const auto& param : record.params) job.swept_keys.emplace_back(param.key());

@@ -13,14 +13,15 @@ struct Opening {
 constexpr int redraws = 100;
 
 Opening opening_of(Method method, const SamplerInput& input) {
-  if (!input.earlier.empty()) return {2, 2};
+  if (!input.earlier.empty()) return {input.given + (2 * std::ssize(input.earlier)), 2};
   return method == Method::automatic ? Opening{5, 3} : Opening{10, 5};
 }
 
 /// Every other one is a good point of an earlier sweep. Not its next best, which would be much like its best.
 Point opening_point(const SamplerInput& input, Random& random) {
-  const auto turn = static_cast<size_t>(input.number / 2);
-  if (input.earlier.empty() || input.number % 2 != 0) return sobol_point(input.space, input.seed, input.number);
+  const int64_t own = std::max<int64_t>(input.number - input.given, 0);
+  const auto turn = static_cast<size_t>(own / 2);
+  if (input.earlier.empty() || own % 2 != 0) return sobol_point(input.space, input.seed, input.number);
   const History& earlier = input.earlier[turn % input.earlier.size()];
   return input.space.nearest(earlier[4 * (turn / input.earlier.size()) % earlier.size()].point, random);
 }

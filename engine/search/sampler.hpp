@@ -45,6 +45,7 @@ struct SamplerInput {
   std::vector<Lead> leads;       ///< of a grid
   std::vector<History> earlier;  ///< of other sweeps, each with its best point first
   Purpose purpose = Purpose::full;
+  int64_t given = 0;  ///< of the first points, how many were not for it to choose
 };
 
 /// A point that has not been tried, of which there must be one.

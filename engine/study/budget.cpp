@@ -11,9 +11,15 @@ bool owes_a_repeat(const SweepRecord& sweep, const SweepConfig& config, const St
   return last == study.entries().end() || !last->second.is_hopeless();
 }
 
+bool has_started_from(const SweepRecord& sweep, const json::object& start) {
+  // As text, in which a NaN equals itself.
+  return std::ranges::any_of(sweep.started_from,
+                             [&](const json::object& one) { return dump_json(one) == dump_json(start); });
+}
+
 const json::object* next_start(const SweepRecord& sweep, const SweepConfig& config) {
-  const auto next = std::ranges::find_if(
-      config.starts(), [&](const json::object& start) { return std::ranges::count(sweep.started_from, start) == 0; });
+  const auto next =
+      std::ranges::find_if(config.starts(), [&](const json::object& start) { return !has_started_from(sweep, start); });
   return next == config.starts().end() ? nullptr : &*next;
 }
 

@@ -7,6 +7,7 @@ namespace engine {
 
 /// Whether the last point is still owed a run.
 bool owes_a_repeat(const SweepRecord& sweep, const SweepConfig& config, const Study& study);
+bool has_started_from(const SweepRecord& sweep, const json::object& start);
 /// The first of sweep.start_from that has not been tried, or null.
 const json::object* next_start(const SweepRecord& sweep, const SweepConfig& config);
 /// How many points it will have tried, going by the space and sweep.trials. Nothing if neither sets a limit.

@@ -45,7 +45,7 @@ Constraint read_constraint(const std::string& given, const std::string& path, co
   if (!limit) {
     const char* expected = name == "peak_memory" ? "a size such as 8GiB"
                            : name == "seconds"   ? "a time such as 90 or 10m"
-                                                 : "a plain number, in the unit that the metric is reported in";
+                                                 : "a plain number, since only seconds and peak_memory take a unit";
     throw UsageError(document.complaint(path, fmt("the limit of {} must be {}, and is '{}'.", name, expected, rest)));
   }
   const double sign = text[at] == '<' ? 1 : -1;

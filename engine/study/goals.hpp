@@ -33,6 +33,7 @@ struct Goals {
 
   /// Of the objectives, and then of the constraints.
   std::vector<std::string> names() const;
+  bool has(const std::string& name) const { return std::ranges::count(names(), name) > 0; }
   /// A run's value for each name, or NaN. A metric is taken at the best epoch, so that one model has them all.
   std::vector<double> figures_of(const RunRecord& run) const;
   search::Scores scores(double loss, const std::vector<double>& figures) const;

@@ -78,6 +78,7 @@ std::function<search::Point()> Study::chooser(int64_t number, const search::Poin
     for (const auto& [params, loss] : lesson.points)
       earlier.push_back({config_->point_of(params, {}), loss ? scored : failed, {{loss.value_or(0)}}});
   }
+  input.given = std::ssize(config_->starts());
   if (settings().prunes())
     input.purpose = search::is_spared(number + 1) ? search::Purpose::spared : search::Purpose::screened;
   return [config = config_, input = std::move(input)] { return search::suggest(config->settings().method, input); };

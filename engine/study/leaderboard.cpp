@@ -29,6 +29,8 @@ json::object public_point(const SweepConfig& config, const Study& study, int64_t
           {"params", entry.params},
           {"mean", study.signed_as_metric(entry.mean)},
           {"std", entry.deviation},
+          {"scored", entry.counted.size()},
+          {"cut_short", std::ranges::any_of(entry.trials, [](const auto& one) { return one.second.is_cut_short; })},
           {"scores", std::move(scores)},
           {"constrained", std::move(limited)},
           {"runs", std::move(runs)},

@@ -29,7 +29,7 @@ void Study::tell_promoter(int64_t number) {
   if (!settings().promotes) return;
   const PointResult& entry = entries_.at(number);
   // Or it would keep those that can still win from going on.
-  if (entry.status > TrialStatus::pruned) {
+  if (entry.status > TrialStatus::pruned || !settings().goals.violation(entry.figures, true).empty()) {
     promoter_.withdraw(number);
     return;
   }
@@ -47,12 +47,18 @@ std::optional<search::Verdict> Study::tell_pruner(const RunRecord& run, const Ep
   // Before any training, points differ only by chance.
   if (report.step == 0) return std::nullopt;
   const double best = run.best ? number_of(member(run.best->metrics, monitor_)) : NAN;
-  const search::Scores scores =
-      settings().goals.scores(std::isfinite(best) ? signed_as_metric(best) : NAN, settings().goals.figures_of(run));
+  const int64_t epoch = report.epoch - report.earlier_epochs;
+  std::vector<double> figures = settings().goals.figures_of(run);
+  // By the time that it will have taken, or one that is bound to be too slow would first crowd out the rest.
+  for (size_t index = 0; const std::string& name : settings().goals.names()) {
+    if (name == "seconds" && run.epochs < unlimited_epochs && epoch > 0)
+      figures[index] *= static_cast<double>(run.epochs) / static_cast<double>(epoch);
+    ++index;
+  }
+  const search::Scores scores = settings().goals.scores(std::isfinite(best) ? signed_as_metric(best) : NAN, figures);
   entry.lowest.push_back(scores.losses.front());
   if (std::exchange(entry.fit, report.fit) != report.fit) entry.reports_in_fit = entry.reports_spared = 0;
   const int64_t reports = ++entry.reports_in_fit;
-  const int64_t epoch = report.epoch - report.earlier_epochs;
 
   if (reports == std::ssize(entry.lowest)) {
     const int64_t planned = run.epochs < unlimited_epochs && epoch > 0 ? reports * run.epochs / epoch : 0;
@@ -92,12 +98,11 @@ Study::Verdict Study::judge(const RunRecord& run, const EpochRecord& report, boo
   auto verdict = tell_pruner(run, report);
   const Trial& trial = entry.trials.at(run.id);
   const std::string violation = settings().goals.violation(trial.figures, true);
-  // A repeat that comes later would have nothing to be compared with.
-  const bool may_go_on = settings().promotes && can_wait && settings().repeats == 1 && violation.empty();
+  const bool may_go_on = can_wait && settings().sets_trials_aside() && violation.empty();
   if (!entry.pruned_because.empty()) return {entry.pruned_because, may_go_on};
 
   outlook.length = length().reports;
-  if (settings().promotes && entry.rungs.size() > rungs && entry.status <= TrialStatus::pruned)
+  if (settings().promotes && entry.rungs.size() > rungs && promoter_.rungs_reached(number) > 0)
     verdict = promoter_.judge(number, may_go_on, outlook);
   const bool one_completed = std::ranges::count(entry.trials | std::views::values, State::completed, &Trial::state) > 0;
   const bool may_yet_validate =
@@ -125,6 +130,14 @@ std::optional<RunId> Study::next_to_resume(search::Outlook outlook) const {
   outlook.length = length().reports;
   const auto number = promoter_.next(outlook);
   return number ? waiting_run(entries_.at(*number)) : std::nullopt;
+}
+
+std::vector<RunId> Study::all_waiting() const {
+  std::vector<RunId> ids(cut_short_.begin(), cut_short_.end());
+  for (const auto& [number, entry] : entries_) {
+    if (const auto id = waiting_run(entry)) ids.push_back(*id);
+  }
+  return ids;
 }
 
 std::optional<RunId> Study::waiting_leader() const {

@@ -32,6 +32,8 @@ struct SweepSettings {
   std::optional<int64_t> max_parallel;
 
   bool prunes() const { return pruner || promotes; }
+  /// Whether a pruned trial may be resumed. Its repeats would have to be too, and each start would add to its time.
+  bool sets_trials_aside() const { return promotes && repeats == 1 && !goals.has("seconds"); }
 };
 
 /// The document's [sweep] table with its defaults filled in. Throws a UsageError if a key is wrong.

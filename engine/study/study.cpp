@@ -112,13 +112,17 @@ void Study::note(const RunRecord& run) {
                                              : missing;
     why_unscored_ = fmt("Run {}: {}", label(run.id), why);
   }
-  has_finisher_ = has_finisher_ || run.state == State::completed;
+  has_finisher_ = has_finisher_ || (run.state == State::completed && !run.trial.is_cut_short);
   const auto is_unused = [&](std::string_view key) { return std::ranges::count(run.trial.unused, key) > 0; };
   for (const auto& [key, value] : has_finished ? run.params : json::object()) was_used_[key] |= !is_unused(key);
   if (trial.state == State::completed && run.trial.seed && is_unused("seed"))
     trial.unseeded_result = dump_json(json::array{run.metrics, run.best ? run.best->metrics : json::object()});
   trial.is_waiting = trial.state == State::pruned && !trial.diverged && run.trial.is_set_aside && run.extensions == 0;
   if (run.trial.is_spared) promoter_.spare(run.trial.point);
+  trial.is_cut_short = run.trial.is_cut_short && trial.state == State::completed &&
+                       run.reason == Reason::early_stopping && run.epoch < run.epochs;
+  cut_short_.erase(run.id);
+  if (trial.is_cut_short && run.can_resume && run.extensions == 0) cut_short_.insert(run.id);
   update(run.trial.point, [&](PointResult& entry) {
     if (entry.trials.empty()) {
       entry.params = run.params;
@@ -137,6 +141,7 @@ void Study::recall(const RunRecord& run, const std::vector<EpochRecord>& curve) 
 }
 
 void Study::forget(const RunRecord& run) {
+  cut_short_.erase(run.id);
   update(run.trial.point, [&](PointResult& entry) { entry.trials.erase(run.id); });
 }
 
@@ -173,7 +178,8 @@ std::vector<int64_t> Study::leaders(size_t most) const {
 
 std::optional<int64_t> Study::winner() const {
   if (ranking_.empty() || std::get<TrialStatus>(*ranking_.begin()) > TrialStatus::partial) return std::nullopt;
-  return std::get<int64_t>(*ranking_.begin());
+  // One that ties with it in the first objective may be better in another.
+  return settings().goals.objectives.empty() ? std::get<int64_t>(*ranking_.begin()) : front().front();
 }
 
 std::vector<int64_t> Study::front() const {

@@ -77,6 +77,10 @@ class Study {
   Verdict judge(const RunRecord& run, const EpochRecord& report, bool is_last, bool can_wait, search::Outlook outlook);
   /// A pruned run whose turn has come.
   std::optional<RunId> next_to_resume(search::Outlook outlook) const;
+  /// Runs that the end of a budget has made finish, and that could go on.
+  const std::set<RunId>& cut_short() const { return cut_short_; }
+  /// Those, and all that have been set aside.
+  std::vector<RunId> all_waiting() const;
   /// One that has already done better than the winner, or than none.
   std::optional<RunId> waiting_leader() const;
 
@@ -124,6 +128,7 @@ class Study {
   Length planned_;
   std::map<int64_t, PointResult> entries_;
   std::set<Rank> ranking_;
+  std::set<RunId> cut_short_;
   std::set<search::Point> tried_;
   int64_t tried_inside_ = 0;  ///< the space
 };

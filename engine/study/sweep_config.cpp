@@ -37,6 +37,21 @@ std::vector<Assignment> assignments_at(const std::vector<Axis>& axes, const sear
   return assignments;
 }
 
+void prepare_script(Document& experiment, const Goals& goals) {
+  const Origin origin = experiment.origin_of("");
+  json::array metrics;
+  for (const std::string& name : goals.names()) {
+    if (!is_measured(name)) {
+      if (std::ranges::count(metrics, json::value(name)) == 0) metrics.emplace_back(name);
+    } else if (value_at(experiment.tree, "model.warm").is_null()) {
+      // A fork would seem quicker and smaller than a trial that had to import its libraries.
+      experiment.assign("model.warm", false, origin);
+    }
+  }
+  if (!metrics.empty() && value_at(experiment.tree, "fit.also_monitor").is_null())
+    experiment.assign("fit.also_monitor", metrics, origin);
+}
+
 }  // namespace
 
 SweepConfig::SweepConfig(Document document, NumberKinds kinds)
@@ -146,6 +161,7 @@ Document SweepConfig::experiment_at(const search::Point& point, int64_t repeat,
     const std::string assigned = experiment.assign(key, value, document_.origin_of(path));
     if (paths != nullptr) (*paths)[key] = assigned;
   }
+  if (value_at(experiment.tree, "model.plugin") == "command") prepare_script(experiment, settings_.goals);
   // In case the point has replaced the list.
   add_default_callbacks(experiment);
   // Every point gets the same seeds, so that points differ only by their parameters.

@@ -221,7 +221,7 @@ Task<CheckedFile> Checker::check_file(Document document, control::Caller caller,
   std::set<search::Point> tried;
   const auto experiment_number = [&](int64_t number) {
     if (sweep == nullptr) return document;
-    // The first is the sweep's own first.
+    // The first is the sweep's own first, unless it learns from another.
     const auto method = number == 0 ? sweep->settings().method : search::Method::sobol;
     search::Point point = search::suggest(method, {sweep->space(), sweep->settings().seed, number, {}, {}, tried});
     if (number == 0 && !sweep->starts().empty()) point = sweep->start_at(sweep->starts().front(), point);

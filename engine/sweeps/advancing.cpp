@@ -51,6 +51,7 @@ Task<> Sweeps::advance(SweepPtr sweep) {
       const bool has_a_place = has_room(*sweep);
       auto waiting =
           has_a_place && sweep->config->settings().promotes ? study.next_to_resume(outlook(*sweep, 1)) : std::nullopt;
+      if (has_a_place && !study.cut_short().empty()) waiting = *study.cut_short().begin();
       if (!waiting && has_a_place && has_runs_left(record, *sweep->config, study)) {
         co_await make_trial(sweep);
         continue;
@@ -71,13 +72,18 @@ Task<> Sweeps::advance(SweepPtr sweep) {
 Task<> Sweeps::resume_trial(SweepPtr sweep, RunId id) {
   const RunPtr run = co_await runs_.load(id);
   if (!run) throw std::runtime_error(fmt("run {} is missing from the database.", label(id)));
-  if (run->removed || run->record.state != State::pruned || sweep->record.state != State::running) co_return;
+  if (run->removed || !after(run->record.state, Transition::extend) || sweep->record.state != State::running) co_return;
   const auto together = storage_.one_commit();
+  const bool is_reopened = run->record.state == State::completed;
+  run->record.trial.reopenings += is_reopened ? 1 : 0;
+  run->record.trial.is_cut_short = !sweep->record.closing.empty();
+  run->record.trial.is_set_aside = !is_reopened;
   run->environment = sweep->environment;
   run->spec.submitter.environment = sweep->spec.submitter.environment;
   run->spec.submitter.visible_devices = sweep->spec.submitter.visible_devices;
   runs_.save_spec(*run);
-  runs_.move(run, Transition::extend, {}, "Resumed: it now ranks well enough to go on.");
+  runs_.move(run, Transition::extend, {},
+             is_reopened ? "Resumed: its sweep has more to spend." : "Resumed: it now ranks well enough to go on.");
   if (!sweep->record.closing.empty())
     Attempt::finish_early(runs_, run, why_it_ends(sweep->record, *sweep->config, sweep->study).message);
 }

@@ -101,7 +101,7 @@ Task<> Sweeps::rerank(SweepPtr sweep, std::shared_ptr<const SweepConfig> amended
     const bool was_halted = record.reason == Reason::failures;
     if (was_halted && record.closing.empty() && has_runs_left(record, *config, sweep->study)) {
       move(sweep, State::stopped, Reason::user,
-           fmt("Its monitor has been changed. `engine resume {}` goes on.", label(record.id)));
+           fmt("It now ranks its trials otherwise. `engine resume {}` goes on.", label(record.id)));
     } else if (was_halted || record.state == State::completed || record.reason == Reason::no_score) {
       conclude(sweep);
     }

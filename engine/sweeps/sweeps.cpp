@@ -23,6 +23,8 @@ std::string fault_of(const RunRecord& run, const SweepSettings& settings, const 
   return run.message.empty() ? run.reason.word() : run.message;
 }
 
+bool can_wait(const Run& trial) { return trial.spec.abilities.saves && trial.resources.preemptible.value_or(true); }
+
 /// Finds the points that a sweep remembers in the space that it now has.
 void change_space(Sweep& sweep, const SweepConfig& old) {
   const SweepConfig& config = *sweep.config;
@@ -218,12 +220,24 @@ void Sweeps::close(const SweepPtr& sweep, const AnyReason& reason) {
       runs_.move(run, Transition::stop, Reason::sweep_ended, message + " This had not started.");
     } else if (run->record.trial.is_set_aside) {
       if (!run->attempt) runs_.move(run, Transition::prune, Reason::pruned, message);
+    } else if (run->attempt && run->record.best && can_wait(*run) && is_judged(*run) &&
+               sweep->config->settings().sets_trials_aside()) {
+      // If it leads, it is resumed to finish.
+      set_aside(*run, message);
     } else if (!lets_them_finish) {
+      run->record.trial.is_cut_short = true;
       Attempt::finish_early(runs_, run, message);
     }
   }
   save(sweep);
   loop_.spawn(advance(sweep));
+}
+
+void Sweeps::set_aside(Run& trial, const std::string& message) {
+  trial.record.trial.is_set_aside = true;
+  runs_.store(trial);
+  // As for a pause, which leaves it where it can go on exactly.
+  trial.attempt->tell("stop", {{"reason", "pruned"}, {"message", message}});
 }
 
 void Sweeps::conclude(const SweepPtr& sweep) {
@@ -302,7 +316,7 @@ void Sweeps::halt_if_faulty(const SweepPtr& sweep, const RunRecord& run) {
   int& failures = sweep->record.failures_in_a_row;
   const std::string fault = fault_of(run, sweep->config->settings(), sweep->study.monitor());
   if (fault.empty()) {
-    if (run.state == State::completed || run.state == State::pruned) failures = 0;
+    if (run.state == State::completed || (run.state == State::pruned && !run.trial.is_set_aside)) failures = 0;
   } else if (++failures >= failures_that_halt) {
     move(sweep, State::failed, Reason::failures,
          fmt("{} trials in a row failed. The last, run {}: {}", failures_that_halt, label(run.id), fault));
@@ -340,10 +354,9 @@ void Sweeps::on_reported(const Run& trial, const wire::Reported& reported) {
     close(sweep, Reason::epoch_limit);
   if (!sweep->config->settings().prunes()) return;
 
-  const bool can_wait = trial.spec.abilities.saves && trial.resources.preemptible.value_or(true);
   const Study::Verdict verdict =
-      sweep->study.judge(trial.record, reported.record, reported.is_last || trial.record.early_stop_requested, can_wait,
-                         outlook(*sweep, 0));
+      sweep->study.judge(trial.record, reported.record, reported.is_last || trial.record.early_stop_requested,
+                         can_wait(trial), outlook(*sweep, 0));
   if (verdict.message.empty()) return;
   for (const RunId id : std::set(sweep->active_trials)) {
     const RunPtr run = runs_.active().at(id);
@@ -351,10 +364,7 @@ void Sweeps::on_reported(const Run& trial, const wire::Reported& reported) {
     if (!run->attempt) {
       runs_.move(run, Transition::prune, Reason::pruned, verdict.message);
     } else if (verdict.may_go_on) {
-      // As for a pause, which leaves it where it can go on exactly.
-      run->record.trial.is_set_aside = true;
-      runs_.store(*run);
-      run->attempt->tell("stop", {{"reason", "pruned"}, {"message", verdict.message}});
+      set_aside(*run, verdict.message);
     } else {
       run->attempt->tell("prune", {{"message", verdict.message}});
     }

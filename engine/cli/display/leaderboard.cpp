@@ -34,7 +34,7 @@ void print_importance(const json::value& sweep) {
 std::string score_text(const json::value& point) {
   if (!member(point, "mean").is_number()) return "";
   const std::string mean = metric_text(member(point, "mean"));
-  return member(point, "runs").as_array().size() > 1 ? fmt("{} ± {}", mean, metric_text(member(point, "std"))) : mean;
+  return integer_at(point, "scored") > 1 ? fmt("{} ± {}", mean, metric_text(member(point, "std"))) : mean;
 }
 
 void print_points(const json::value& sweep, const json::value& points) {
@@ -50,8 +50,10 @@ void print_points(const json::value& sweep, const json::value& points) {
     for (size_t index = 1; index < objectives.size(); ++index)
       row.push_back(figure_cell(text_at(objectives[index], "monitor"), point.at("scores").at(index)));
     for (const auto& [name, value] : member(point, "constrained").as_object()) row.push_back(figure_cell(name, value));
-    row.insert(row.end(), {text_at(point, "state"), std::to_string(integer_at(point, "epochs")),
-                           cut_to_width(joined(member(point, "runs")), 30), params_text(member(point, "params"))});
+    row.insert(row.end(),
+               {text_at(point, "state") + (member(point, "cut_short") == json::value(true) ? " (cut short)" : ""),
+                std::to_string(integer_at(point, "epochs")), cut_to_width(joined(member(point, "runs")), 30),
+                params_text(member(point, "params"))});
     rows.push_back(std::move(row));
   }
   print_table(headings, rows);

@@ -45,6 +45,9 @@ int best(const Arguments& arguments) {
                  joined(winner.at("best_epochs"))));
   for (const auto& [key, value] : winner.at("params").as_object())
     print_line(fmt("  {} = {}", std::string_view(key), inline_toml(value)));
+  if (member(winner, "cut_short") == json::value(true))
+    print_line(fmt("\nThe end of the sweep cut it short at epoch {}. Run again, it trains to its end.",
+                   integer_at(winner, "epochs")));
   print_noise(winner);
   print_line(fmt("\nTo run it again: engine run {}", shell_quoted(text_at(winner, "file"))));
   return success;

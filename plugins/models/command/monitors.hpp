@@ -13,6 +13,7 @@ inline std::vector<std::string> monitored_metrics(engine_sdk::Host host) {
     const bool is_off = table["enabled"].exists() && !table["enabled"].boolean();
     if (table["monitor"].exists() && !is_off) names.push_back(table["monitor"].string());
   }
+  for (const engine_sdk::Value& name : host.experiment()["fit"]["also_monitor"].items()) names.push_back(name.string());
   return names;
 }
 

@@ -85,6 +85,17 @@ TEST_CASE("the range of a running sweep can be narrowed") {
   CHECK(box.json({"best", "s1"})["mean"].number() < 3);
 }
 
+TEST_CASE("a parameter that is added had the file's value, also in a named callback, and none can be dropped") {
+  Sandbox box;
+  box.run(replay("val_loss = [1]", 1) + callback("early_stopping", "name = 'es'\npatience = 3") +
+          "[sweep]\nparameters = { seed = [1, 2], 'model.metrics.x' = [[nan]] }\nstart_from = [{ seed = 2, "
+          "'model.metrics.x' = [nan] }]");
+  box.json(
+      {"resume", "s1", "--set", "sweep.parameters.callbacks.es.patience=[3, 5]", "--set", "sweep.parameters.seed=[1]"});
+  CHECK(box.json({"wait", "s1"}).size() == 3);
+  CHECK(contains(box.engine({"resume", "s1", "--set", "sweep.parameters={seed=[7]}"}).err, "cannot be dropped"));
+}
+
 TEST_CASE("a case keeps its meaning") {
   Sandbox box;
   box.run(replay("loss = [1]", 1) + "[sweep]\ncases = [{ name = 'a', seed = 1 }]");

@@ -44,6 +44,15 @@ TEST_CASE("objectives and constraints can be changed once a sweep has ended") {
   box.json({"shutdown"});
   CHECK(box.show("s1")["state"] == "completed");
   CHECK(box.json({"best", "s1"})["front"].pluck("scores") == "[[1.0,0.8],[12.0,0.9]]");
+  box.json({"set", "s1", "sweep.monitor=val_accuracy"});
+  CHECK(box.json({"best", "s1"})["mode"] == "max");
+}
+
+TEST_CASE("a script's further objectives are found in what it prints, and settle a tie in the first") {
+  Sandbox box;
+  box.write("train.sh", "echo val_acc=0.9 latency=$2");
+  box.json({"run", "--sweep", "n=50,5", "--monitor", "val_acc,latency", "--", "sh", "train.sh"});
+  CHECK(box.json({"best", "s1"})["scores"] == "[0.9,5.0]");
 }
 
 TEST_CASE("objectives that cannot be ranked by are refused") {
@@ -89,6 +98,7 @@ print("val_loss:", 1000 - size - pause)
   CHECK(best["params"] == R"({"model.args.size":50,"model.args.pause":0})");
   CHECK(best["constrained"]["peak_memory"].number() > 50 << 20);
   CHECK(box.show("s1")["points"]["violated"] == 4);
+  CHECK(box.show("2")["experiment"]["model"]["warm"] == "false");
 }
 
 TEST_CASE("pruning keeps a point that is poor in one objective and leads in the other") {

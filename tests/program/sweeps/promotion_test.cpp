@@ -25,7 +25,7 @@ TEST_CASE("sweep.epochs is spent exactly, also by runs that are then removed") {
   box.json({"rm", "1"});
   box.json({"shutdown"});
   box.json({"resume", "s1", "--set", "sweep.epochs=15"});
-  CHECK(box.json({"wait", "s1"}).pluck("epoch") == "[4,2,4,1]");
+  CHECK(box.json({"wait", "s1"}).pluck("epoch") == "[4,4,3]");
 }
 
 TEST_CASE("with a range and a budget of epochs, auto tries many points and trains the best to its end") {
@@ -94,6 +94,30 @@ TEST_CASE("a sweep that is ended while its best trial waits still has that one a
   box.json({"wait", "s1"});
   CHECK(box.json({"best", "s1"})["runs"] == "[1]");
   CHECK(box.show("1")["epoch"].integer() < 64);
+}
+
+TEST_CASE("trials that wait take up the code that their sweep is resumed with") {
+  Sandbox box;
+  const std::string sweep = formula(box, "val_loss=x", 8) +
+                            "pruner = 'auto'\ntrials = 2\nparameters.'model.args.x' = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]";
+  box.run(sweep);
+  REQUIRE(box.show("2")["state"] == "pruned");
+  formula(box, "val_loss=x, is_new=1", 8);
+  box.json({"resume", "s1", "--refreeze", "--set", "sweep.trials=6"});
+  box.json({"wait", "s1"});
+  CHECK(box.show("2")["metrics"]["is_new"] == 1);
+}
+
+TEST_CASE("a trial that is bound to be too slow does not crowd out the quick ones") {
+  Sandbox box;
+  const std::string pruner = GENERATE("auto", "asha");
+  box.run(replay("", 40, "steps_per_epoch = 1") + fmt(R"([sweep]
+    pruner = '{}'
+    max_parallel = 1
+    constraints = ['seconds < 3']
+    cases = [{{ name = 'slow', model.step_time = '200ms', model.metrics.val_loss = [0.1] }}, {{ name = 'quick', model.metrics.val_loss = [0.5] }}])",
+                                                      pruner));
+  CHECK(box.json({"best", "s1"})["params"]["case"] == "quick");
 }
 
 TEST_CASE("a trial is not set aside if it may not be pre-empted") {

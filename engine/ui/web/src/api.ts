@@ -83,6 +83,7 @@ export interface Point {
   params: Table;
   mean: number | null;
   std: number;
+  scored: number;
   scores: (number | null)[];
   constrained: Record<string, number | null>;
   runs: number[];

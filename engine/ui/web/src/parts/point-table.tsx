@@ -3,8 +3,8 @@ import { figureText, metricText, shortKey, valueText } from "../format.ts";
 import { Badge } from "./basics.tsx";
 import { moveBetweenRows } from "./run-table.tsx";
 
-function scoreText({ mean, std, runs }: Point): string {
-  return mean === null ? "" : `${metricText(mean)}${runs.length > 1 ? ` ± ${metricText(std)}` : ""}`;
+function scoreText({ mean, std, scored }: Point): string {
+  return mean === null ? "" : `${metricText(mean)}${scored > 1 ? ` ± ${metricText(std)}` : ""}`;
 }
 
 interface Props {
