@@ -14,7 +14,7 @@ namespace engine {
 namespace {
 
 // Raise it when a reader would decode the same file differently.
-constexpr int decoder_version = 4;
+constexpr int decoder_version = 5;
 constexpr size_t buffer_size = size_t{1} << 20U;
 constexpr Seconds report_period{2};
 constexpr std::chrono::days unused_for{30};

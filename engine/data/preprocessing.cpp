@@ -37,7 +37,7 @@ bool is_consistent(const Preprocessing& preprocessing) {
 
 uint64_t Field::row_bytes() const {
   constexpr uint64_t largest_row = uint64_t{1} << 32U;
-  uint64_t bytes = dtype == ENGINE_DTYPE_U8 ? 1 : dtype == ENGINE_DTYPE_F32 ? 4 : 8;
+  uint64_t bytes = dtype == ENGINE_DTYPE_U8 ? 1 : dtype == ENGINE_DTYPE_I64 ? 8 : 4;
   for (const int64_t extent : shape) {
     if (__builtin_mul_overflow(bytes, extent, &bytes) || bytes > largest_row)
       throw UsageError(

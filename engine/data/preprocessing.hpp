@@ -23,17 +23,21 @@ struct Field {
 };
 BOOST_DESCRIBE_STRUCT(Field, (), (name, dtype, shape, scale))
 
-/// How a table's column becomes features: one for a number, or one for each category.
+/// How a table's column becomes features: one for a number, a few for a time, or one for each category.
 struct Column {
   std::string name;
   std::vector<std::string> categories;  ///< "" stands for a missing value
   double fill = 0;                      ///< in place of a missing number
   double offset = 0;
   double divisor = 1;
+  /// It holds dates or times, whose number is in seconds.
+  bool is_time = false;
+  bool day_first = false;
+  std::vector<double> periods;  ///< in seconds. Each adds a sine and a cosine
 
-  int64_t width() const { return categories.empty() ? 1 : std::ssize(categories); }
+  int64_t width() const { return categories.empty() ? 1 + (2 * std::ssize(periods)) : std::ssize(categories); }
 };
-BOOST_DESCRIBE_STRUCT(Column, (), (name, categories, fill, offset, divisor))
+BOOST_DESCRIBE_STRUCT(Column, (), (name, categories, fill, offset, divisor, is_time, day_first, periods))
 
 /// What is learnt from a training source, so that any other is read in the same way.
 struct Preprocessing {

@@ -18,6 +18,8 @@ struct ReadOptions {
   std::optional<std::vector<std::string>> missing;
   std::string task = "auto";
   std::string scale = "auto";
+  std::string missing_target = "drop";
+  std::optional<bool> day_first;
   std::string delimiter;
   std::string decimal;
   std::string encoding;
@@ -29,7 +31,7 @@ struct ReadOptions {
 };
 BOOST_DESCRIBE_STRUCT(ReadOptions, (),
                       (target, drop, categories, images, missing, task, scale, delimiter, decimal, encoding, header,
-                       image_size, color_mode, channels, synthetic))
+                       image_size, color_mode, channels, synthetic, missing_target, day_first))
 
 /// How a source's rows are shared out: training first, then validation, then test.
 struct Partition {

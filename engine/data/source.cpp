@@ -5,10 +5,27 @@
 #include "data/images/image_folder.hpp"
 #include "data/synthetic.hpp"
 #include "data/tables/table_source.hpp"
+#include "os/files.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"
 
 namespace engine {
+
+namespace {
+
+bool may_be_a_table(const fs::path& file, const ReadOptions& reading) {
+  const std::string extension = extension_of(file);
+  const auto is_among = [&](std::initializer_list<std::string_view> all) {
+    return std::ranges::count(all, extension) > 0;
+  };
+  if (is_among({".csv", ".tsv", ".tab", ".txt", ".data", ".dat"})) return true;
+  if (is_among({".json", ".jsonl", ".ndjson", ".xml", ".html", ".arff", ".xls", ".xlsx", ".ods"})) return false;
+  const MappedFile mapped(file);
+  const std::string_view start = mapped.bytes().substr(0, 4096);
+  return !reading.encoding.empty() || start.starts_with("\x1F\x8B") || start.find('\0') == std::string_view::npos;
+}
+
+}  // namespace
 
 std::string extension_of(const fs::path& path) {
   const fs::path name = lowercase(path.filename().string());
@@ -33,11 +50,10 @@ std::unique_ptr<Source> open_source(const std::string& path, const ReadOptions& 
   if (auto arrays = open_arrays(place, reading, is_main)) return arrays;
   if (fs::is_directory(place) || has_image_name(place)) return open_images(place, reading);
   const std::string extension = extension_of(place);
-  for (const char* known : {".csv", ".tsv", ".tab", ".txt", ".data", ".dat"}) {
-    if (extension == known && fs::is_regular_file(place)) return open_table(place, reading);
-  }
+  if (fs::is_regular_file(place) && may_be_a_table(place, reading)) return open_table(place, reading);
   throw UsageError(
-      fmt("{} is of no kind that can be read. Give a .csv, .tsv, .npy or .npz file, or a folder of images, .npy "
+      fmt("{} is of no kind that can be read. Give a table as text, such as a .csv file; an .npy or .npz file, or a "
+          "folder of images, .npy "
           "files or IDX files.{}",
           place.string(), extension.starts_with(".xls") || extension == ".ods" ? " Save a workbook as CSV." : ""));
 }

@@ -4,7 +4,8 @@ find_package(Threads REQUIRED)
 
 add_library(engine_torch STATIC
   src/memory/arena.cpp src/declarations.cpp src/memory/device_memory.cpp src/ops/fused.cpp src/ops/kernels.cpp
-  src/layers/layers.cpp src/layers/randomness.cpp src/optimizer/optimizer.cpp src/optimizer/update_rule.cpp src/training/trainer.cpp)
+  src/layers/layers.cpp src/layers/randomness.cpp src/optimizer/optimizer.cpp src/optimizer/update_rule.cpp src/training/trainer.cpp
+  src/training/fault_site.cpp)
 add_library(engine::torch ALIAS engine_torch)
 set_target_properties(engine_torch PROPERTIES
   CXX_STANDARD 20 POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
@@ -17,7 +18,7 @@ set_source_files_properties(src/ops/kernels.cpp src/optimizer/update_rule.cpp PR
 if(ENGINE_BUILD_PROGRAMS)
   target_precompile_headers(engine_torch PRIVATE <torch/nn/module.h>)
   set_source_files_properties(src/declarations.cpp src/memory/arena.cpp src/memory/cuda_memory.cpp src/memory/device_memory.cpp
-    src/ops/kernels.cpp src/optimizer/update_rule.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+    src/ops/kernels.cpp src/optimizer/update_rule.cpp src/training/fault_site.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 if(Libtorch_HAS_CUDA)

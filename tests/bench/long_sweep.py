@@ -30,7 +30,7 @@ def timed_ls(bench: Workbench) -> tuple[float, bool]:
 
 
 def main() -> None:
-    for method in ("random", "tpe", "auto"):
+    for method in ("random", "tpe"):
         with workbench() as bench:
             sweep = bench.submit(SWEEP, "--set", f"sweep.method={method}")
             during, is_over = [], False

@@ -10,6 +10,7 @@ using namespace engine_sdk;
 
 float element(const engine_array& array, int64_t index) {
   if (array.dtype == ENGINE_DTYPE_U8) return static_cast<const uint8_t*>(array.data)[index];
+  if (array.dtype == ENGINE_DTYPE_I32) return static_cast<float>(static_cast<const int32_t*>(array.data)[index]);
   if (array.dtype == ENGINE_DTYPE_I64) return static_cast<float>(static_cast<const int64_t*>(array.data)[index]);
   return static_cast<const float*>(array.data)[index];
 }

@@ -19,7 +19,7 @@ Image within_limit(Image image) {
 
 void Image::allocate() {
   within_limit({height, width, channels});
-  pixels = std::make_unique_for_overwrite<uint8_t[]>(static_cast<size_t>(height * width * channels));
+  pixels = std::make_unique_for_overwrite<uint8_t[]>(static_cast<size_t>(height * width * channels * sample_bytes));
 }
 
 Image read_image(const fs::path& file, ImageDetail detail) {

@@ -3,6 +3,7 @@
 #include <engine_sdk/abi.h>
 
 #include <cmath>
+#include <cstring>
 
 #include "data/images/image.hpp"
 #include "run/error.hpp"
@@ -36,17 +37,23 @@ std::vector<Taps> taps_for(int64_t from, int64_t to) {
   return all;
 }
 
+/// One sample of an image's, by its index.
+uint32_t sample_of(const Image& image, int64_t index) {
+  const uint8_t* bytes = &image.pixels[index * image.sample_bytes];
+  return image.sample_bytes == 1 ? bytes[0] : (uint32_t{bytes[0]} << 8U) | bytes[1];
+}
+
 Image resized(const Image& image, int64_t height, int64_t width) {
-  Image result{height, width, image.channels};
+  Image result{height, width, image.channels, image.is_deep, image.sample_bytes};
   result.allocate();
   const auto down = taps_for(image.height, height);
   const auto across = taps_for(image.width, width);
   std::vector<float> line(static_cast<size_t>(image.width * image.channels));
   for (int64_t row = 0; row < height; ++row) {
     std::ranges::fill(line, 0);
-    const uint8_t* from = image.at(down[row].first, 0);
+    int64_t from = down[row].first * std::ssize(line);
     for (const float weight : down[row].weights) {
-      for (float& sum : line) sum += weight * static_cast<float>(*from++);
+      for (float& sum : line) sum += weight * static_cast<float>(sample_of(image, from++));
     }
     uint8_t* to = result.at(row, 0);
     for (const Taps& taps : across) {
@@ -54,7 +61,9 @@ Image resized(const Image& image, int64_t height, int64_t width) {
         float sum = 0.5;
         for (int64_t tap = 0; tap < std::ssize(taps.weights); ++tap)
           sum += taps.weights[tap] * line[((taps.first + tap) * image.channels) + channel];
-        *to++ = static_cast<uint8_t>(sum);
+        const uint32_t sample = std::min(static_cast<uint32_t>(sum), 0xFFFFU);
+        if (image.sample_bytes == 2) *to++ = static_cast<uint8_t>(sample >> 8U);
+        *to++ = static_cast<uint8_t>(sample);
       }
     }
   }
@@ -62,15 +71,17 @@ Image resized(const Image& image, int64_t height, int64_t width) {
 }
 
 /// ITU-R 601, in Pillow's whole numbers.
-uint8_t grey_of(const uint8_t* pixel) {
-  return static_cast<uint8_t>(((pixel[0] * 19595U) + (pixel[1] * 38470U) + (pixel[2] * 7471U) + 0x8000U) >> 16U);
+uint32_t grey_of(const Image& image, int64_t first) {
+  return ((sample_of(image, first) * 19595U) + (sample_of(image, first + 1) * 38470U) +
+          (sample_of(image, first + 2) * 7471U) + 0x8000U) >>
+         16U;
 }
 
 }  // namespace
 
 void ImageSurvey::add(const fs::path& file) {
-  if (!reading_.image_size.empty() && (has_colour_ || reading_.color_mode != "auto")) return;
   const Image image = read_image(file, ImageDetail::size_only);
+  is_deep_ = is_deep_ || image.is_deep;
   has_colour_ = has_colour_ || image.channels == 3;
   const Shape size{image.height, image.width};
   if (size_.empty()) std::tie(first_, size_) = std::tie(file, size);
@@ -82,27 +93,40 @@ void ImageSurvey::add(const fs::path& file) {
 Field ImageSurvey::field(const std::string& name) const {
   const Shape& size = reading_.image_size.empty() ? size_ : reading_.image_size;
   const bool colour = reading_.color_mode == "auto" ? has_colour_ : reading_.color_mode == "rgb";
-  return {name, ENGINE_DTYPE_U8, {colour ? 3 : 1, size.at(0), size.at(1)}, reading_.scale == "none" ? 1 : 1.0 / 255};
+  // The ABI has no unsigned type of 16 bits.
+  return {name,
+          is_deep_ ? ENGINE_DTYPE_I32 : ENGINE_DTYPE_U8,
+          {colour ? 3 : 1, size.at(0), size.at(1)},
+          reading_.scale == "none" ? 1 : 1.0 / (is_deep_ ? 65535 : 255)};
 }
 
 void check_takes_images(const Field& field, const std::string& source) {
-  if (field.dtype == ENGINE_DTYPE_U8 && field.shape.size() == 3 && (field.shape[0] == 1 || field.shape[0] == 3)) return;
+  const bool is_of_samples = field.dtype == ENGINE_DTYPE_U8 || field.dtype == ENGINE_DTYPE_I32;
+  if (is_of_samples && field.shape.size() == 3 && (field.shape[0] == 1 || field.shape[0] == 3)) return;
   throw UsageError(fmt("{} holds images, and the model learnt from rows of {} {}. Give it data of that kind.", source,
                        shape_text(field.shape), field.dtype == ENGINE_DTYPE_U8 ? "bytes" : "numbers"));
 }
 
 std::vector<uint8_t> image_row(const fs::path& file, const Field& field) {
   // First, so that a header which lies costs no memory.
-  Image image = read_image(file, ImageDetail::pixels);
+  const bool is_deep = field.dtype == ENGINE_DTYPE_I32;
+  Image image = read_image(file, is_deep ? ImageDetail::deep_pixels : ImageDetail::pixels);
   std::vector<uint8_t> row(field.row_bytes());
   if (image.height != field.shape[1] || image.width != field.shape[2])
     image = resized(image, field.shape[1], field.shape[2]);
   const int64_t area = image.height * image.width;
   for (int64_t channel = 0; channel < field.shape[0]; ++channel) {
     for (int64_t index = 0; index < area; ++index) {
-      const uint8_t* pixel = image.at(0, index);
-      row[(channel * area) + index] =
-          field.shape[0] < image.channels ? grey_of(pixel) : pixel[channel % image.channels];
+      const int64_t first = index * image.channels;
+      uint32_t sample = field.shape[0] < image.channels ? grey_of(image, first)
+                                                        : sample_of(image, first + (channel % image.channels));
+      const int64_t place = (channel * area) + index;
+      if (is_deep) {
+        sample *= image.is_deep ? 1 : 257;
+        std::memcpy(&row[place * sizeof sample], &sample, sizeof sample);
+      } else {
+        row[place] = static_cast<uint8_t>(sample);
+      }
     }
   }
   return row;

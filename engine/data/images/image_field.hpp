@@ -18,6 +18,7 @@ class ImageSurvey {
   fs::path first_;
   Shape size_;
   bool has_colour_ = false;
+  bool is_deep_ = false;
 };
 
 /// Throws unless images can be made into `field`. `source` is for the message.

@@ -38,12 +38,14 @@ Image read_png(std::string_view bytes, ImageDetail detail) {
   PngReader reader(bytes);
   png_read_info(reader.png, reader.info);
   png_set_expand(reader.png);
-  png_set_scale_16(reader.png);
+  const bool is_deep = png_get_bit_depth(reader.png, reader.info) == 16;
+  const bool stays_deep = is_deep && detail == ImageDetail::deep_pixels;
+  if (!stays_deep) png_set_scale_16(reader.png);
   png_set_strip_alpha(reader.png);
   const int passes = png_set_interlace_handling(reader.png);
   png_read_update_info(reader.png, reader.info);
   Image image{png_get_image_height(reader.png, reader.info), png_get_image_width(reader.png, reader.info),
-              png_get_channels(reader.png, reader.info)};
+              png_get_channels(reader.png, reader.info), is_deep, stays_deep ? 2 : 1};
   if (detail == ImageDetail::size_only) return image;
   image.allocate();
   for (int pass = 0; pass < passes; ++pass) {

@@ -25,7 +25,12 @@ void ColumnSurvey::look_at(const Record& row) {
   }
   if (texts_++ == 0) first_text_ = fmt("{} holds {}", table_.place(row.line, index_), some_of({cell}));
   if (starts_like_a_number(cell)) ++lookalikes_;
+  if (!declared_) times_.look_at(row);
   if (some_texts_.size() <= few_categories) some_texts_.insert(cell);
+}
+
+bool ColumnSurvey::holds_times(std::optional<bool> day_first) {
+  return is_time_ = times_.holds_times(numbers_ + texts_, day_first);
 }
 
 void ColumnSurvey::require_numbers(const char* remedy) const {
@@ -44,8 +49,11 @@ bool ColumnSurvey::holds_numbers() const {
 
 void ColumnSurvey::learn_number(const Record& row) {
   const std::string& cell = row.cells[index_];
-  const auto value = table_.is_missing(cell, true) ? std::nullopt : table_.number(cell);
+  const auto value = table_.is_missing(cell, true) ? std::nullopt
+                     : is_time_                    ? times_.seconds(cell)
+                                                   : table_.number(cell);
   if (!value) return;
+  if (is_time_) times_.learn(*value);
   // Welford's method, which keeps its precision when the mean is large.
   const double distance = *value - mean_;
   mean_ += distance / static_cast<double>(++learnt_);
@@ -67,7 +75,12 @@ Column ColumnSurvey::as_numbers(bool scaled) const {
   const double deviation = std::sqrt(squares_ / static_cast<double>(std::max<int64_t>(learnt_, 1)));
   if (!std::isfinite(deviation))
     throw UsageError(fmt("{}: the column '{}' holds numbers that are too large.", table_.path(), name()));
-  return {name(), {}, mean_, scaled ? mean_ : 0, scaled && deviation > 0 ? deviation : 1};
+  // Seconds since 1970 would be too large for a model, and too fine for a float.
+  const bool is_scaled = scaled || is_time_;
+  const double unit = is_time_ ? seconds_in_a_day : 1;
+  Column column{name(), {}, mean_, is_scaled ? mean_ : 0, is_scaled && deviation > 0 ? deviation : unit};
+  if (is_time_) times_.describe(column);
+  return column;
 }
 
 std::vector<std::string> ColumnSurvey::categories(Decoding& decoding) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/tables/table.hpp"
+#include "data/tables/time_survey.hpp"
 
 namespace engine {
 
@@ -17,6 +17,8 @@ class ColumnSurvey {
   bool is_whole() const { return is_whole_; }
   /// Throws if it is a mixture, or only looks like numbers.
   bool holds_numbers() const;
+  /// Those are then learnt as numbers. Throws if it is a mixture, or ambiguous.
+  bool holds_times(std::optional<bool> day_first);
   /// Throws unless every value is a number.
   void require_numbers(const char* remedy) const;
 
@@ -42,6 +44,9 @@ class ColumnSurvey {
   bool is_whole_ = true;
   std::set<std::string> some_texts_;
   std::string first_text_;  ///< with its place
+
+  TimeSurvey times_{table_, index_};
+  bool is_time_ = false;
 
   int64_t learnt_ = 0;
   double mean_ = 0;

@@ -23,8 +23,13 @@ size_t Record::filled_width() const {
 
 std::string_view CsvReader::read_plain() {
   const size_t start = at_;
-  while (at_ < text_.size() && text_[at_] != delimiter_ && text_[at_] != '\n' && text_[at_] != '\r') ++at_;
+  while (at_ < text_.size() && !is_delimiter(text_[at_]) && text_[at_] != '\n' && text_[at_] != '\r') ++at_;
   return without_padding(text_.substr(start, at_ - start));
+}
+
+bool CsvReader::skip_spaces() {
+  while (at_ < text_.size() && is_delimiter(text_[at_])) ++at_;
+  return at_ < text_.size() && text_[at_] != '\n' && text_[at_] != '\r';
 }
 
 void CsvReader::give_up(Record& record, std::string_view problem) {
@@ -55,6 +60,8 @@ bool CsvReader::next(Record& record) {
     record.line = line_;
     record.problem = {};
     size_t count = 0;
+    record.starts_quoted = false;
+    if (delimiter_ == ' ') skip_spaces();
     for (bool more = true; more; ++at_) {
       if (count == record.cells.size()) record.cells.emplace_back();
       std::string& cell = record.cells[count++];
@@ -62,13 +69,15 @@ bool CsvReader::next(Record& record) {
       if (const std::string_view plain = read_plain(); plain.starts_with('"')) {
         at_ = text_.find('"', start);
         read_quoted(cell, record);
+        record.starts_quoted = record.starts_quoted || count == 1;
       } else if (plain.size() > longest_cell) {
         give_up(record, "a cell is over 16 MiB");
       } else {
         cell = plain;
       }
       if (count > most_cells) give_up(record, "a row has more than 100000 cells. Save data so wide as an .npy file");
-      more = at_ < text_.size() && text_[at_] == delimiter_;
+      more = delimiter_ == ' ' ? skip_spaces() : at_ < text_.size() && text_[at_] == delimiter_;
+      if (more && delimiter_ == ' ') --at_;
     }
     if (at_ < text_.size() && text_.substr(at_ - 1, 2) == "\r\n") ++at_;
     ++line_;
@@ -79,7 +88,7 @@ bool CsvReader::next(Record& record) {
 }
 
 std::string csv_cell(std::string_view text) {
-  const std::string cell = printable(text);
+  const std::string cell = printable(text, true);
   // An id or a class such as -1 stays a number.
   return parse_number(cell, '.') ? engine_sdk::csv_quoted(cell) : engine_sdk::csv_text(cell);
 }

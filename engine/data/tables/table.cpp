@@ -1,5 +1,7 @@
 #include "data/tables/table.hpp"
 
+#include <ranges>
+
 #include "data/tables/numbers.hpp"
 #include "data/tables/text_file.hpp"
 #include "run/error.hpp"
@@ -12,9 +14,10 @@ namespace {
 constexpr size_t records_sampled = 200;
 constexpr size_t cells_sampled = 500'000;
 
-std::vector<Record> sample_of(std::string_view text, char delimiter) {
+bool is_number(const std::string& cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
+
+std::vector<Record> sample_of(CsvReader reader) {
   std::vector<Record> records;
-  CsvReader reader(text, delimiter);
   size_t cells = 0;
   for (Record record; records.size() < records_sampled && cells < cells_sampled && reader.next(record);)
     cells += records.emplace_back(record).cells.size();
@@ -34,24 +37,44 @@ std::pair<size_t, size_t> usual_width(const std::vector<Record>& records) {
   return usual;
 }
 
+/// Whether spaces part a table better than `other` does, which cuts `alike` of its records alike.
+bool is_aligned(std::string_view text, char other, size_t alike) {
+  const auto records = sample_of({text, ' '});
+  const auto [width, count] = usual_width(records);
+  if (count < 2 || count < alike || 2 * count <= records.size()) return false;
+  if (alike == 0) return true;
+  // One tab among spaces, as before a last column of names.
+  if (other == '\t') {
+    const auto by_tabs = sample_of({text, '\t'});
+    return by_tabs.back().cells.front().find("  ") != std::string::npos && width > usual_width(by_tabs).first;
+  }
+  // Or else that mark is only in the numbers, as a decimal comma.
+  const auto& cells = records.back().cells;
+  return cells.size() == width &&
+         std::ranges::all_of(cells,
+                             [&](const std::string& cell) {
+                               return cell.find(other) == std::string::npos ||
+                                      (!cell.ends_with(other) && is_number(cell));
+                             }) &&
+         count > alike;
+}
+
 /// The one that cuts most records alike. A comma loses a tie, since it also turns up inside numbers and titles.
 char guess_delimiter(std::string_view text) {
   char best = ',';
   size_t most = 0;
   for (const char candidate : {'\t', ';', '|', ','}) {
-    const auto records = sample_of(text, candidate);
+    const auto records = sample_of({text, candidate});
     const size_t alike = usual_width(records).second;
     if (alike > most && (alike > 1 || records.size() <= 2)) std::tie(best, most) = std::tie(candidate, alike);
   }
-  return best;
+  return is_aligned(text, best, most) ? ' ' : best;
 }
 
 std::string stated_delimiter(std::string_view text) {
   if (text.starts_with("\uFEFF")) text.remove_prefix(3);
   return lowercase(text.substr(0, 4)) == "sep=" ? std::string(text.substr(4, 1)) : "";
 }
-
-bool is_number(const std::string& cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
 
 bool is_total(const Record& row) {
   static const std::set<std::string> words{"total",  "totals", "grand total", "sum",          "summe",
@@ -69,7 +92,8 @@ Table::Table(const fs::path& path, const ReadOptions& reading, const std::vector
       file_(map_as_utf8(path, reading.encoding, decoding)),
       body_("", ','),
       missing_{"na", "n/a", "nan", "null", "#n/a", "<na>", "?"},
-      has_own_missing_(reading.missing.has_value()) {
+      has_own_missing_(reading.missing.has_value()),
+      drops_unlabelled_(reading.missing_target == "drop") {
   if (reading.missing) {
     missing_.clear();
     for (const auto& word : *reading.missing) missing_.insert(lowercase(word));
@@ -78,12 +102,14 @@ Table::Table(const fs::path& path, const ReadOptions& reading, const std::vector
   delimiter_ = stated.empty() ? guess_delimiter(file_.bytes()) : stated.front();
   find_header(reading, expected);
   check_header();
+  find_row_names();
+  skip_units();
   names_ = Names(columns());
   choose_decimal(reading);
 }
 
 void Table::find_header(const ReadOptions& reading, const std::vector<std::string>& expected) {
-  auto sample = sample_of(file_.bytes(), delimiter_);
+  auto sample = sample_of({file_.bytes(), delimiter_});
   if (!sample.empty() && !stated_delimiter(file_.bytes()).empty()) sample.erase(sample.begin());
   if (sample.empty()) throw UsageError(fmt("{} is empty.", path_));
   const size_t width = usual_width(sample).first;
@@ -104,6 +130,7 @@ void Table::find_header(const ReadOptions& reading, const std::vector<std::strin
     header_ = {};
     header_.cells.resize(width);
     for (size_t index = 0; index < width; ++index) header_.cells[index] = std::to_string(index + 1);
+    skip_notes(width);
     return;
   }
   while (body_.next(header_) && header_.line < line) {
@@ -124,6 +151,65 @@ void Table::find_header(const ReadOptions& reading, const std::vector<std::strin
   }
   if (sample.front().line < line)
     remarks.push_back(fmt("{}: line {} is taken as the header, and what is above it is left out.", path_, line));
+}
+
+/// Above a table that has no header.
+void Table::skip_notes(size_t width) {
+  CsvReader reader = body_;
+  for (Record line; reader.next(line) && width > 1 && line.cells.size() != width; body_ = reader) {
+    // One with a number in each cell is a short row, which is refused.
+    if (std::ranges::all_of(line.cells, is_number) || (2 * line.cells.size() > width && delimiter_ != ' ')) return;
+    remarks.push_back(fmt("{}: line {} is taken for a note, and is left out.", path_, line.line));
+  }
+}
+
+/// R writes no name for its row names, so each row has a cell more than the header.
+void Table::find_row_names() {
+  const auto rows = sample_of(body_);
+  const size_t width = columns().size() + 1;
+  std::set<std::string> names;
+  bool are_quoted = true;
+  bool are_counted = true;
+  for (const Record& row : rows) {
+    if (row.cells.size() < width || row.filled_width() > width || !names.insert(row.cells.front()).second) return;
+    are_quoted = are_quoted && row.starts_quoted;
+    are_counted = are_counted && row.cells.front() == std::to_string(names.size());
+  }
+  // Otherwise it may be a comma or a space within a cell of each row.
+  const bool is_clear =
+      are_quoted || are_counted || (delimiter_ != ',' && delimiter_ != ' ' && std::ranges::none_of(names, is_number));
+  if (is_clear && std::ranges::count(rows, width, &Record::filled_width) > 0)
+    header_.cells.emplace(header_.cells.begin());
+}
+
+/// A first row that has no number where the others have nothing else.
+void Table::skip_units() {
+  const auto rows = sample_of(body_);
+  if (rows.size() < 3 || header_.line == 0 ||
+      std::ranges::any_of(rows.front().cells, [](const auto& cell) { return cell != "1" && is_number(cell); }))
+    return;
+  const Record& first = rows.front();
+  int64_t units = 0;
+  int64_t ones = 0;
+  for (size_t index = 0; index < std::min(first.cells.size(), columns().size()); ++index) {
+    const std::string& cell = first.cells[index];
+    if (is_missing(cell, false) || columns()[index].empty()) continue;
+    int64_t numbers = 0;
+    int64_t texts = 0;
+    bool comes_again = false;
+    for (const Record& row : rows | std::views::drop(1)) {
+      if (index >= row.cells.size() || is_missing(row.cells[index], true)) continue;
+      ++(is_number(row.cells[index]) ? numbers : texts);
+      comes_again = comes_again || row.cells[index] == cell;
+    }
+    if (texts > 0 && comes_again) return;
+    (cell == "1" ? ones : units) += numbers > 1 && texts == 0 ? 1 : 0;
+  }
+  // A unit of 1 is that of a ratio.
+  if (units <= ones) return;
+  Record skipped;
+  body_.next(skipped);
+  remarks.push_back(fmt("{}: line {} is taken for the columns' units, and is left out.", path_, skipped.line));
 }
 
 void Table::check_header() {
@@ -199,7 +285,14 @@ bool Table::next_row(CsvReader& reader, Record& row) const {
   return false;
 }
 
-void Table::for_each_row(const std::function<void(const Record&)>& visit) const {
+void Table::need_targets(std::vector<size_t> columns, bool are_numbers) {
+  targets_ = std::move(columns);
+  targets_are_numbers_ = are_numbers;
+}
+
+std::string Table::for_each_row(const std::function<void(const Record&)>& visit) const {
+  int64_t unlabelled = 0;
+  std::string first_unlabelled;
   CsvReader reader = body_;
   int64_t rows = 0;
   int64_t totals = 0;
@@ -211,9 +304,22 @@ void Table::for_each_row(const std::function<void(const Record&)>& visit) const 
         throw UsageError(
             fmt("{}:{}: the last row looks like a total, and not an example. Remove it.", path_, row.line));
     }
-    visit(row);
+    const auto lacking = std::ranges::find_if(
+        targets_, [&](size_t index) { return is_missing(row.cells[index], targets_are_numbers_); });
+    if (lacking == targets_.end()) {
+      visit(row);
+    } else if (unlabelled++ == 0) {
+      const std::string& cell = row.cells[*lacking];
+      first_unlabelled =
+          fmt("{} is the target, and has no value here.{}", place(row.line, *lacking),
+              cell.empty() ? "" : fmt(" '{}' counts as missing unless data.missing leaves it out.", cell));
+      if (!drops_unlabelled_) throw UsageError(first_unlabelled + " Fill it in, or remove the row.");
+    }
   }
   if (rows == 0) throw UsageError(fmt("{} has a header and no rows.", path_));
+  if (unlabelled == rows) throw UsageError(first_unlabelled + " Nor has it in any other row.");
+  if (unlabelled == 0) return "";
+  return fmt("{} Such rows are left out: {} of {}.", first_unlabelled, unlabelled, rows);
 }
 
 size_t Table::column(const std::string& name) const {

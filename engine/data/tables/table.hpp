@@ -22,8 +22,10 @@ class Table {
   /// Throws if there is no such column.
   size_t column(const std::string& name) const;
 
-  /// Each row has a cell for every column.
-  void for_each_row(const std::function<void(const Record&)>& visit) const;
+  /// From now on, a row that lacks one of these is left out or refused, as data.missing_target says.
+  void need_targets(std::vector<size_t> columns, bool are_numbers);
+  /// Each row has a cell for every column. Gives a warning about those that had no target, or "".
+  std::string for_each_row(const std::function<void(const Record&)>& visit) const;
 
   bool is_missing(const std::string& cell, bool among_numbers) const;
   std::optional<double> number(const std::string& cell) const;
@@ -35,7 +37,10 @@ class Table {
 
  private:
   void find_header(const ReadOptions& reading, const std::vector<std::string>& expected);
+  void skip_notes(size_t width);
   void check_header();
+  void find_row_names();
+  void skip_units();
   void choose_decimal(const ReadOptions& reading);
   bool next_row(CsvReader& reader, Record& row) const;
 
@@ -49,6 +54,9 @@ class Table {
   CsvReader body_;
   std::set<std::string> missing_;
   bool has_own_missing_;
+  bool drops_unlabelled_;
+  std::vector<size_t> targets_;
+  bool targets_are_numbers_ = false;
 };
 
 }  // namespace engine

@@ -27,7 +27,7 @@ bool has(const std::vector<size_t>& indices, size_t index) { return std::ranges:
 
 class Learner {
  public:
-  Learner(const Table& table, const ReadOptions& reading, Decoding& decoding)
+  Learner(Table& table, const ReadOptions& reading, Decoding& decoding)
       : table_(table),
         reading_(reading),
         decoding_(decoding),
@@ -36,6 +36,8 @@ class Learner {
     const auto targets = columns_named(table, reading.target, "data.target");
     const auto dropped = columns_named(table, reading.drop, "data.drop");
     const auto declared = columns_named(table, reading.categories, "data.categories");
+    target_columns_ = targets;
+    table.need_targets(targets, false);
     for (const size_t index : targets) targets_.emplace_back(table, index, has(declared, index));
     for (size_t index = 0; index < table.columns().size(); ++index) {
       if (!has(targets, index) && !has(dropped, index) && !has(image_columns_, index))
@@ -44,12 +46,17 @@ class Learner {
   }
 
   Preprocessing learn(const Partition& partition) {
-    const int64_t rows = survey();
+    int64_t rows = survey();
     leave_out_unusable();
     const bool classifies = target_is_classes();
+    if (!classifies) {
+      table_.need_targets(target_columns_, true);
+      rows -= rows_with_dashes_;
+    }
     std::vector<bool> numeric;
     numeric.reserve(features_.size());
-    for (const ColumnSurvey& feature : features_) numeric.push_back(feature.holds_numbers());
+    for (ColumnSurvey& feature : features_)
+      numeric.push_back(feature.holds_times(reading_.day_first) || feature.holds_numbers());
 
     const std::vector<bool> trains = partition.training_rows(rows);
     size_t number = 0;
@@ -73,6 +80,8 @@ class Learner {
     int64_t rows = 0;
     table_.for_each_row([&](const Record& row) {
       ++rows;
+      const auto is_missing = [&](size_t index) { return table_.is_missing(row.cells[index], true); };
+      rows_with_dashes_ += std::ranges::any_of(target_columns_, is_missing) ? 1 : 0;
       for (ColumnSurvey& column : features_) column.look_at(row);
       for (ColumnSurvey& column : targets_) column.look_at(row);
       for (size_t index = 0; index < images_.size(); ++index) {
@@ -150,20 +159,21 @@ class Learner {
     preprocessing_.classes = std::ssize(preprocessing_.class_names);
   }
 
-  const Table& table_;
+  Table& table_;
   const ReadOptions& reading_;
   Decoding& decoding_;
   std::vector<size_t> image_columns_;
   std::vector<ImageSurvey> images_;
   std::list<ColumnSurvey> features_;
   std::list<ColumnSurvey> targets_;
+  std::vector<size_t> target_columns_;
+  int64_t rows_with_dashes_ = 0;  ///< whose target is missing only if the targets are amounts
   Preprocessing preprocessing_;
 };
 
 }  // namespace
 
-Preprocessing learn_table(const Table& table, const ReadOptions& reading, const Partition& partition,
-                          Decoding& decoding) {
+Preprocessing learn_table(Table& table, const ReadOptions& reading, const Partition& partition, Decoding& decoding) {
   return Learner(table, reading, decoding).learn(partition);
 }
 

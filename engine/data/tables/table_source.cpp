@@ -1,8 +1,10 @@
 #include "data/tables/table_source.hpp"
 
 #include <cmath>
+#include <numbers>
 
 #include "data/images/image_field.hpp"
+#include "data/tables/dates.hpp"
 #include "data/tables/table_preprocessing.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"
@@ -25,6 +27,26 @@ float number_in(const Table& table, const Record& row, size_t index, const Colum
   return scaled;
 }
 
+void add_time(const Table& table, const Record& row, size_t index, const Column& column, std::vector<float>& values) {
+  const std::string& cell = row.cells[index];
+  if (table.is_missing(cell, true)) {
+    values.resize(values.size() + static_cast<size_t>(column.width()));
+    return;
+  }
+  const auto seconds = parse_moment(cell).seconds(column.day_first);
+  if (!seconds) {
+    throw UsageError(
+        fmt("{} holds {}, which is not a date or a time as the training data wrote them, with the {} first. "
+            "Write it as in 2024-01-31 18:30.",
+            table.place(row.line, index), some_of({cell}), column.day_first ? "day" : "month"));
+  }
+  values.push_back(static_cast<float>((*seconds - column.offset) / column.divisor));
+  for (const double period : column.periods) {
+    const double angle = 2 * std::numbers::pi * std::fmod(*seconds, period) / period;
+    values.insert(values.end(), {static_cast<float>(std::sin(angle)), static_cast<float>(std::cos(angle))});
+  }
+}
+
 /// Turns rows into the input called "input".
 class Features {
  public:
@@ -36,6 +58,10 @@ class Features {
   const std::vector<float>& of(const Record& row) {
     values_.clear();
     for (Feature& part : parts_) {
+      if (part.column.is_time) {
+        add_time(table_, row, part.index, part.column, values_);
+        continue;
+      }
       if (part.column.categories.empty()) {
         values_.push_back(number_in(table_, row, part.index, part.column));
         continue;
@@ -84,18 +110,14 @@ RowWriter image_writer(const Table& table, const std::string& column, const Fiel
   };
 }
 
-RowWriter target_writer(const Table& table, const Preprocessing& preprocessing, ArrayWriter& writer) {
+RowWriter target_writer(Table& table, const Preprocessing& preprocessing, ArrayWriter& writer) {
   std::vector<size_t> indices(preprocessing.target_columns.size());
   std::ranges::transform(preprocessing.target_columns, indices.begin(),
                          [&](const auto& name) { return table.column(name); });
+  table.need_targets(indices, preprocessing.classes == 0);
   return [&, indices, classes = Names(preprocessing.class_names)](const Record& row) {
     for (const size_t index : indices) {
       const std::string& cell = row.cells[index];
-      if (table.is_missing(cell, preprocessing.classes == 0)) {
-        throw UsageError(fmt(
-            "{} is the target, and has no value here.{} Fill it in, or remove the row.", table.place(row.line, index),
-            cell.empty() ? "" : fmt(" '{}' counts as missing unless data.missing leaves it out.", cell)));
-      }
       if (preprocessing.classes == 0) {
         writer.write(std::vector{number_in(table, row, index, {})});
       } else if (const auto number = classes.find(cell)) {
@@ -119,7 +141,8 @@ class TableSource final : public Source {
     std::vector<std::string> expected = reading_.target;
     expected.insert(expected.end(), reading_.drop.begin(), reading_.drop.end());
     expected.insert(expected.end(), reading_.images.begin(), reading_.images.end());
-    return learn_table(Table(path_, reading_, expected, decoding), reading_, partition, decoding);
+    Table table(path_, reading_, expected, decoding);
+    return learn_table(table, reading_, partition, decoding);
   }
 
   void decode(Part /*part*/, const Preprocessing& preprocessing, bool to_predict, Decoding& decoding) override {
@@ -129,7 +152,7 @@ class TableSource final : public Source {
       throw UsageError(
           fmt("{} is a table, and the model did not learn from one. Give it data of its kind.", path_.string()));
     expected.insert(expected.end(), preprocessing.target_columns.begin(), preprocessing.target_columns.end());
-    const Table table(path_, reading_, expected, decoding);
+    Table table(path_, reading_, expected, decoding);
     decoding.manifest.warnings = table.remarks;
 
     Features features(table, preprocessing.columns);
@@ -145,9 +168,10 @@ class TableSource final : public Source {
     } else if (preprocessing.target) {
       writers.push_back(target_writer(table, preprocessing, decoding.add(*preprocessing.target)));
     }
-    table.for_each_row([&](const Record& row) {
+    const std::string left_out = table.for_each_row([&](const Record& row) {
       for (const RowWriter& write : writers) write(row);
     });
+    if (!left_out.empty()) decoding.warn(left_out);
     features.warn_of_unseen(decoding);
   }
 

@@ -80,6 +80,13 @@ void Chain::log(const StepRecord& row) {
   }
 }
 
+void Chain::announce_weights(const std::string& path) {
+  for (const Member& member : members_) {
+    if (member.hooks.on_weights_saved != nullptr && member.created)
+      enter(member, [&] { return member.hooks.on_weights_saved(member.self, path.c_str()); });
+  }
+}
+
 void Chain::mark_monitors_ended() {
   for (Member& member : members_) member.has_ended = member.is_monitor();
 }

@@ -33,6 +33,7 @@ class Chain {
   /// Every callback hears of the end, even after one of them has failed; the first failure is then thrown.
   void end(const engine_stop& ending) { end_those(ending, false); }
   void log(const StepRecord& row);
+  void announce_weights(const std::string& path);
 
   // The callbacks that have a `monitor` live for one of a script's fits.
   void end_monitors(const engine_stop& ending) { end_those(ending, true); }

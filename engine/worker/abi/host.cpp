@@ -220,6 +220,13 @@ void Host::provide_training_services() {
       return services.visit_weights(known);
     });
   };
+  abi_.set_weights = [](const engine_host* host, const engine_reader* weights) {
+    return with(host, [&](TrainingServices& services) {
+      const engine_reader known = copy_known_part(weights);
+      if (known.arrays == nullptr) throw std::runtime_error("it asked to set the weights, and gave none");
+      return services.set_weights(known);
+    });
+  };
   abi_.request_stop = [](const engine_host* host, const engine_stop* request) {
     owner(host).serve([&] {
       if (RunServices* services = owner(host).run_services_) services->request_stop(copy_known_part(request));

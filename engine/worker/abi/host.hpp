@@ -34,6 +34,7 @@ class TrainingServices : public RunServices {
   virtual engine_status restore_weights(const std::string& tag) = 0;
   virtual engine_status save_weights(const std::string& path) = 0;
   virtual engine_status visit_weights(const engine_writer& visitor) = 0;
+  virtual engine_status set_weights(const engine_reader& weights) = 0;
 };
 
 /// And those for a model that stands in for another program.

@@ -1,5 +1,7 @@
 #include "worker/abi/own_data.hpp"
 
+#include <boost/algorithm/hex.hpp>
+
 #include "data/images/image.hpp"
 #include "os/resources.hpp"
 #include "run/error.hpp"
@@ -20,8 +22,19 @@ struct KeptLists {
   int version = 1;
   std::map<std::string, std::string> hashes;  ///< of the data, when the run began
   std::map<std::string, Texts> learnt;
+  std::map<std::string, Texts> learnt_in_hex;  ///< in the file, those lists that are not UTF-8, which JSON cannot hold
 };
-BOOST_DESCRIBE_STRUCT(KeptLists, (), (version, hashes, learnt))
+BOOST_DESCRIBE_STRUCT(KeptLists, (), (version, hashes, learnt, learnt_in_hex))
+
+std::string file_text(KeptLists kept) {
+  std::erase_if(kept.learnt, [&](const auto& list) {
+    const auto& [name, texts] = list;
+    if (std::ranges::all_of(texts, [](const std::string& text) { return valid_utf8(text) == text; })) return false;
+    for (const std::string& text : texts) kept.learnt_in_hex[name].push_back(boost::algorithm::hex(text));
+    return true;
+  });
+  return dump_json(encode(kept), JsonStyle::pretty) + "\n";
+}
 
 struct OwnData {
   const wire::Job* job = nullptr;
@@ -45,6 +58,9 @@ std::optional<KeptLists> read_lists(const fs::path& folder) {
   KeptLists kept;
   try {
     decode(parse_json(*text), kept);
+    for (const auto& [name, texts] : std::exchange(kept.learnt_in_hex, {})) {
+      for (const std::string& digits : texts) kept.learnt[name].push_back(boost::algorithm::unhex(digits));
+    }
   } catch (const std::exception& error) {
     throw UsageError(fmt("{} is damaged: {}", file.string(), error.what()));
   }
@@ -151,7 +167,7 @@ void commit_own_data() {
   // Reading the data to check it is no part of the run's footprint.
   if (!data.now.hashes.empty()) forget_memory_peak();
   if (!data.earlier && (!data.now.hashes.empty() || !data.now.learnt.empty()))
-    write_atomically(fs::path(data.job->run_dir) / file_name, dump_json(encode(data.now), JsonStyle::pretty) + "\n");
+    write_atomically(fs::path(data.job->run_dir) / file_name, file_text(data.now));
   // A prediction says so itself, and starts again.
   if (!data.earlier || data.job->inference) return;
   for (const auto& [name, hash] : data.now.hashes) {

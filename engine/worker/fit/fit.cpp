@@ -52,6 +52,9 @@ wire::Ended Fit::run() {
   }
   try {
     model_.end(to_abi(stops_.failure() ? *due_stop() : ending));
+    if (const fs::path weights = fs::path(job_.run_dir) / folder::weights;
+        ending.outcome == Outcome::finish && !stops_.failure() && fs::exists(weights))
+      chain_.announce_weights(weights);
   } catch (...) {
     stops_.add_current_exception();
   }
@@ -373,6 +376,15 @@ engine_status Fit::restore_weights(const std::string& tag) {
 engine_status Fit::save_weights(const std::string& path) {
   if (!guard_.may_save()) return ENGINE_UNSUPPORTED;
   checkpointer_.save_weights(fs::path(job_.run_dir) / path);
+  return ENGINE_OK;
+}
+
+engine_status Fit::set_weights(const engine_reader& weights) {
+  if (!guard_.has_steady_weights()) return ENGINE_UNSUPPORTED;
+  for (const engine_array* const* array = weights.arrays; *array != nullptr; ++array)
+    check_array((*array)->name != nullptr ? (*array)->name : "", **array);
+  model_.load_weights(weights);
+  checkpointer_.weights_changed();
   return ENGINE_OK;
 }
 

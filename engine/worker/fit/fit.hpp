@@ -68,6 +68,7 @@ class Fit final : private TrainingServices {
   engine_status restore_weights(const std::string& tag) override;
   engine_status save_weights(const std::string& path) override;
   engine_status visit_weights(const engine_writer& visitor) override;
+  engine_status set_weights(const engine_reader& weights) override;
   void request_stop(const engine_stop& request) override { stops_.add_from_plugin(request); }
   uint64_t reserve_memory(uint64_t bytes) override { return memory_.reserve(bytes); }
 

@@ -38,6 +38,14 @@ std::optional<std::vector<float>> as_float32(const engine_array& array) {
   }
 }
 
+/// Equal for tied weights. "" for an array of one value, as a fresh bias is, which others equal by chance.
+std::string identity_of(const engine_array& array) {
+  const std::string_view bytes(static_cast<const char*>(array.data), array.bytes);
+  const size_t element = sizeof(double);
+  if (bytes.size() <= element || bytes.substr(element) == bytes.substr(0, bytes.size() - element)) return "";
+  return fmt("{} {} {}", array.dtype, sizes(array), std::hash<std::string_view>()(bytes));
+}
+
 /// Matches the file's weights to the model's. The ABI loads all of a model's weights or none, so those that are
 /// skipped or of another type go by way of a second file.
 class WeightMatcher {
@@ -48,22 +56,42 @@ class WeightMatcher {
     for (const engine_array* array : file.arrays_under("")) {
       if (array != nullptr) unclaimed_[array->name] = array;
     }
+    in_file_ = unclaimed_;
+    // safetensors' save_model keeps one of each set of tied weights, and lists the other names here.
+    for (const auto& [name, kept] : file.metadata()) {
+      if (unclaimed_.contains(kept) && !unclaimed_.contains(name)) in_file_[name] = unclaimed_.at(kept);
+    }
+  }
+
+  /// Before matching. Of the model's tied weights, the file need have only one.
+  void find_ties(const engine_array& own) {
+    if (const std::string identity = identity_of(own); !identity.empty()) ties_[identity].emplace_back(own.name);
+  }
+  void share_ties() {
+    for (const auto& [identity, names] : ties_) {
+      const auto kept = std::ranges::find_if(names, [&](const std::string& name) { return in_file_.contains(name); });
+      for (const std::string& name : kept == names.end() ? std::vector<std::string>() : names)
+        in_file_.emplace(name, in_file_.at(*kept));
+    }
   }
 
   void match(const engine_array& own, bool may_skip) {
-    const auto saved = unclaimed_.extract(own.name);
+    const engine_array* saved = in_file_.contains(own.name) ? in_file_.at(own.name) : nullptr;
+    if (saved != nullptr && unclaimed_.erase(saved->name) > 0) claimed_.push_back(saved);
     names_.emplace_back(own.name);
     if (is_skipped(own.name)) {
       if (!may_skip) problems_.push_back(fmt("{}: skipped, and so would be random", own.name));
       ++skipped;
       spare().add(own.name, own);
-    } else if (!saved) {
+    } else if (saved == nullptr) {
       problems_.push_back(fmt("{}: {} in the model, and not in the file", own.name, sizes(own)));
-    } else if (shape_of(*saved.mapped()) != shape_of(own)) {
-      problems_.push_back(fmt("{}: {} in the model, and {} in the file", own.name, sizes(own), sizes(*saved.mapped())));
-    } else if (saved.mapped()->dtype == own.dtype) {
-      arrays_.push_back(saved.mapped());
-    } else if (const auto numbers = own.dtype == ENGINE_DTYPE_F32 ? as_float32(*saved.mapped()) : std::nullopt) {
+    } else if (shape_of(*saved) != shape_of(own)) {
+      problems_.push_back(fmt("{}: {} in the model, and {} in the file", own.name, sizes(own), sizes(*saved)));
+    } else if (saved->dtype == own.dtype) {
+      engine_array& renamed = renamed_.emplace_back(*saved);
+      renamed.name = in_file_.find(own.name)->first.c_str();
+      arrays_.push_back(&renamed);
+    } else if (const auto numbers = own.dtype == ENGINE_DTYPE_F32 ? as_float32(*saved) : std::nullopt) {
       engine_array widened = own;
       widened.data = numbers->data();
       spare().add(own.name, widened);
@@ -74,7 +102,13 @@ class WeightMatcher {
 
   void throw_problems(const fs::path& file) {
     for (const auto& [name, array] : unclaimed_) {
-      if (!is_skipped(name)) problems_.push_back(fmt("{}: {} in the file, and not in the model", name, sizes(*array)));
+      // A model may use one weight where PyTorch has it under two names.
+      const auto is_tied = [&, extra = array](const engine_array* used) {
+        return shape_of(*used) == shape_of(*extra) && !identity_of(*extra).empty() &&
+               identity_of(*used) == identity_of(*extra);
+      };
+      if (!is_skipped(name) && std::ranges::none_of(claimed_, is_tied))
+        problems_.push_back(fmt("{}: {} in the file, and not in the model", name, sizes(*array)));
     }
     if (!idle_patterns_.empty()) {
       throw PluginFailure(ENGINE_INVALID,
@@ -120,6 +154,10 @@ class WeightMatcher {
   std::vector<std::string> patterns_;
   std::vector<std::string> idle_patterns_;
   std::map<std::string, const engine_array*> unclaimed_;
+  std::map<std::string, const engine_array*> in_file_;  ///< also under the names of the weights that each is tied to
+  std::map<std::string, std::vector<std::string>> ties_;
+  std::vector<const engine_array*> claimed_;
+  std::deque<engine_array> renamed_;
   std::vector<const engine_array*> arrays_;
   std::vector<std::string> names_;
   std::vector<std::string> problems_;
@@ -141,6 +179,9 @@ void load_initial_weights(const fs::path& file, Host& host, Model& model) {
   const auto saved = open_weights(file);
   const json::value& settings = member(host.experiment(), "init");
   WeightMatcher matching(*saved, member(settings, "skip"), fs::path(host.run().dir) / ".init.partial");
+  ArrayVisitor first_look(host, [&](const engine_array& own) { matching.find_ties(own); });
+  model.visit_weights(first_look);
+  matching.share_ties();
   ArrayVisitor visitor(host,
                        [&](const engine_array& own) { matching.match(own, host.run().purpose == ENGINE_PURPOSE_FIT); });
   model.visit_weights(visitor);

@@ -34,7 +34,18 @@ engine_sdk::Layers build(torch::nn::Module& owner, Plans plans, const std::strin
   return built;
 }
 
-at::Tensor loss_of(Loss loss, engine_sdk::Step& step, const at::Tensor& output) {
+engine_sdk::TargetScaling scaling_for(engine_sdk::Host host, Loss loss, const Plans& plans,
+                                      const torch::nn::Module& owner) {
+  const LayerPlan& last = plans.back();
+  const bool is_linear = last.type == "dense" && last.activation == "linear" && last.output.size() == 1 &&
+                         last.settings["use_bias"].boolean();
+  if (!is_linear || loss == Loss::cross_entropy || loss == Loss::binary_cross_entropy) return {};
+  const auto weights = owner.named_parameters();
+  return {host, weights[last.name + ".weight"], weights[last.name + ".bias"]};
+}
+
+at::Tensor loss_of(Loss loss, engine_sdk::Step& step, const at::Tensor& output,
+                   const engine_sdk::TargetScaling& scaling) {
   if (loss == Loss::cross_entropy) {
     const engine_sdk::Classification scored = engine_sdk::cross_entropy(output, step.target);
     step.record("accuracy", scored.accuracy);
@@ -46,8 +57,17 @@ at::Tensor loss_of(Loss loss, engine_sdk::Step& step, const at::Tensor& output) 
     return at::binary_cross_entropy_with_logits(output, target);
   }
   step.record("mae", at::l1_loss(output.detach(), target));
-  if (loss == Loss::mean_squared_error) return at::mse_loss(output, target);
-  return loss == Loss::huber ? at::huber_loss(output, target) : at::l1_loss(output, target);
+  const at::Tensor own = loss == Loss::mean_squared_error ? at::mse_loss(output, target)
+                         : loss == Loss::huber            ? at::huber_loss(output, target)
+                                                          : at::l1_loss(output, target);
+  if (!scaling.is_on()) return own;
+  if (loss == Loss::huber) {
+    // Its bend is at 1 in the target's units, and stays there.
+    const at::Tensor size = scaling.deviation.mean();
+    return engine_sdk::TargetScaling::loss(own, own / (size * size.clamp_max(1)));
+  }
+  const at::Tensor error = scaling.standardised(output - target);
+  return engine_sdk::TargetScaling::loss(own, (loss == Loss::mean_squared_error ? error.square() : error.abs()).mean());
 }
 
 at::Tensor prediction(Loss loss, const std::string& output, const at::Tensor& last) {

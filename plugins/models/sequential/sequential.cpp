@@ -61,9 +61,11 @@ class Sequential : public TorchModel {
 
   static std::vector<std::string> outputs(Host host) { return outputs_for(host.experiment()["model"]["loss"]); }
 
-  explicit Sequential(Host host) : spec_(host), layers_(build(*this, spec_.plans)) {}
+  explicit Sequential(Host host) : spec_(host), layers_(build(*this, spec_.plans)) {
+    target_scaling = scaling_for(host, spec_.loss, spec_.plans, *this);
+  }
 
-  void step(Step& step) override { step.minimize(loss_of(spec_.loss, step, forward(step))); }
+  void step(Step& step) override { step.minimize(loss_of(spec_.loss, step, forward(step), target_scaling)); }
 
   bool is_dense_stack() const override { return is_dense_stack_; }
 
@@ -75,7 +77,7 @@ class Sequential : public TorchModel {
   at::Tensor forward(const Batch& batch) const {
     std::vector<at::Tensor> parts(spec_.inputs.size());
     std::ranges::transform(spec_.inputs, parts.begin(), [&](const auto& name) { return batch.inputs.at(name); });
-    return layers_(parts.size() == 1 ? parts.front() : at::cat(parts, 1)).to(at::kFloat);
+    return target_scaling.to_target(layers_(parts.size() == 1 ? parts.front() : at::cat(parts, 1)).to(at::kFloat));
   }
 
   NetworkSpec spec_;

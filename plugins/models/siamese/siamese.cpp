@@ -56,9 +56,11 @@ class Siamese : public TorchModel {
       : spec_(host),
         join_(spec_.settings["join"].string()),
         tower_(build(*register_module("tower", std::make_shared<Module>()), spec_.tower, "tower.")),
-        head_(build(*register_module("head", std::make_shared<Module>()), spec_.head, "head.")) {}
+        head_(build(*register_module("head", std::make_shared<Module>()), spec_.head, "head.")) {
+    target_scaling = scaling_for(host, spec_.loss, spec_.head, *named_children()["head"]);
+  }
 
-  void step(Step& step) override { step.minimize(loss_of(spec_.loss, step, forward(step))); }
+  void step(Step& step) override { step.minimize(loss_of(spec_.loss, step, forward(step), target_scaling)); }
 
   at::Tensor predict(const Batch& batch, const std::string& output) override {
     return prediction(spec_.loss, output, forward(batch));
@@ -68,7 +70,7 @@ class Siamese : public TorchModel {
   at::Tensor forward(const Batch& batch) const {
     const at::Tensor first = tower_(batch.inputs.at(spec_.inputs[0]));
     const at::Tensor second = tower_(batch.inputs.at(spec_.inputs[1]));
-    return head_(joined(first, second)).to(at::kFloat);
+    return target_scaling.to_target(head_(joined(first, second)).to(at::kFloat));
   }
 
   at::Tensor joined(const at::Tensor& first, const at::Tensor& second) const {

@@ -265,6 +265,9 @@ struct engine_host {
   /* In check: the run does what this file says, as with a script. Once its content changes, footprints measured
    * before no longer apply, and runs completed before no longer count as the same work. */
   engine_status (*depend_on_file)(const engine_host* host, const char* path);
+
+  /* A later addition, for callbacks: gives the model these weights, which must be all that visit_weights shows. */
+  engine_status (*set_weights)(const engine_host* host, const engine_reader* weights);
 };
 
 /* ---- Models ---- */
@@ -339,9 +342,10 @@ typedef struct engine_model {
 
 /* ---- Callbacks ---- */
 
-/* Order: check, create, load (on a resume), on_train_begin, the loop's hooks, on_train_end; each once per attempt.
- * Callbacks are called in the order of the experiment, after `control` and `terminate_on_nan`. A run that resumes
- * within an epoch does not repeat on_epoch_begin; one that resumes within validation starts the validation again. */
+/* Order: check, create, load (on a resume), on_train_begin, the loop's hooks, on_train_end, on_weights_saved; each once
+ * per attempt. Callbacks are called in the order of the experiment, after `control` and `terminate_on_nan`. A run that
+ * resumes within an epoch does not repeat on_epoch_begin; one that resumes within validation starts the validation
+ * again. */
 typedef struct engine_callback {
   size_t struct_size;
   engine_status (*check)(const engine_host* host, const engine_value* options);
@@ -367,6 +371,8 @@ typedef struct engine_callback {
   engine_status (*load)(void* self, const engine_reader* reader);
   /* A later addition: a row of the run's metrics by step. There is a value for each name. */
   engine_status (*on_log)(void* self, int64_t step, const char* const* names, const double* values);
+  /* A later addition: the run has completed or been pruned, and its final weights are in that file. */
+  engine_status (*on_weights_saved)(void* self, const char* path);
 } engine_callback;
 
 /* ---- Extensions ---- */

@@ -3,6 +3,7 @@
 #include <engine_sdk/abi.h>
 
 #include <engine_sdk/directions.hpp>
+#include <engine_sdk/hook_check.hpp>
 #include <engine_sdk/host.hpp>
 #include <engine_sdk/param.hpp>
 #include <engine_sdk/state.hpp>
@@ -20,12 +21,37 @@
 //   void on_stop_requested(const engine_stop&);
 //   void on_before_save();
 //   void on_log(int64_t step, const std::string& name, double value);   // for each of the metrics by step
+//   void on_weights_saved(const std::string& path);                     // the final ones
 //   void save(const Writer&);         void load(const Reader&);
 
 namespace engine_sdk::detail {
 
 template <class T>
+void check_callback_hooks() {
+  ENGINE_SDK_PUBLIC(options);
+  ENGINE_SDK_PUBLIC(directions);
+  ENGINE_SDK_PUBLIC(on_train_begin);
+  ENGINE_SDK_PUBLIC(on_train_end);
+  ENGINE_SDK_PUBLIC(on_epoch_begin);
+  ENGINE_SDK_PUBLIC(on_epoch_end);
+  ENGINE_SDK_PUBLIC(on_batch_begin);
+  ENGINE_SDK_PUBLIC(on_batch_end);
+  ENGINE_SDK_PUBLIC(on_validation_begin);
+  ENGINE_SDK_PUBLIC(on_validation_end);
+  ENGINE_SDK_PUBLIC(on_command);
+  ENGINE_SDK_PUBLIC(on_stop_requested);
+  ENGINE_SDK_PUBLIC(on_before_save);
+  ENGINE_SDK_PUBLIC(on_log);
+  ENGINE_SDK_PUBLIC(on_weights_saved);
+  if constexpr (requires { &T::save; } || requires { &T::load; }) {
+    static_assert(
+        requires { &T::save; } && requires { &T::load; }, "'save' and 'load' go together, and must be public");
+  }
+}
+
+template <class T>
 engine_callback callback_table() {
+  check_callback_hooks<T>();
   using Self = Instance<T>;
   engine_callback table{};
   table.struct_size = sizeof table;
@@ -64,6 +90,11 @@ engine_callback callback_table() {
       return Self::call(self, [&](T& t) {
         for (size_t index = 0; names[index] != nullptr; ++index) t.on_log(step, names[index], values[index]);
       });
+    };
+  }
+  if constexpr (requires { &T::on_weights_saved; }) {
+    table.on_weights_saved = [](void* self, const char* path) {
+      return Self::call(self, [&](T& t) { t.on_weights_saved(path); });
     };
   }
   if constexpr (requires { &T::on_command; }) {

@@ -5,10 +5,24 @@
 #include <engine_sdk/error.hpp>
 #include <engine_sdk/value.hpp>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 namespace engine_sdk {
+
+/// A copy of one of a model's weights.
+struct Weight {
+  std::string name;
+  uint32_t dtype = 0;
+  std::vector<int64_t> shape;
+  std::vector<char> bytes;
+
+  /// Empty unless it is of float32, as a count of batches is not.
+  std::span<float> floats() {
+    return {reinterpret_cast<float*>(bytes.data()), dtype == ENGINE_DTYPE_F32 ? bytes.size() / sizeof(float) : 0};
+  }
+};
 
 /// The engine, as a plugin sees it. abi.h documents each service.
 class Host {
@@ -78,6 +92,29 @@ class Host {
                                   return engine_status{ENGINE_OK};
                                 }};
     return done(host_->visit_weights(host_, &visitor));
+  }
+
+  /// As Keras's. There are none, and the second answers false, where the three above would.
+  std::vector<Weight> get_weights() const {
+    std::vector<Weight> weights;
+    visit_weights([&](const engine_array& array) {
+      const auto* data = static_cast<const char*>(array.data);
+      weights.push_back({array.name, array.dtype, {array.shape, array.shape + array.rank}, {data, data + array.bytes}});
+    });
+    return weights;
+  }
+  bool set_weights(const std::vector<Weight>& weights) const {
+    if (!ENGINE_HAS(host_, engine_host, set_weights)) throw Error("it sets weights, and needs a later engine for that");
+    std::vector<engine_array> arrays(weights.size());
+    std::vector<const engine_array*> list(weights.size() + 1, nullptr);
+    for (size_t index = 0; const auto& [name, dtype, shape, bytes] : weights) {
+      arrays[index] = {sizeof(engine_array), name.c_str(), dtype,       static_cast<uint32_t>(shape.size()),
+                       shape.data(),         bytes.data(), bytes.size()};
+      list[index] = &arrays[index];
+      ++index;
+    }
+    const engine_reader reader{sizeof(engine_reader), list.data()};
+    return done(host_->set_weights(host_, &reader));
   }
 
   void request_stop(uint32_t outcome, uint32_t moment, const std::string& reason, const std::string& message) const {

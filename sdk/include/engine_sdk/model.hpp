@@ -3,6 +3,7 @@
 #include <engine_sdk/abi.h>
 
 #include <engine_sdk/directions.hpp>
+#include <engine_sdk/hook_check.hpp>
 #include <engine_sdk/host.hpp>
 #include <engine_sdk/own_data.hpp>
 #include <engine_sdk/param.hpp>
@@ -59,6 +60,16 @@ namespace detail {
 
 template <class T>
 engine_model model_table() {
+  ENGINE_SDK_PUBLIC(flags);
+  ENGINE_SDK_PUBLIC(directions);
+  ENGINE_SDK_PUBLIC(rehearse);
+  ENGINE_SDK_PUBLIC(set_hyperparameter);
+  ENGINE_SDK_PUBLIC(can_save);
+  ENGINE_SDK_PUBLIC(memory_usage);
+  ENGINE_SDK_PUBLIC(outputs);
+  ENGINE_SDK_PUBLIC(given_rows);
+  ENGINE_SDK_PUBLIC(csv_lines);
+
   using Self = Instance<T>;
   engine_model table{};
   table.struct_size = sizeof table;

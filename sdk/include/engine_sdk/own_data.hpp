@@ -41,7 +41,11 @@ class DataServices {
 
   void count_rows(const char* split, int64_t rows) const { throw_if_failed(services_->count_rows(host_, split, rows)); }
 
+  /// The texts may hold any byte but zero.
   void keep(const char* name, const Texts& texts) const {
+    if (std::ranges::any_of(texts, [](const std::string& text) { return text.find('\0') != std::string::npos; }))
+      throw Error(std::string("keep(\"") + name +
+                  "\") was given a zero byte, which it cannot hold. Keep such bytes as numbers.");
     throw_if_failed(services_->keep(host_, name, detail::pointers_to(texts).data()));
   }
   std::optional<Texts> kept(const char* name) const { return copied(services_->kept(host_, name)); }

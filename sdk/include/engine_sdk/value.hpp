@@ -2,6 +2,7 @@
 
 #include <engine_sdk/abi.h>
 
+#include <cmath>
 #include <engine_sdk/error.hpp>
 #include <string>
 #include <utility>
@@ -19,10 +20,25 @@ class Value {
   uint32_t kind() const { return host_->value_kind(value_); }
   size_t size() const { return host_->value_size(value_); }
 
+  // Each of these refuses the experiment if the value is of another kind.
   bool boolean() const { return integer() != 0; }
-  int64_t integer() const { return host_->value_integer(present()); }
+  int64_t integer() const {
+    if (kind() == ENGINE_VALUE_BOOL || kind() == ENGINE_VALUE_INTEGER) return host_->value_integer(value_);
+    const double value = number();
+    if (!(std::abs(value) < 0x1p63) || value != std::trunc(value))
+      reject(
+          "the plugin reads this with integer(), and it is not a whole number. Declare it with param::integer, or read "
+          "it with number().");
+    return static_cast<int64_t>(value);
+  }
   /// A size reads as bytes, and a duration as seconds.
-  double number() const { return host_->value_number(present()); }
+  double number() const {
+    const double value = host_->value_number(present());
+    const bool is_quantity = kind() == ENGINE_VALUE_STRING && (value != 0 || string().starts_with('0'));
+    if (kind() != ENGINE_VALUE_INTEGER && kind() != ENGINE_VALUE_NUMBER && !is_quantity)
+      reject("the plugin reads this as a number, and it is not one.");
+    return value;
+  }
   std::string string() const {
     const char* text = host_->value_string(present());
     if (text == nullptr) reject("expected a string");

@@ -73,11 +73,27 @@ Params Trainer::sections(Keys keys, const std::vector<std::string>& optimizers) 
   return {
       param::table("model", "", std::move(keys.model)),
       optimizers.front().empty() ? UpdateRule::declare("optimizer") : param::table("optimizers", "", std::move(named)),
-      param::table("data", "", keys.own_data.value_or(Params{augment_key()})),
+      param::table(
+          "data", "",
+          keys.own_data.value_or(Params{
+              augment_key(), param::boolean("scale_target",
+                                            "Learn a regression's target standardised; by default, where the model can")
+                                 .memory_neutral()})),
       param::table(
           "init", "",
           {param::array("freeze", "Weights that training leaves alone, such as conv*", param::string("", ""))}),
       param::table("fit", "", std::move(keys.fit))};
+}
+
+void Trainer::refuse_live_keys(const Params& keys) {
+  for (const Param& key : keys) {
+    if ((key.flags & ENGINE_PARAM_LIVE) != 0) {
+      throw Error(
+          "the model declares '" + key.name + "' live(), and would not hear of a change. Override set_hyperparameter.",
+          ENGINE_INVALID, "model");
+    }
+    refuse_live_keys(key.children);
+  }
 }
 
 void Trainer::check_optimizers(Host host, const std::vector<std::string>& optimizers) {

@@ -37,12 +37,17 @@ class PhaseTracker {
     layer_ = layer;
   }
 
-  /// A sentence for the user, with what would help.
-  std::string explain_shortage() const {
+  /// "in the forward pass, at the layer 'head', at net.cpp:42".
+  std::string place(const std::string& line = "") const {
     static constexpr std::array places{"while loading the weights", "in the forward pass", "in the backward pass",
                                        "in the optimizer", "in validation"};
-    const std::string sentence = std::string("It ran out ") + places.at(static_cast<size_t>(phase_)) +
-                                 (layer_ != nullptr ? ", at the layer '" + *layer_ + "'. " : ". ");
+    return places.at(static_cast<size_t>(phase_)) + (layer_ != nullptr ? ", at the layer '" + *layer_ + "'" : "") +
+           (line.empty() ? "" : ", at " + line);
+  }
+
+  /// A sentence for the user, with what would help.
+  std::string explain_shortage() const {
+    const std::string sentence = "It ran out " + place() + ". ";
     if (phase_ == Phase::loading) return sentence + "Only a smaller model would fit.";
     if (phase_ == Phase::optimizer) return sentence + "Try sgd, which keeps no state, or a smaller model.";
     return sentence + R"(Try fit.micro_batch_size = "auto", fit.recompute = true or fit.precision = "bf16".)";

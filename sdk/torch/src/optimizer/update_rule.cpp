@@ -1,6 +1,8 @@
 #include "optimizer/update_rule.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <engine_sdk/weight_pattern.hpp>
 
 #include "ops/vectorised.hpp"
 
@@ -67,14 +69,30 @@ VECTORISED void adam(const UpdateRule& rule, double step, size_t count, float* _
 
 Param type(const char* name, const char* help, const char* rate, const char* weight_decay, Params own) {
   const auto clip = [](const char* key, const char* what) { return param::number(key, what).within("(0, inf)"); };
+  const Param pattern = param::string("", "");
+  const Param group = param::table(
+      "", "",
+      {param::one_of("match", "Its weights, by one pattern or several", {pattern, param::array("", "", pattern)})
+           .required(),
+       param::number("learning_rate_scale", "Times the optimizer's rate").within("[0, inf)"),
+       param::number("weight_decay", "In place of the optimizer's").within("[0, inf)")});
   own.insert(own.begin(), param::number("learning_rate", "The size of a step").within("[0, inf)").or_else(rate).live());
-  own.insert(own.end(), {param::number("weight_decay", "Weights shrink by this times the rate")
-                             .within("[0, inf)")
-                             .or_else(weight_decay)
-                             .live(),
-                         clip("clipnorm", "Limit the norm of each weight's gradient"),
-                         clip("global_clipnorm", "Limit the norm of all gradients together"),
-                         clip("clipvalue", "Limit each element of each gradient")});
+  own.insert(
+      own.end(),
+      {param::number("weight_decay", "Weights shrink by this times the rate")
+           .within("[0, inf)")
+           .or_else(weight_decay)
+           .live(),
+       clip("clipnorm", "Limit the norm of each weight's gradient"),
+       clip("global_clipnorm", "Limit the norm of all gradients together"),
+       clip("clipvalue", "Limit each element of each gradient"),
+       param::array("no_decay", "Weights that take no decay, such as *.bias", pattern).memory_neutral(),
+       param::array("groups", "Weights with a rate or a decay of their own", group).memory_neutral(),
+       param::boolean("use_ema", "Validate and keep a moving average of the weights"),
+       param::number("ema_momentum", "How much of that average each step keeps; by default 0.99")
+           .within("[0, 1]")
+           .memory_neutral(),
+       param::boolean("track_gradient_norm", "Report gradient_norm, as it is before clipping").memory_neutral()});
   return param::table(name, help, std::move(own));
 }
 
@@ -110,12 +128,41 @@ UpdateRule UpdateRule::read(const Value& settings) {
       Kind::adam,       number("learning_rate"), number("weight_decay"),    number("momentum"), number("rho"),
       number("beta_1"), number("beta_2"),        number("epsilon"),         flag("nesterov"),   flag("centered"),
       flag("amsgrad"),  number("clipnorm"),      number("global_clipnorm"), number("clipvalue")};
+  if (flag("use_ema")) rule.ema_momentum = settings["ema_momentum"].exists() ? number("ema_momentum") : 0.99;
+  rule.tracks_gradient_norm = flag("track_gradient_norm");
   if (name == "sgd") rule.kind = Kind::sgd;
   if (name == "rmsprop") rule.kind = Kind::rmsprop;
   if ((rule.clipnorm > 0 ? 1 : 0) + (rule.global_clipnorm > 0 ? 1 : 0) + (rule.clipvalue > 0 ? 1 : 0) > 1) {
     settings.reject("only one of clipnorm, global_clipnorm and clipvalue can be set.");
   }
   return rule;
+}
+
+std::vector<WeightGroup> groups_of(const Value& settings, const std::vector<std::string>& weights) {
+  std::vector<WeightGroup> groups(weights.size());
+  const auto for_matches = [&](const Value& patterns, const auto& change) {
+    for (const Value& pattern : patterns.kind() == ENGINE_VALUE_STRING ? std::vector{patterns} : patterns.items()) {
+      std::string others;
+      bool has_matched = false;
+      for (size_t index = 0; index < weights.size(); ++index) {
+        others.append(index > 0 ? ", " : "").append(weights[index]);
+        if (!names_weight(pattern.string(), weights[index])) continue;
+        change(groups[index]);
+        has_matched = true;
+      }
+      if (!has_matched) pattern.reject("this matches none of the weights that are trained: " + others.append("."));
+    }
+  };
+  // From the last, so that the first group to match a weight has it.
+  for (size_t index = settings["groups"].size(); index-- > 0;) {
+    const Value given = settings["groups"].at(index);
+    WeightGroup own;
+    if (given["learning_rate_scale"].exists()) own.learning_rate_scale = given["learning_rate_scale"].number();
+    if (given["weight_decay"].exists()) own.weight_decay = given["weight_decay"].number();
+    for_matches(given["match"], [&](WeightGroup& group) { group = own; });
+  }
+  for_matches(settings["no_decay"], [](WeightGroup& group) { group.weight_decay = 0; });
+  return groups;
 }
 
 std::array<std::string, 3> UpdateRule::slot_names() const {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <engine_sdk/param.hpp>
 #include <engine_sdk/value.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,7 +39,25 @@ struct UpdateRule {
   double clipnorm = 0;  ///< 0 for none, as are the next two
   double global_clipnorm = 0;
   double clipvalue = 0;
+  std::optional<double> ema_momentum;  ///< with use_ema
+  bool tracks_gradient_norm = false;
 };
+
+/// How some weights' updates differ from the rest's.
+struct WeightGroup {
+  double learning_rate_scale = 1;
+  std::optional<double> weight_decay;
+
+  bool operator==(const WeightGroup&) const = default;
+  UpdateRule applied_to(UpdateRule rule) const {
+    rule.learning_rate *= learning_rate_scale;
+    rule.weight_decay = weight_decay.value_or(rule.weight_decay);
+    return rule;
+  }
+};
+
+/// By an optimizer's `groups` and `no_decay`, one for each weight. It refuses a pattern that matches none.
+std::vector<WeightGroup> groups_of(const Value& settings, const std::vector<std::string>& weights);
 
 /// Updates `count` weights and their slots in one pass over memory. `step` counts from 1.
 void update(const UpdateRule& rule, int64_t step, size_t count, float* weights, const float* gradients,

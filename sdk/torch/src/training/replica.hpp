@@ -67,6 +67,9 @@ class Replica final : private Step {
 
   void move_to_device(const std::vector<std::string>& optimizers) {
     model_->to(context.device);
+    for (at::Tensor* figure : {&model_->target_scaling.mean, &model_->target_scaling.deviation}) {
+      if (figure->defined()) *figure = figure->to(context.device);
+    }
     context.buffers = model_->buffers();
     context.trained.clear();
     const auto add_once = [](std::vector<at::Tensor>& list, const at::Tensor& weight) {
@@ -92,7 +95,7 @@ class Replica final : private Step {
     for (const auto& item : model_->named_buffers()) named.emplace_back(item.key(), item.value());
     return named;
   }
-  const TorchModel& model() const { return *model_; }
+  TorchModel& model() const { return *model_; }
 
   /// Trains if there is a `submit`, and otherwise validates. `whole` is the batch that it has a share of, and
   /// `following` its share of the next, if that is known.
@@ -112,6 +115,10 @@ class Replica final : private Step {
     // replica cannot find its part of the draws, and would repeat the others'.
     const bool draws_alone = accumulates_ || (share.rows != share.total && total_weight_ != std::ssize(whole));
     drop_step();
+    // The first steps are looked at closely, since a change through data() leaves a tensor's version as it was.
+    const bool is_watched = training && accumulates_;
+    const bool sums = is_watched && steps_watched_++ < 3;
+    const std::vector<double> marks = is_watched ? marks_of_parameters(sums) : std::vector<double>();
     for (int64_t first = share.first; first < share.first + share.rows; first += part_rows_) {
       context.tracker.enter(training ? Phase::forward : Phase::validation);
       part_rows_ = std::min(micro_batch_, share.first + share.rows - first);
@@ -134,6 +141,7 @@ class Replica final : private Step {
       model_->step(*this);
       drop_batch();
     }
+    if (is_watched) require_unchanged(marks, marks_of_parameters(sums));
     submit_gradients();
     context.tracker.enter(context.tracker.phase());
   }
@@ -188,6 +196,22 @@ class Replica final : private Step {
     Autocast autocast;
     Randomness::Scope random;
   };
+
+  std::vector<double> marks_of_parameters(bool sums) const {
+    std::vector<double> marks;
+    for (const at::Tensor& weight : model_->parameters())
+      marks.push_back(static_cast<double>(weight._version()) + (sums ? weight.detach().sum().item<double>() : 0));
+    return marks;
+  }
+
+  void require_unchanged(const std::vector<double>& before, const std::vector<double>& after) const {
+    for (size_t index = 0; index < before.size(); ++index) {
+      if (!std::islessgreater(before[index], after[index])) continue;
+      throw Error("step() changes the parameter '" + model_->named_parameters()[index].key() +
+                      "', and would do so once for each micro-batch. Move that to after_update().",
+                  ENGINE_INVALID, "fit.micro_batch_size");
+    }
+  }
 
   void drop_batch() {
     static_cast<Batch&>(*this) = {};
@@ -253,6 +277,7 @@ class Replica final : private Step {
   Host host_;
   Prefetcher prefetcher_;
   int64_t micro_batch_ = INT64_MAX;
+  int64_t steps_watched_ = 0;
   std::shared_ptr<TorchModel> model_;
   std::vector<std::shared_ptr<torch::nn::Module>> frozen_modules_;
 

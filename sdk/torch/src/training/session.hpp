@@ -3,12 +3,16 @@
 #include <ATen/Parallel.h>
 
 #include <deque>
+#include <set>
 
 #include "data/mapped_batches.hpp"
 #include "data/own_batches.hpp"
+#include "optimizer/weight_average.hpp"
+#include "training/fault_site.hpp"
 #include "training/replica.hpp"
 #include "training/replica_thread_pool.hpp"
 #include "training/running_means.hpp"
+#include "training/set_aside.hpp"
 
 namespace engine_sdk::detail {
 
@@ -38,6 +42,7 @@ class Trainer::Session {
       const at::Device device = host.on_gpu() ? at::Device(at::kCUDA, static_cast<at::DeviceIndex>(index)) : at::kCPU;
       Replica& replica = replicas_.emplace_back(host, *memory, index, device, host.device_count() > 1,
                                                 [this, index] { prepare_thread(index); });
+      if (index == 0) explain_crashes([this](const std::string& line) { return place_of_fault(line); });
       memory->use_on_this_thread(index);
       growing_as_needed([&] {
         replica.build(make);
@@ -47,6 +52,10 @@ class Trainer::Session {
     }
     memory->use_on_this_thread(0);
     if (!fits) return;
+    if (const Value scales = host.experiment()["data"]["scale_target"];
+        own_data == nullptr && scales.exists() && scales.boolean() && !first().model().target_scaling.is_on())
+      scales.reject(
+          "this needs a regression whose last layer is linear and has a bias. A plugin opts in by target_scaling.");
     if (tracker().is_profiling()) report_weights();
     tracker().enter(Phase::optimizer);
     growing_as_needed([&] { make_optimizers(); });
@@ -56,6 +65,7 @@ class Trainer::Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session() {
+    explain_crashes(nullptr);
     // It reads the splits, some of which go before the replicas.
     for (Replica& replica : replicas_) replica.drop_prefetched();
   }
@@ -71,16 +81,19 @@ class Trainer::Session {
       for (const auto& [name, values] : std::exchange(replica.collected, {})) means.at(phase).collect(name, values);
     }
     if (trains && !std::exchange(has_trained_, true)) after_first_step();
+    if (trains && index + 1 == split->count() && !has_updated())
+      host_.record_event("warning", "It has been through its training data, and step() has not called minimize.");
   }
 
   /// Runs each split's largest batch, and leaves the state as it was.
   void rehearse() {
     if (const auto& split = batches[ENGINE_PHASE_TRAIN]) {
       if (const auto rows = worst_for_each_replica(*split); !rows.empty()) {
-        std::vector<at::Tensor> buffers;
-        growing_as_needed([&] { buffers = clones_of(first().context.buffers); });
+        hold_average(false);
+        const SetAside before(first().weights(), host_.run().dir);
         run_batch(*split, 0, rows, Task::rehearse_training);
-        copy_all(first().context.buffers, buffers);
+        before.put_back();
+        share_parameters();
       }
     }
     if (const auto& split = batches[ENGINE_PHASE_VALIDATE]) {
@@ -100,6 +113,22 @@ class Trainer::Session {
     return result;
   }
 
+  bool has_updated() const {
+    return std::ranges::any_of(optimizers, [](const auto& entry) { return entry.second.steps > 0; });
+  }
+
+  /// Whether the model is to have the averages of its weights, where there are any, or the weights as they are trained.
+  void hold_average(bool wanted) {
+    if (averages.empty() || std::exchange(holds_average_, wanted) == wanted) return;
+    for (auto& [name, average] : averages) average.swap();
+    share_parameters();
+  }
+
+  void share_parameters() {
+    for (size_t other = 1; other < replicas_.size(); ++other)
+      copy_all(replicas_[other].model().parameters(), first().model().parameters());
+  }
+
   Replica& first() { return replicas_.front(); }
   std::deque<Replica>& replicas() { return replicas_; }
 
@@ -107,6 +136,7 @@ class Trainer::Session {
   std::array<std::unique_ptr<Batches>, 2> batches;  ///< by phase, as the next is
   std::array<RunningMeans, 2> means;
   std::map<std::string, Optimizer> optimizers;
+  std::map<std::string, WeightAverage> averages;  ///< by optimizer
 
  private:
   enum class Task : uint8_t { validate, train, rehearse_training };
@@ -126,6 +156,7 @@ class Trainer::Session {
   }
 
   void run_batch(const Batches& split, int64_t index, Rows rows, Task task, Rows next = {}) {
+    hold_average(task == Task::validate);
     const size_t members = std::min(replicas_.size(), rows.size());
     const auto& buffers = first().context.buffers;
     const bool keeps_buffers = task != Task::validate && !buffers_before_.empty();
@@ -195,7 +226,8 @@ class Trainer::Session {
         work();
         return;
       } catch (const c10::Error& error) {
-        if (!memory->take_note_of_failure() && !mentions_out_of_memory(error.what_without_backtrace())) throw;
+        if (!memory->take_note_of_failure() && !mentions_out_of_memory(error.what_without_backtrace()))
+          throw Error(place_of_fault(line_in(error.what())) + ": " + error.what_without_backtrace());
         for (Replica& replica : replicas_) {
           replica.drop_step();
           replica.drop_prefetched();
@@ -206,8 +238,15 @@ class Trainer::Session {
         tracker().enter(Phase::loading);
         if (tracker().is_profiling()) tracker().end_forward_pass();
         throw Error(explanation, ENGINE_OUT_OF_MEMORY);
+      } catch (const std::logic_error& error) {
+        throw Error(place_of_fault("") + ": " + error.what());
       }
     }
+  }
+
+  std::string place_of_fault(const std::string& line) {
+    const LayerContext* own = LayerContext::current();
+    return (own != nullptr ? own->tracker : tracker()).place(line);
   }
 
   void update(size_t members, Task task) {
@@ -220,16 +259,33 @@ class Trainer::Session {
     optimizer.apply(prepared);
     for (size_t other = 1; other < replicas_.size(); ++other)
       copy_all(replicas_[other].trained_by.at(sum.optimizer), optimizer.weights());
+    const c10::NoGradGuard no_grad;
+    for (const Replica& replica : replicas_) replica.model().after_update(sum.optimizer);
+    if (const auto average = averages.find(sum.optimizer); average != averages.end())
+      average->second.update(optimizer.steps);
+    if (prepared.gradient_norm.defined())
+      first().recorded.push_back(
+          {sum.optimizer + (sum.optimizer.empty() ? "" : ".") + "gradient_norm", prepared.gradient_norm, 1});
   }
 
   void make_optimizers() {
     optimizers.clear();
+    averages.clear();
+    std::set<const void*> averaged;
     const NamedTensors weights = first().weights();
     for (const auto& [name, trained] : first().trained_by) {
       NamedTensors named;
       for (const at::Tensor& weight : trained)
         named.push_back(*std::ranges::find_if(weights, [&](const auto& one) { return one.second.is_same(weight); }));
-      optimizers.emplace(name, Optimizer(UpdateRule::read(UpdateRule::settings_in(host_.experiment(), name)), named));
+      const Value settings = UpdateRule::settings_in(host_.experiment(), name);
+      const UpdateRule rule = UpdateRule::read(settings);
+      std::vector<std::string> names(named.size());
+      std::ranges::transform(named, names.begin(), [](const auto& one) { return one.first; });
+      optimizers.emplace(name, Optimizer(rule, named, groups_of(settings, names)));
+      if (!rule.ema_momentum) continue;
+      // A weight that two optimizers train has the first one's average.
+      std::erase_if(named, [&](const auto& one) { return !averaged.insert(one.second.unsafeGetTensorImpl()).second; });
+      averages.emplace(name, WeightAverage(named, *rule.ema_momentum));
     }
     if (!first().context.trained.empty()) return;
     if (const Value frozen = host_.experiment()["init"]["freeze"]; frozen.size() > 0)
@@ -247,8 +303,9 @@ class Trainer::Session {
     for (const auto& [name, weight] : first().weights()) tracker().add_weight(name, weight.nbytes());
     int64_t state = 0;
     for (const auto& [name, trained] : first().trained_by) {
-      for (const auto& slot : UpdateRule::read(UpdateRule::settings_in(host_.experiment(), name)).slot_names())
-        state += slot.empty() ? 0 : bytes_of(trained);
+      const UpdateRule rule = UpdateRule::read(UpdateRule::settings_in(host_.experiment(), name));
+      for (const auto& slot : rule.slot_names()) state += slot.empty() ? 0 : bytes_of(trained);
+      state += rule.ema_momentum ? bytes_of(trained) : 0;
     }
     tracker().report_kind("parameters", bytes_of(first().model().parameters()) + bytes_of(first().context.buffers));
     tracker().report_kind("gradients", bytes_of(first().context.trained));
@@ -273,6 +330,7 @@ class Trainer::Session {
   std::vector<at::Tensor> buffers_before_;
   bool updated_ = false;
   bool has_trained_ = false;
+  bool holds_average_ = false;
 };
 
 }  // namespace engine_sdk::detail

@@ -1,3 +1,5 @@
+#include <ATen/ops/zeros.h>
+
 #include "training/session.hpp"
 
 namespace engine_sdk::detail {
@@ -10,6 +12,30 @@ auto translated(const Body& body) {
   } catch (...) {
     rethrow_for_engine();
   }
+}
+
+/// A weight as it is saved: one of the last layer has the target's scale folded in. On the CPU, where there is room.
+at::Tensor folded(const TargetScaling& scaling, const at::Tensor& weight) {
+  if (scaling.is_on() && weight.is_same(scaling.layer_weight))
+    return weight.detach().cpu() * scaling.deviation.cpu().unsqueeze(1);
+  if (scaling.is_on() && weight.is_same(scaling.layer_bias))
+    return scaling.mean.cpu().addcmul(weight.detach().cpu(), scaling.deviation.cpu());
+  return weight;
+}
+
+void unfold(const TargetScaling& scaling) {
+  if (!scaling.is_on()) return;
+  scaling.layer_weight.detach().div_(scaling.deviation.unsqueeze(1));
+  scaling.layer_bias.detach().sub_(scaling.mean).div_(scaling.deviation);
+}
+
+/// What a resume needs of it, as folding has rounded the bias.
+NamedTensors state_of(const TargetScaling& scaling) {
+  if (!scaling.is_on()) return {};
+  return {{"target/mean", scaling.mean},
+          {"target/deviation", scaling.deviation},
+          {"target/weight", scaling.layer_weight},
+          {"target/bias", scaling.layer_bias}};
 }
 
 }  // namespace
@@ -48,6 +74,12 @@ void Trainer::rehearse() {
   translated([&] { session_->rehearse(); });
 }
 
+void Trainer::end(const engine_stop& ending) {
+  if (host_.purpose() == ENGINE_PURPOSE_FIT && ending.outcome == ENGINE_FINISH && host_.run().step > 0 &&
+      !session_->has_updated())
+    throw Error("step() never called minimize, so nothing was trained.");
+}
+
 void Trainer::predict(const std::string& output, int64_t first_row, int64_t rows, const Writer& writer) {
   std::vector<int64_t> wanted(static_cast<size_t>(rows));
   std::iota(wanted.begin(), wanted.end(), first_row);
@@ -65,14 +97,21 @@ void Trainer::set_hyperparameter(const std::string& key, double value) {
     (key.ends_with(".learning_rate") ? optimizer.rule.learning_rate : optimizer.rule.weight_decay) = value;
     return;
   }
-  throw Error(key + " cannot change during a run");
+  for (const Replica& replica : session_->replicas())
+    translated([&] { replica.model().set_hyperparameter(key, value); });
 }
 
 void Trainer::save(uint32_t part, const Writer& writer) {
   translated([&] {
+    session_->hold_average(true);
+    const TargetScaling& scaling = session_->first().model().target_scaling;
     if (part == ENGINE_STATE_WEIGHTS) {
-      for (const auto& [name, tensor] : session_->first().weights()) save_tensor(writer, name, tensor);
+      for (const auto& [name, tensor] : session_->first().weights()) save_tensor(writer, name, folded(scaling, tensor));
       return;
+    }
+    for (const auto& [name, tensor] : state_of(scaling)) save_tensor(writer, name, tensor);
+    for (const auto& [optimizer, average] : session_->averages) {
+      for (const auto& [name, tensor] : average.others()) save_tensor(writer, "trained/" + name, tensor);
     }
     for (const auto& [name, optimizer] : session_->optimizers) {
       const std::string prefix = "optimizer:" + name + "/";
@@ -85,11 +124,20 @@ void Trainer::save(uint32_t part, const Writer& writer) {
 
 void Trainer::load(uint32_t part, const Reader& reader) {
   translated([&] {
+    session_->hold_average(true);
     if (part == ENGINE_STATE_WEIGHTS) {
       for (const Replica& replica : session_->replicas()) {
         for (const auto& [name, tensor] : replica.weights()) load_tensor(reader, name, tensor);
+        unfold(replica.model().target_scaling);
       }
+      for (const auto& [optimizer, average] : session_->averages) average.reset();
       return;
+    }
+    for (const Replica& replica : session_->replicas()) {
+      for (const auto& [name, tensor] : state_of(replica.model().target_scaling)) load_tensor(reader, name, tensor);
+    }
+    for (const auto& [optimizer, average] : session_->averages) {
+      for (const auto& [name, tensor] : average.others()) load_tensor(reader, "trained/" + name, tensor);
     }
     for (auto& [name, optimizer] : session_->optimizers) {
       const std::string prefix = "optimizer:" + name + "/";
@@ -106,3 +154,27 @@ void Trainer::set_memory_limit(int32_t device, uint64_t bytes) {
 }
 
 }  // namespace engine_sdk::detail
+
+engine_sdk::TargetScaling::TargetScaling(Host host, at::Tensor weight, at::Tensor bias) {
+  const Value wanted = host.experiment()["data"]["scale_target"];
+  const engine_array* array = host.data("train", "target");
+  if (host.purpose() != ENGINE_PURPOSE_FIT || array == nullptr || (wanted.exists() && !wanted.boolean()) ||
+      host.data_info("target")["class_names"].exists())
+    return;
+  const at::Tensor targets = detail::view_of(*array).reshape({array->shape[0], -1});
+  if (weight.dim() != 2 || weight.size(0) != targets.size(1) || !bias.defined() || bias.numel() != targets.size(1))
+    throw Error("target_scaling needs a last layer with a bias, and an output for each number of a target");
+  // A part at a time, since the targets may be as large as images.
+  const auto parts = targets.split(1 + (65536 / targets.size(1)));
+  const auto mean_of = [&](const auto& term) {
+    at::Tensor sum = at::zeros({targets.size(1)}, at::kDouble);
+    for (const at::Tensor& part : parts) sum += term(part.to(at::kDouble)).sum(0);
+    return sum / targets.size(0);
+  };
+  const at::Tensor centre = mean_of(std::identity());
+  const at::Tensor spread = mean_of([&](const at::Tensor& part) { return (part - centre).square(); }).sqrt();
+  mean = centre.to(at::kFloat);
+  deviation = spread.where(spread > 1e-18, 1).log2().round().exp2().to(at::kFloat);
+  layer_weight = std::move(weight);
+  layer_bias = std::move(bias);
+}

@@ -6,6 +6,7 @@
 #include <engine_sdk/torch/fused.hpp>
 #include <engine_sdk/torch/layers.hpp>
 #include <engine_sdk/torch/plugin.hpp>
+#include <engine_sdk/torch/target_scaling.hpp>
 #include <map>
 
 // A model on the libtorch layer is a module and a loss. Devices, batches, optimizers, saved state and memory
@@ -64,6 +65,13 @@ class TorchModel : public torch::nn::Module {
   /// With micro-batches or replicas it is given a part of the batch, and each replica has a thread of its own.
   virtual void step(Step& step) = 0;
 
+  /// Once after each update by that optimizer, however the batch was divided, and without gradients: the place to clip,
+  /// decay or average weights.
+  virtual void after_update(const std::string& /*optimizer*/) {}
+
+  /// A key of [model] that is declared live() has been changed, by `engine set` or a callback: "model.temperature".
+  virtual void set_hyperparameter(const std::string& /*key*/, double /*value*/) {}
+
   /// Adds the metrics that are not means: perplexity from the mean loss, or a ranking's score from what was collected.
   virtual void summarize(const Summary& /*summary*/, const MetricSink& /*sink*/) const {}
 
@@ -78,6 +86,9 @@ class TorchModel : public torch::nn::Module {
 
   /// What the optimizer of that name trains.
   virtual std::vector<at::Tensor> parameters_for(const std::string& /*optimizer*/) { return parameters(); }
+
+  /// A regression opts in by setting this in its constructor.
+  TargetScaling target_scaling;
 };
 
 namespace detail {
@@ -93,6 +104,10 @@ class TorchPlugin : public Trainer {
   static uint64_t flags() { return Trainer::flags() | (ReadsOwnData<T> ? 0 : ENGINE_MODEL_USES_DATA); }
 
   static Params sections() {
+    ENGINE_SDK_PUBLIC(fit_keys);
+    ENGINE_SDK_PUBLIC(directions);
+    ENGINE_SDK_PUBLIC(optimizers);
+    ENGINE_SDK_PUBLIC(outputs);
     Keys keys{.model = T::keys()};
     if constexpr (ReadsOwnData<T>) keys.own_data = T::Data::keys();
     if constexpr (requires { T::fit_keys(); }) keys.fit = T::fit_keys();
@@ -101,6 +116,11 @@ class TorchPlugin : public Trainer {
 
   static void check(Host host) {
     check_optimizers(host, optimizer_names());
+    if constexpr (requires {
+                    requires std::is_same_v<decltype(&T::set_hyperparameter),
+                                            decltype(&TorchModel::set_hyperparameter)>;
+                  })
+      refuse_live_keys(T::keys());
     if (const OwnData* data = own_data(host)) {
       check_own_data(host, *data);
     } else {

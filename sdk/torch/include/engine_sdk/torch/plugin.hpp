@@ -26,6 +26,7 @@ class Trainer {
 
   static Params sections(Keys keys, const std::vector<std::string>& optimizers);
   static void check_optimizers(Host host, const std::vector<std::string>& optimizers);
+  static void refuse_live_keys(const Params& keys);
   static void check_data(Host host, bool several_inputs, bool uses_target);
   static void check_own_data(Host host, const OwnData& data);
   static uint64_t flags();
@@ -42,6 +43,7 @@ class Trainer {
   uint32_t step(uint32_t phase);
   void metrics(uint32_t phase, const MetricSink& sink);
   void rehearse();
+  void end(const engine_stop& ending);
   void predict(const std::string& output, int64_t first_row, int64_t rows, const Writer& writer);
   void set_hyperparameter(const std::string& key, double value);
   void save(uint32_t part, const Writer& writer);
