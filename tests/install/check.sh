@@ -16,7 +16,17 @@ shows() { [[ $("${@:1:$#-1}") == *"${*: -1}"* ]]; }
 build_new callback goal
 shows engine run goal/experiment.toml "completed (good_enough)"
 
+# A hook that would never run fails the build.
+fails_with() { ! output=$(cmake --build goal/build 2>&1) && [[ $output == *"$1"* ]]; }
+cp goal/goal.cpp goal.cpp
+sed 's/on_epoch_end/on_epoch_ended/' goal.cpp >goal/goal.cpp
+fails_with "'on_epoch_ended'"
+sed 's/^\( *void on_epoch_end\)/private:\1/; s/^\( *\(bool on_command\|void save\)\)/public:\1/' goal.cpp >goal/goal.cpp
+fails_with "'on_epoch_end' must be public"
+test -f "$1/share/engine/docs/tutorial.md"
+
 build_new model net
+test ! -e net/build/engine-torch
 engine plugins --test net/build/net.so
 engine run net/experiment.toml --detach --set fit.epochs=8
 for _ in $(seq 600); do

@@ -44,8 +44,8 @@ TEST_CASE("dates and times become the same features however they are spelt") {
   };
   const std::string iso = write({"2023-01-02 00:00", "2023-09-21 18:30", "2024-03-04 12:00"});
   // The time itself, and its place in the day, the week and the year.
-  CHECK(box.shapes(iso)["input"].text().ends_with("7]"));
   const auto expected = box.arrays(iso);
+  CHECK(split(expected.at("train.input"), ' ').size() == size_t{3} * 7);
   for (const Words& cells :
        std::vector<Words>{{"2023-01-02T00:00:00Z", "2023-09-21T18:30:00.000+02:00", "2024-03-04T12:00:00-0500"},
                           {"02.01.2023 00:00", "21.09.2023 18:30", "04.03.2024 12:00"},

@@ -135,7 +135,7 @@ TEST_CASE("a table that is ambiguous or damaged is refused, with its line and a 
   check_refusal(std::string(clean) + "e,2", {"t.csv:6", "cut short"});
   check_refusal(std::string(clean) + "e,2,\"re", {"t.csv:6", "never closed"});
   check_refusal(std::string(clean) + "Total,1255.5,,4", {"t.csv:6", "total"});
-  check_refusal(with("blue,dog", "blue,"), {"t.csv:3", "target"});
+  check_refusal(with("cat", "", with("dog", "NA")), {"t.csv:2", "target", "any other row"});
   check_refusal(with("kind", "kinds"), {"data.target", "Did you mean 'kinds'?"});
   check_refusal(with("colour", "size"), {"two columns are called 'size'"});
   check_refusal("1,2.5,0\n3,4.5,1\n", {"t.csv:1", "data.header = 0"});

@@ -51,7 +51,7 @@ TEST_CASE("objectives and constraints can be changed once a sweep has ended") {
 TEST_CASE("a script's further objectives are found in what it prints, and settle a tie in the first") {
   Sandbox box;
   box.write("train.sh", "echo val_acc=0.9 latency=$2");
-  box.json({"run", "--sweep", "n=50,5", "--monitor", "val_acc,latency", "--", "sh", "train.sh"});
+  box.engine({"run", "--sweep", "n=50,5", "--monitor", "val_acc,latency", "--", "sh", "train.sh"});
   CHECK(box.json({"best", "s1"})["scores"] == "[0.9,5.0]");
 }
 
