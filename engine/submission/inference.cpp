@@ -85,6 +85,14 @@ void use_predict_batch_size(Document& document, const PluginDescription& model) 
     document.assign("fit.batch_size", size, document.origin_of("fit.predict_batch_size"));
 }
 
+/// The model's keys as `engine set` had made them by that step.
+void take_up_changes(Document& document, const RunRecord& record, int64_t step) {
+  for (const Change& change : record.changes) {
+    if (change.key.starts_with("model.") && change.at && change.at->step < step)
+      document.assign(change.key, change.value, document.origin_of(change.key));
+  }
+}
+
 void require_inference(const Abilities& abilities, const std::string& whose) {
   if (abilities.saves) return;
   throw UsageError(fmt("{}: to evaluate or predict, a model must save weights. This one does not.", whose));
@@ -162,7 +170,10 @@ Task<std::vector<CheckedFile>> Checker::check_inference(InferenceOrder order, co
       }
       require_inference(run->spec.abilities, "run " + id);
       Document document{"run " + id, run->spec.experiment};
-      document.tree["init"] = json::object{{"weights", weights_file(record, order.weights).string()}};
+      const fs::path weights = weights_file(record, order.weights);
+      document.tree["init"] = json::object{{"weights", weights.string()}};
+      take_up_changes(document, record,
+                      record.best && weights.filename() == folder::best ? record.best->step : record.step);
       order.inference.subject = record.id;
       order.inference.subject_step = record.step;
       CheckedFile one = co_await check_subject(std::move(document), order, run->spec.plugins, caller, notify);

@@ -45,7 +45,7 @@ class ModelCheckpoint {
       : host_(host),
         options_(options),
         monitor_(host, options),
-        every_(options["save_freq"].integer()),
+        every_(options["save_freq"].kind() == ENGINE_VALUE_STRING ? 0 : options["save_freq"].integer()),
         best_(options["initial_value_threshold"].exists() ? options["initial_value_threshold"].number()
                                                           : monitor_.worst()) {}
 

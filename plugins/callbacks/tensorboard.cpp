@@ -28,6 +28,12 @@ struct EventFile {
   }
 };
 
+/// 0 for "epoch".
+int64_t batches_in(const Value& frequency) {
+  if (frequency.kind() != ENGINE_VALUE_STRING) return frequency.integer();
+  return frequency.string() == "batch" ? 1 : 0;
+}
+
 class TensorBoard {
  public:
   static Params options() {
@@ -39,8 +45,7 @@ class TensorBoard {
             .or_else("'epoch'")};
   }
 
-  TensorBoard(Host host, const Value& options) : host_(host), every_(options["update_freq"].integer()) {
-    if (every_ == 0 && options["update_freq"].string() == "batch") every_ = 1;
+  TensorBoard(Host host, const Value& options) : host_(host), every_(batches_in(options["update_freq"])) {
     std::filesystem::path folder = options["log_dir"].string();
     folder = folder.is_absolute() ? folder / std::filesystem::path(host.run().dir).filename() : host.run().dir / folder;
     const std::string file = "events.out.tfevents." + options["name"].string();

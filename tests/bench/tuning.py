@@ -1,4 +1,4 @@
-"""The "auto" method and pruner beside Optuna, on real tables and learning curves. A place is a rank in the whole table."""
+"""The "auto" method and pruner beside Optuna, on real tables and learning curves. A place is a rank among all."""
 
 import argparse
 import random

@@ -1,4 +1,4 @@
-"""Real search problems, from a folder that has tables/*.csv.gz and curves/*.csv.gz. docs/search.md gives the sources."""
+"""Real search problems, from a folder that has tables/*.csv.gz and curves/*.csv.gz. See docs/search.md."""
 
 import csv
 import gzip

@@ -30,6 +30,8 @@ void ColumnSurvey::look_at(const Record& row) {
 }
 
 bool ColumnSurvey::holds_times(std::optional<bool> day_first) {
+  const bool are_few = some_texts_.size() <= few_categories && 2 * std::ssize(some_texts_) <= texts_;
+  if (are_few && !times_.is_beyond_doubt()) return false;
   return is_time_ = times_.holds_times(numbers_ + texts_, day_first);
 }
 

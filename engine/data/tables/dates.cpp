@@ -16,7 +16,7 @@ namespace chrono = std::chrono;
 
 // Once every separator is a space. A year of two digits is tried first, or it would be of the first century.
 constexpr std::array unambiguous{"%Y %m %d",    "%d %b %y",    "%d %b %Y", "%b %d %y", "%b %d %Y",
-                                 "%a %d %b %Y", "%a %b %d %Y", "%Y %b %d", "%b %Y"};
+                                 "%a %d %b %Y", "%a %b %d %Y", "%Y %b %d", "%b %Y",    "%Y %m"};
 constexpr std::array day_first{"%d %m %y", "%d %m %Y"};
 constexpr std::array month_first{"%m %d %y", "%m %d %Y"};
 
@@ -49,10 +49,12 @@ std::string plain_date(std::string_view date) {
 
 std::optional<double> date_in(const std::string& date, std::span<const char* const> formats) {
   for (const std::string_view format : formats) {
+    if (std::ranges::count(format, ' ') != std::ranges::count(date, ' ')) continue;
     // Or a version such as 1.2.3 would be a date.
     if (format.ends_with("%y") && date.size() - date.rfind(' ') != 3) continue;
-    const auto day = format == "%b %Y" ? parsed<chrono::year_month_day>(date + " 1", "%b %Y %d")
-                                       : parsed<chrono::year_month_day>(date, format.data());
+    const bool has_day = format.find("%d") != std::string_view::npos;
+    const auto day =
+        parsed<chrono::year_month_day>(has_day ? date : date + " 1", fmt("{}{}", format, has_day ? "" : " %d").c_str());
     if (day && day->ok() && day->year() >= chrono::year(1500) && day->year() < chrono::year(2300))
       return static_cast<double>(chrono::sys_days(*day).time_since_epoch().count()) * seconds_in_a_day;
   }
@@ -80,6 +82,12 @@ std::optional<double> time_in(std::string_view given) {
 Moment parse_moment(std::string_view cell) {
   if (cell.size() < 4 || cell.size() > 48 || std::ranges::none_of(cell, is_digit)) return {};
   const std::string text = lowercase(cell);
+  if (const auto basic = text.size() >= 15 && text[8] == 't'
+                             ? parsed<chrono::sys_seconds>(text.substr(0, 15), "%4Y%2m%2dt%2H%2M%2S")
+                             : std::nullopt) {
+    const auto seconds = static_cast<double>(basic->time_since_epoch().count());
+    return {seconds, seconds, true};
+  }
   size_t clock = std::min(text.find(':'), text.size());
   const bool has_time = clock < text.size();
   while (has_time && clock > 0 && is_digit(text[clock - 1])) --clock;
@@ -93,6 +101,7 @@ Moment parse_moment(std::string_view cell) {
   Moment moment{.has_date = true};
   moment.day_first = moment.month_first = date_in(date, unambiguous);
   if (!moment) moment = {date_in(date, day_first), date_in(date, month_first), true};
+  moment.may_be_a_code = text.size() <= 8 && text.find_first_not_of("0123456789.-") == std::string::npos;
   for (auto* reading : {&moment.day_first, &moment.month_first}) {
     if (*reading) **reading += *time;
   }

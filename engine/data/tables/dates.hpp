@@ -13,6 +13,7 @@ struct Moment {
   std::optional<double> day_first;
   std::optional<double> month_first;
   bool has_date = false;
+  bool may_be_a_code = false;  ///< such as 10-10-20, or a version
 
   explicit operator bool() const { return day_first || month_first; }
   std::optional<double> seconds(bool is_day_first) const { return is_day_first ? day_first : month_first; }

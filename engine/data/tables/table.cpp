@@ -120,7 +120,9 @@ void Table::find_header(const ReadOptions& reading, const std::vector<std::strin
   // The first that is as wide as a row, and holds most of the expected names.
   const auto merit = [&](const Record& record) {
     const Names cells(record.cells);
-    const auto found = std::ranges::count_if(expected, [&](const auto& name) { return cells.find(name).has_value(); });
+    // A name such as "4" turns up in rows of data too.
+    const auto found = std::ranges::count_if(
+        expected, [&](const auto& name) { return !is_number(name) && cells.find(name).has_value(); });
     return std::pair(is_wide(record), found);
   };
   header_ = *std::ranges::max_element(sample, {}, merit);
@@ -141,7 +143,7 @@ void Table::find_header(const ReadOptions& reading, const std::vector<std::strin
   // Numbers for names are a row of data, unless they count the columns, as pandas's do.
   const auto numbers = std::ranges::count_if(header_.cells, is_number);
   const bool counts = Names(header_.cells).find("0") && Names(header_.cells).find(std::to_string(numbers - 1));
-  const bool is_named = merit(header_).second > 0 && !std::ranges::all_of(expected, is_number);
+  const bool is_named = merit(header_).second > 0;
   if (numbers > 0 && 2 * numbers >= std::ssize(header_.cells) && !is_named && (numbers < 2 || !counts)) {
     throw UsageError(
         fmt("{0}:{1}: this line holds numbers, where the columns' names should be. If there is no header, "
@@ -214,6 +216,10 @@ void Table::skip_units() {
 
 void Table::check_header() {
   if (!header_.problem.empty()) throw UsageError(fmt("{}:{}: {}.", path_, header_.line, header_.problem));
+  // As NumPy's savetxt writes it.
+  if (delimiter_ == ' ' && header_.cells.front() == "#" &&
+      usual_width(sample_of(body_)).first + 1 == header_.cells.size())
+    header_.cells.erase(header_.cells.begin());
   header_.cells.resize(header_.filled_width());
   std::set<std::string> seen;
   for (const auto& name : header_.cells) {
@@ -265,7 +271,10 @@ bool Table::next_row(CsvReader& reader, Record& row) const {
   const size_t width = columns().size();
   while (reader.next(row)) {
     if (!row.problem.empty()) throw UsageError(fmt("{}:{}: {}.", path_, row.line, row.problem));
-    const bool is_comment = width > 1 && row.filled_width() == 1 && row.cells.front().starts_with('#');
+    // A row may have been commented out. #ff0000 and #1 are values.
+    const std::string& first = row.cells.front();
+    const bool is_comment = width > 1 && first.starts_with('#') && !row.starts_quoted &&
+                            (row.filled_width() == 1 || first.starts_with("# ") || (first == "#" && delimiter_ == ' '));
     // The header comes again where files have been joined.
     if (is_comment || (header_.line > 0 && row.filled_width() == width &&
                        std::equal(columns().begin(), columns().end(), row.cells.begin()))) {

@@ -18,6 +18,7 @@ void TimeSurvey::look_at(const Record& row) {
   const Moment moment = parse_moment(cell);
   ++(moment ? moments_ : others_);
   has_dates_ = has_dates_ || (moment && moment.has_date);
+  may_be_codes_ = may_be_codes_ || moment.may_be_a_code;
   if (moment && moment.day_first == moment.month_first) return;
   std::string& first = !moment               ? other_
                        : !moment.month_first ? only_day_first_
@@ -30,7 +31,7 @@ bool TimeSurvey::holds_times(int64_t cells, std::optional<bool> day_first) {
   if (2 * moments_ <= cells) return false;
   if (others_ > 0) {
     throw UsageError(
-        fmt("{}, which is not a date or a time, as the others are. Correct it, add it to data.missing, or "
+        fmt("{}, which is not a date or a time, as most others are. Correct it, add it to data.missing, or "
             "name the column in data.categories or data.drop.",
             other_));
   }
@@ -41,9 +42,9 @@ bool TimeSurvey::holds_times(int64_t cells, std::optional<bool> day_first) {
   }
   const bool is_shown = !only_day_first_.empty() || !only_month_first_.empty();
   if (!is_shown && !day_first && !either_way_.empty()) {
-    throw DataError(
-        "data.day_first",
-        fmt("{}, and no row tells the day from the month. Set data.day_first = true or false.", either_way_));
+    throw DataError("data.day_first", fmt("{}, and no row tells the day from the month. Set data.day_first = true or "
+                                          "false or, if these are not dates, name the column in data.categories.",
+                                          either_way_));
   }
   day_first_ = is_shown ? !only_day_first_.empty() : day_first.value_or(false);
   return true;

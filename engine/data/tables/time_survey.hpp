@@ -13,6 +13,7 @@ class TimeSurvey {
   TimeSurvey(const Table& table, size_t index) : table_(table), index_(index) {}
 
   void look_at(const Record& row);
+  bool is_beyond_doubt() const { return others_ == 0 && !may_be_codes_; }
   /// Of `cells` that are not missing. Throws if only most are, or if the day cannot be told from the month.
   bool holds_times(int64_t cells, std::optional<bool> day_first);
 
@@ -28,6 +29,7 @@ class TimeSurvey {
   int64_t moments_ = 0;
   int64_t others_ = 0;
   bool has_dates_ = false;
+  bool may_be_codes_ = false;
   bool day_first_ = false;
   // The first cell of each kind, with its place.
   std::string other_;

@@ -48,9 +48,9 @@ TEST_CASE("a 16-bit PNG keeps its depth, beside one of 8") {
   DataBox box;
   // 257 and 514, and then one more of each, which a byte would lose.
   box.write("scans/a/deep.png", png(1, 4, {1, 1, 2, 2, 2, 1, 3, 2}, PNG_FORMAT_LINEAR_Y));
-  box.write("scans/b/plain.png", png(1, 4, {0, 1, 2, 255}));
+  box.write("scans/b/plain.png", png(1, 4, {0, 1, 2, 3}));
   CHECK(box.arrays("source = 'scans'\nscale = 'none'\nshuffle = false")["train.input"] ==
-        "257 514 258 515 0 257 514 65535");
+        "257 514 258 515 0 257 514 771");
 }
 
 TEST_CASE("a folder of images is read by class, resized, and without its stray files") {

@@ -19,6 +19,8 @@ TEST_CASE("row names, aligned columns, units, notes and unlabelled rows change n
       {"aligned", "   a     b     y  \r\n 0.5  18.0   2.5\r\n 0.7   0.0  17\r\n11.2   5.0   7.0"},
       {"aligned, with decimal commas", "a b y\n 0,5  18   2,5\n 0,7   0  17,0\n11,2   5   7,0\n"},
       {"aligned, with a tab", "a    b\ty\n0.5  18\t2.5\n0.7  0\t17\n11.2  5\t7\n"},
+      {"NumPy's savetxt", "# a b y\n0.5 18 2.5\n0.7 0 17\n11.2 5 7\n"},
+      {"a row commented out", "a,b,y\n0.5,18,2.5\n# 1,2,3\n0.7,0,17\n11.2,5,7\n"},
       {"units", "a,b,y\n°C,[-],kg/m3\n0.5,18,2.5\n0.7,0,17\n11.2,5,7\n"},
       {"dashes for units", "a,b,y\n-,1,-\n0.5,18,2.5\n0.7,0,17\n11.2,5,7\n"},
       {"no target", "a,b,y\n9,9,NA\n0.5,18,2.5\n0.7,0,17\n8,8,\n11.2,5,7\n7,7,-\n"}};
@@ -48,6 +50,7 @@ TEST_CASE("dates and times become the same features however they are spelt") {
   CHECK(split(expected.at("train.input"), ' ').size() == size_t{3} * 7);
   for (const Words& cells :
        std::vector<Words>{{"2023-01-02T00:00:00Z", "2023-09-21T18:30:00.000+02:00", "2024-03-04T12:00:00-0500"},
+                          {"20230102T000000", "20230921T183000Z", "20240304T120000"},
                           {"02.01.2023 00:00", "21.09.2023 18:30", "04.03.2024 12:00"},
                           {"1/2/23 12:00 AM", "9/21/23 6:30 PM", "3/4/24 12:00 PM"},
                           {"2 Jan 2023", "September 21st, 2023 18:30:00", "Mon, 04 Mar 2024 12:00:00 GMT"},
@@ -57,6 +60,9 @@ TEST_CASE("dates and times become the same features however they are spelt") {
   }
 
   const auto early = box.arrays(write({"2023-02-01", "2023-03-01", "2023-03-04"}));
+  CHECK(box.arrays(write({"2023-02", "Mar 2023", "2023-03-04"})) == early);
+  box.write("t.csv", "grade,y\n10-10-10,1\n15-5-10,2\n10-10-10,3\n15-5-10,4\n");
+  CHECK(box.arrays("source = 't.csv'\ntarget = 'y'")["train.input"] == "1 0 0 1 1 0 0 1");
   const std::string unclear = write({"01/02/2023", "01/03/2023", "04/03/2023"});
   CHECK(contains(box.refusal(unclear), "data.day_first"));
   CHECK(box.arrays(unclear + "day_first = true") == early);

@@ -52,6 +52,15 @@ TEST_CASE("a vocabulary of bytes is kept as it is, and a predicted newline stays
   CHECK(box.predict("1", box.write("ask.txt", "aaaaaaaaпри\xFFвет 1936\n")) == "line,next\n1,\"\n\"\n");
 }
 
+TEST_CASE("weights are evaluated with the model's live keys as they had been set", "[torch]") {
+  DataBox box;
+  box.run(transformer(box) + callback("stop_at_step", "step = 2"), {}, 3);
+  box.json({"resume", "1", "--set", "model.smoothing=0.2"});
+  box.wait("1");
+  box.json({"evaluate", "1"});
+  CHECK(box.show("2")["experiment"]["model"]["smoothing"] == 0.2);
+}
+
 TEST_CASE("the average is Keras's, and each group of weights has its own rate and decay", "[torch]") {
   Sandbox box;
   // The gradient of each element of the table is 2, in each of three steps.

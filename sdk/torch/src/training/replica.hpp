@@ -67,9 +67,8 @@ class Replica final : private Step {
 
   void move_to_device(const std::vector<std::string>& optimizers) {
     model_->to(context.device);
-    for (at::Tensor* figure : {&model_->target_scaling.mean, &model_->target_scaling.deviation}) {
-      if (figure->defined()) *figure = figure->to(context.device);
-    }
+    if (at::Tensor& deviation = model_->target_scaling.deviation; deviation.defined())
+      deviation = deviation.to(context.device);
     context.buffers = model_->buffers();
     context.trained.clear();
     const auto add_once = [](std::vector<at::Tensor>& list, const at::Tensor& weight) {

@@ -18,24 +18,14 @@ auto translated(const Body& body) {
 at::Tensor folded(const TargetScaling& scaling, const at::Tensor& weight) {
   if (scaling.is_on() && weight.is_same(scaling.layer_weight))
     return weight.detach().cpu() * scaling.deviation.cpu().unsqueeze(1);
-  if (scaling.is_on() && weight.is_same(scaling.layer_bias))
-    return scaling.mean.cpu().addcmul(weight.detach().cpu(), scaling.deviation.cpu());
+  if (scaling.is_on() && weight.is_same(scaling.layer_bias)) return weight.detach().cpu() * scaling.deviation.cpu();
   return weight;
 }
 
 void unfold(const TargetScaling& scaling) {
   if (!scaling.is_on()) return;
   scaling.layer_weight.detach().div_(scaling.deviation.unsqueeze(1));
-  scaling.layer_bias.detach().sub_(scaling.mean).div_(scaling.deviation);
-}
-
-/// What a resume needs of it, as folding has rounded the bias.
-NamedTensors state_of(const TargetScaling& scaling) {
-  if (!scaling.is_on()) return {};
-  return {{"target/mean", scaling.mean},
-          {"target/deviation", scaling.deviation},
-          {"target/weight", scaling.layer_weight},
-          {"target/bias", scaling.layer_bias}};
+  scaling.layer_bias.detach().div_(scaling.deviation);
 }
 
 }  // namespace
@@ -109,7 +99,7 @@ void Trainer::save(uint32_t part, const Writer& writer) {
       for (const auto& [name, tensor] : session_->first().weights()) save_tensor(writer, name, folded(scaling, tensor));
       return;
     }
-    for (const auto& [name, tensor] : state_of(scaling)) save_tensor(writer, name, tensor);
+
     for (const auto& [optimizer, average] : session_->averages) {
       for (const auto& [name, tensor] : average.others()) save_tensor(writer, "trained/" + name, tensor);
     }
@@ -132,9 +122,6 @@ void Trainer::load(uint32_t part, const Reader& reader) {
       }
       for (const auto& [optimizer, average] : session_->averages) average.reset();
       return;
-    }
-    for (const Replica& replica : session_->replicas()) {
-      for (const auto& [name, tensor] : state_of(replica.model().target_scaling)) load_tensor(reader, name, tensor);
     }
     for (const auto& [optimizer, average] : session_->averages) {
       for (const auto& [name, tensor] : average.others()) load_tensor(reader, "trained/" + name, tensor);
@@ -173,8 +160,9 @@ engine_sdk::TargetScaling::TargetScaling(Host host, at::Tensor weight, at::Tenso
   };
   const at::Tensor centre = mean_of(std::identity());
   const at::Tensor spread = mean_of([&](const at::Tensor& part) { return (part - centre).square(); }).sqrt();
-  mean = centre.to(at::kFloat);
+
   deviation = spread.where(spread > 1e-18, 1).log2().round().exp2().to(at::kFloat);
+  bias.detach().add_(centre / deviation);
   layer_weight = std::move(weight);
   layer_bias = std::move(bias);
 }

@@ -6,8 +6,8 @@
 
 namespace engine_sdk {
 
-/// data.scale_target: lets a regression's last layer learn the standardised target. That layer is saved with the scale
-/// folded in, so weights on disk give the target's own units, and need none of this.
+/// data.scale_target: a regression's last layer starts at the target's mean, and counts in its standard deviations.
+/// That layer is saved with the scale folded in, so weights on disk give the target's own units, and need none of this.
 class TargetScaling {
  public:
   /// It does nothing.
@@ -17,11 +17,9 @@ class TargetScaling {
   /// false.
   TargetScaling(Host host, at::Tensor weight, at::Tensor bias);
 
-  bool is_on() const { return mean.defined(); }
+  bool is_on() const { return deviation.defined(); }
   /// The last layer's output, in the target's units.
-  at::Tensor to_target(const at::Tensor& output) const {
-    return is_on() ? mean.addcmul(output.to(at::kFloat), deviation) : output;
-  }
+  at::Tensor to_target(const at::Tensor& output) const { return is_on() ? output.to(at::kFloat) * deviation : output; }
   /// A difference between such an output and its target, in standard deviations.
   at::Tensor standardised(const at::Tensor& error) const { return is_on() ? error / deviation : error; }
   /// To be minimized: it has the value of `reported`, and the gradient of `followed`.
@@ -32,7 +30,7 @@ class TargetScaling {
   // For the layer.
   at::Tensor layer_weight;
   at::Tensor layer_bias;
-  at::Tensor mean;
+
   at::Tensor deviation;  ///< rounded to a power of two, so that folding it in loses nothing
 };
 
