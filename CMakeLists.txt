@@ -18,8 +18,10 @@ set(ENGINE_PLUGIN_DIRECTORY ${PROJECT_BINARY_DIR}/lib/engine/plugins)
 # Designated initializers leave members at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
 
-# All but the tests.
+# All but the tests, and the part of that which needs no libtorch.
 add_custom_target(product)
+add_custom_target(core)
+add_dependencies(product core)
 
 add_subdirectory(sdk)
 add_subdirectory(plugins)

@@ -1,27 +1,61 @@
 # shellcheck shell=bash
-# Sourced by ./dev: turns a finished build into an installation, or into a conda package.
+# Sourced by ./dev: turns a finished build into an installation, a wheel or conda packages.
+# The core is all that needs no libtorch: the programs, the script runner, the callbacks and the page.
 
-# Prints the conda-forge packages that the programs and the built-in models load.
-runtime_packages() {
-  grep -hE '^(libtorch|libsqlite|zlib|libcurl|libpng|libjpeg-turbo|ftxui|pugixml|libutf8proc|libzip|libiconv|pcre2|yaml)=' \
-    environment/base.txt "environment/libtorch-$(libtorch_flavour).txt"
+core_packages() {
+  grep -hE '^(libsqlite|zlib|libcurl|libpng|libjpeg-turbo|ftxui|libutf8proc|libzip|libiconv|pcre2|yaml)=' environment/base.txt
   echo 'libstdcxx>=14'
 }
 
-# stage BUILD_ENVIRONMENT TOOLS_ENVIRONMENT FOLDER: copies the build, with no path left that leads outside FOLDER.
+model_packages() { grep -hE '^(libtorch|pugixml)=' environment/base.txt "environment/libtorch-$(libtorch_flavour).txt"; }
+
+version_of() { "$1/bin/engine" --version | cut -d' ' -f2; }
+
+# stage BUILD_ENVIRONMENT BUILD_DIRECTORY CORE_FOLDER [MODELS_FOLDER]: copies the build, with no path left that leads outside it.
 stage() {
-  "$1/bin/cmake" --install build --prefix "$3" >/dev/null
-  # A conda package finds its libraries in lib, and an installation in lib/engine/runtime/lib.
-  "$2/bin/patchelf" --force-rpath --set-rpath "\$ORIGIN/../lib/engine/runtime/lib:\$ORIGIN/../lib" "$3"/bin/engine{,-worker}
-  "$2/bin/patchelf" --force-rpath --set-rpath "\$ORIGIN/../runtime/lib:\$ORIGIN/../.." "$3"/lib/engine/plugins/*.so
+  local patchelf plugin
+  patchelf=$(tools_environment)/bin/patchelf
+  "$1/bin/cmake" --install "$2" --prefix "$3" --component Unspecified >/dev/null
+  # A conda package finds its libraries in lib, and the others in lib/engine/runtime/lib.
+  "$patchelf" --force-rpath --set-rpath "\$ORIGIN/../lib/engine/runtime/lib:\$ORIGIN/../lib" "$3"/bin/engine{,-worker}
+  "$patchelf" --force-rpath --set-rpath "\$ORIGIN/../runtime/lib:\$ORIGIN/../.." "$3"/lib/engine/plugins/*.so
   mkdir -p "$3/share/bash-completion/completions"
-  build/bin/engine completion bash >"$3/share/bash-completion/completions/engine"
+  "$2/bin/engine" completion bash >"$3/share/bash-completion/completions/engine"
+
+  if [ -n "${4:-}" ]; then "$1/bin/cmake" --install "$2" --prefix "$4" --component libtorch >/dev/null; fi
+  [ "${4:-}" != "$3" ] || return 0
+  for plugin in "$3"/lib/engine/plugins/*.so; do
+    [[ $("$patchelf" --print-needed "$plugin") == *libc10* ]] || continue
+    if [ -n "${4:-}" ]; then install -D -t "$4/lib/engine/plugins" "$plugin"; fi
+    rm "$plugin"
+  done
 }
 
-# install_into BUILD_ENVIRONMENT TOOLS_ENVIRONMENT PREFIX
+# stage_core BUILD_ENVIRONMENT BUILD_DIRECTORY FOLDER: the core, with the libraries that it loads and their licences.
+stage_core() {
+  local libraries
+  stage "$@"
+  # The system's libcurl knows where its certificates are. Without conda's, SQLite comes without 33 MB of ICU.
+  core_packages | grep -v '^libcurl=' >"$2/bundled.txt"
+  libraries=$(environment bundled "$2/bundled.txt")
+  "$(tools_environment)/bin/python" environment/bundle.py "$1" "$libraries" "$3"
+}
+
+# install_core BUILD_ENVIRONMENT BUILD_DIRECTORY PREFIX
+install_core() {
+  [ ! -e "$3/lib/engine/runtime/.packages" ] || die "$3 has an engine with libtorch. Leave out --without-libtorch, or choose another PREFIX"
+  rm -rf "$2/core"
+  stage_core "$1" "$2" "$2/core"
+  mkdir -p "$3"
+  # A running program's files are replaced, and never written to.
+  cp -R --remove-destination "$2/core/." "$3"
+  say "Installed $3/bin/engine, without libtorch"
+}
+
+# install_into BUILD_ENVIRONMENT PREFIX
 install_into() {
-  local runtime=$3/lib/engine/runtime packages
-  mapfile -t packages < <(runtime_packages)
+  local runtime=$2/lib/engine/runtime packages
+  mapfile -t packages < <(core_packages && model_packages)
   if [ "$(cat "$runtime/.packages" 2>/dev/null)" != "${packages[*]}" ]; then
     say "Installing libtorch and the other libraries in $runtime"
     allow_cuda "$(libtorch_flavour)"
@@ -29,34 +63,81 @@ install_into() {
     "$(find_conda)" create --yes --quiet --prefix "$runtime" --override-channels --channel conda-forge "${packages[@]}" >&2
     echo "${packages[*]}" >"$runtime/.packages"
   fi
-  stage "$@"
-  say "Installed $3/bin/engine"
+  stage "$1" build "$2" "$2"
+  say "Installed $2/bin/engine"
 }
 
-# make_package BUILD_ENVIRONMENT TOOLS_ENVIRONMENT
-make_package() {
-  local work=$PWD/build/package packager
+# make_wheel BUILD_ENVIRONMENT BUILD_DIRECTORY. pip puts its `data` in the environment as an installation has it.
+make_wheel() {
+  local work=$PWD/build/package/wheel name
+  name=engine-$(version_of "$2")
+  rm -rf "$work" build/package/*.whl
+  stage_core "$1" "$2" "$work/$name.data/data"
+  mv "$work/$name.data/data/bin" "$work/$name.data/scripts"
+  cp -R "$work/$name.data/data/lib/engine/python/engine_sdk" "$work"
+  mkdir "$work/$name.dist-info"
+  cat >"$work/$name.dist-info/METADATA" <<TEXT
+Metadata-Version: 2.1
+Name: engine
+Version: $(version_of "$2")
+Summary: Runs and sweeps training scripts on the devices you have, packed by their measured memory
+Requires-Python: >=3.9
+Classifier: Typing :: Typed
+TEXT
+  printf 'Wheel-Version: 1.0\nGenerator: dev\nRoot-Is-Purelib: false\nTag: py3-none-manylinux_2_28_%s\n' "$(uname -m)" >"$work/$name.dist-info/WHEEL"
+  "$(tools_environment)/bin/python" -m wheel pack --dest-dir build/package "$work" >/dev/null
+  say "To install it: pip install $(echo "$PWD"/build/package/*.whl)"
+}
+
+as_requirements() { sed -E 's/^([a-z0-9-]+)=([0-9.]+)=(.*)/\1 ==\2 \3/; s/^([a-z0-9-]+)=(.*)/\1 \2.*/; s/>=/ >=/; s/^/        - /'; }
+
+# make_conda_packages BUILD_ENVIRONMENT
+make_conda_packages() {
+  local work=$PWD/build/package packager version
   packager=$(environment packager environment/packager.txt)
-  rm -rf "$work"
-  stage "$1" "$2" "$work/files"
+  version=$(version_of build)
+  rm -rf "$work"/{files,channel}
+  stage "$1" build "$work/files/core" "$work/files/models"
   cat >"$work/recipe.yaml" <<TEXT
-package:
+recipe:
   name: engine
-  version: "$(build/bin/engine --version | cut -d' ' -f2)"
+  version: "$version"
 source:
   path: files
   use_gitignore: false
-build:
-  string: $(libtorch_flavour)_0
-  script: cp -r bin lib share "\$PREFIX"
-  dynamic_linking:
-    binary_relocation: false
-requirements:
-  run:
-$(runtime_packages | sed -E 's/^([a-z0-9-]+)=([0-9.]+)=(.*)/\1 ==\2 \3/; s/^([a-z0-9-]+)=(.*)/\1 \2.*/; s/>=/ >=/; s/^/    - /')
 about:
   summary: Runs deep-learning experiments on the devices you have, packed by their measured memory
+outputs:
+  - package:
+      name: engine-sdk
+    build:
+      noarch: python
+      script: mkdir "\$PREFIX/site-packages" && cp -r core/lib/engine/python/engine_sdk "\$PREFIX/site-packages"
+    requirements:
+      run:
+        - python >=3.9
+  - package:
+      name: engine-core
+    build:
+      script: cp -r core/* "\$PREFIX"
+      dynamic_linking:
+        binary_relocation: false
+    requirements:
+      run:
+        - engine-sdk ==$version
+$(core_packages | as_requirements)
+  - package:
+      name: engine
+    build:
+      string: $(libtorch_flavour)_0
+      script: cp -r models/* "\$PREFIX"
+      dynamic_linking:
+        binary_relocation: false
+    requirements:
+      run:
+        - engine-core ==$version
+$(model_packages | as_requirements)
 TEXT
   "$packager/bin/rattler-build" build --quiet --recipe "$work/recipe.yaml" --output-dir "$work/channel" --test skip --channel conda-forge
-  say "To install it: micromamba create -n engine -c file://$work/channel -c conda-forge engine"
+  say "To install it: micromamba create -n engine -c file://$work/channel -c conda-forge engine, or engine-core for no libtorch"
 }

@@ -39,7 +39,7 @@ environment() {
 # Prints cpu, cuda12 or cuda13. CUDA 13 needs driver 580 and dropped the cards before compute capability 7.5.
 libtorch_flavour() {
   if [ -n "${ENGINE_LIBTORCH:-}" ]; then
-    [ -e "environment/libtorch-$ENGINE_LIBTORCH.txt" ] || die "ENGINE_LIBTORCH must be cpu, cuda12 or cuda13"
+    [[ $ENGINE_LIBTORCH =~ ^(cpu|cuda12|cuda13)$ ]] || die "ENGINE_LIBTORCH must be cpu, cuda12 or cuda13"
     echo "$ENGINE_LIBTORCH"
     return
   fi

@@ -1,6 +1,10 @@
 #pragma once
 
 #include "local/placement.hpp"
+#include "operations/cleaning.hpp"
+#include "operations/end_hooks.hpp"
+#include "operations/importing.hpp"
+#include "operations/record_files.hpp"
 #include "operations/removal.hpp"
 #include "operations/resuming.hpp"
 #include "operations/stopping.hpp"
@@ -24,6 +28,10 @@ struct Backend {
   Settings& settings;
   Resuming& resuming;
   Removal& removal;
+  Cleaning& cleaning;
+  Importing& importing;
+  EndHooks& end_hooks;
+  RecordFiles& record_files;
   LocalPlacement& local;
   const DeviceLedger& ledger;
   RunMonitor& monitor;

@@ -21,8 +21,8 @@ void EventStream::on_notice(const Run& run, const wire::Happened& happened) {
   publish("notice", run, {{"kind", happened.kind}, {"message", happened.message}});
 }
 
-void EventStream::on_sweep(const SweepRecord& sweep) {
-  if (has_subscribers()) send({{"event", "sweep"}, {"sweep", control::to_public(sweep)}});
+void EventStream::on_saved(const SweepPtr& sweep) {
+  if (has_subscribers()) send({{"event", "sweep"}, {"sweep", control::to_public(sweep->record)}});
 }
 
 bool EventStream::has_subscribers() const { return std::ranges::any_of(connections, &Connection::subscribed); }

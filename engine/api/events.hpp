@@ -3,13 +3,13 @@
 #include <list>
 
 #include "api/connection.hpp"
-#include "runs/run.hpp"
+#include "sweeps/sweeps.hpp"
 
 namespace engine {
 
 /// Tells subscribers what happens. One that falls behind loses progress events, and then its connection. It never holds
 /// up a run.
-class EventStream final : public RunListener {
+class EventStream final : public RunListener, public SweepListener {
  public:
   void on_changed(const Run& run) override { publish("run", run); }
   void on_removed(const Run& run) override { publish("removed", run); }
@@ -17,7 +17,7 @@ class EventStream final : public RunListener {
   void on_progress(const Run& run, const wire::Progress& progress) override;
   void on_reported(const Run& run, const wire::Reported& reported) override;
   void on_notice(const Run& run, const wire::Happened& happened) override;
-  void on_sweep(const SweepRecord& sweep);
+  void on_saved(const SweepPtr& sweep) override;
 
   std::list<Connection*> connections;
 

@@ -1,3 +1,5 @@
+#include <boost/scope/defer.hpp>
+
 #include "api/request.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"
@@ -19,6 +21,8 @@ constexpr auto operations = std::to_array<Operation>({
     {"submit", handle_submit, true, true},
     {"evaluate", handle_evaluate, true, true},
     {"predict", handle_predict, true, true},
+    {"rerun", handle_rerun, true, true},
+    {"import", handle_import, true, true},
     {"stop", handle_stop, false, true},
     {"pause", handle_pause, false, true},
     {"early-stop", handle_early_stop, false, true},
@@ -36,6 +40,7 @@ constexpr auto operations = std::to_array<Operation>({
     {"curves", handle_curves, false, false},
     {"holdings", handle_holdings, false, false},
     {"rm", handle_rm, false, true},
+    {"clean", handle_clean, false, true},
     {"memory", handle_memory, true, true},
     {"devices", handle_devices, true, true},
     {"plugins", handle_plugins, false, false},
@@ -59,7 +64,12 @@ Task<json::value> handle(Request& request) {
     co_await request.backend.storage.until_committed();
     co_await request.backend.storage.read([](const Database& database) { database.require_sound(); });
   }
+  const int keeps_copies = operation->needs_config || name == "set" || name == "plugins" ? 1 : 0;
+  request.backend.submissions.in_preparation += keeps_copies;
+  const boost::scope::defer_guard prepared([&] { request.backend.submissions.in_preparation -= keeps_copies; });
   json::value result = co_await operation->handler(request);
+  // Its user may copy the runs' folders next.
+  if (operation->awaits_commit) co_await request.backend.record_files.flush();
   try {
     if (operation->awaits_commit) co_await request.backend.storage.until_committed();
   } catch (const std::runtime_error& error) {

@@ -63,7 +63,8 @@ void Server::close() {
 }
 
 bool Server::is_unwanted() const {
-  return !stays_ && listener_.is_open() && descriptors_.clients == 0 && backend_.stopping.is_idle();
+  return !stays_ && listener_.is_open() && descriptors_.clients == 0 && backend_.stopping.is_idle() &&
+         backend_.end_hooks.is_idle() && backend_.record_files.is_idle();
 }
 
 void Server::consider_leaving() {
@@ -93,8 +94,12 @@ Task<> Server::accept() {
 }
 
 Task<> Server::converse(ConnectionPtr connection) {
-  connection->send(
-      {{"event", "hello"}, {"protocol", control::protocol}, {"version", ENGINE_VERSION}, {"pid", ::getpid()}});
+  connection->send({{"event", "hello"},
+                    {"protocol", control::protocol},
+                    {"revision", control::revision},
+                    {"version", ENGINE_VERSION},
+                    {"program", (program_directory() / "engine").string()},
+                    {"pid", ::getpid()}});
   std::string buffer;
   for (size_t searched = 0; co_await connection->channel.receive(buffer); searched = buffer.size()) {
     for (size_t end = 0; (end = buffer.find('\n', searched)) != std::string::npos; searched = 0) {

@@ -10,8 +10,9 @@ int status_of(const json::value& report) {
   bool failed = false;
   bool stopped = false;
   const auto count = [&](const json::value& waited_for) {
-    const std::string state = text_at(waited_for, "state");
-    failed = failed || state == "failed";
+    // One that cannot start counts as what holds it back does.
+    const std::string state = text_at(waited_for, member(waited_for, "blocked").is_string() ? "blocked" : "state");
+    failed = failed || state == "failed" || (state == "pruned" && member(waited_for, "blocked").is_string());
     stopped = stopped || state == "stopped" || state == "paused";
   };
   std::map<std::string, bool> has_feasible_point;
@@ -45,11 +46,12 @@ int status_of_stopping(const json::value& report) {
 }
 
 std::vector<Verb> all_verbs() {
-  return {run_verb(),    check_verb(),      evaluate_verb(), predict_verb(), stop_verb(),    early_stop_verb(),
-          pause_verb(),  resume_verb(),     set_verb(),      send_verb(),    wait_verb(),    ls_verb(),
-          show_verb(),   metrics_verb(),    best_verb(),     logs_verb(),    top_verb(),     ui_verb(),
-          export_verb(), rm_verb(),         devices_verb(),  memory_verb(),  plugins_verb(), new_verb(),
-          debug_verb(),  completion_verb(), serve_verb(),    shutdown_verb()};
+  return {run_verb(),        rerun_verb(),   check_verb(),   evaluate_verb(), predict_verb(), stop_verb(),
+          early_stop_verb(), pause_verb(),   resume_verb(),  set_verb(),      send_verb(),    wait_verb(),
+          ls_verb(),         show_verb(),    metrics_verb(), best_verb(),     diff_verb(),    logs_verb(),
+          top_verb(),        ui_verb(),      export_verb(),  import_verb(),   clean_verb(),   rm_verb(),
+          devices_verb(),    memory_verb(),  plugins_verb(), new_verb(),      debug_verb(),   completion_verb(),
+          serve_verb(),      shutdown_verb()};
 }
 
 }  // namespace engine::cli

@@ -55,6 +55,7 @@ struct Verb {
 std::vector<Verb> all_verbs();
 
 Verb run_verb();
+Verb rerun_verb();
 Verb check_verb();
 Verb evaluate_verb();
 Verb predict_verb();
@@ -69,10 +70,13 @@ Verb ls_verb();
 Verb show_verb();
 Verb metrics_verb();
 Verb best_verb();
+Verb diff_verb();
 Verb logs_verb();
 Verb top_verb();
 Verb ui_verb();
 Verb export_verb();
+Verb import_verb();
+Verb clean_verb();
 Verb rm_verb();
 Verb devices_verb();
 Verb memory_verb();

@@ -19,8 +19,12 @@ namespace {
 
 constexpr Seconds a_long_time{3600};
 constexpr Seconds time_to_restart{10};
-constexpr std::array repeatable_operations{"wait",    "subscribe", "stop", "pause",  "check",  "ls",       "show",
-                                           "metrics", "best",      "find", "sweeps", "curves", "holdings", "plugins"};
+constexpr std::array repeatable_operations{"wait",   "subscribe", "stop",     "pause",   "check",
+                                           "ls",     "show",      "metrics",  "best",    "find",
+                                           "sweeps", "curves",    "holdings", "plugins", "import"};
+
+/// All that is asked of an older supervisor.
+constexpr std::array plain_operations{"shutdown", "ls", "stop", "pause", "wait"};
 
 class Hangup : public std::runtime_error {
  public:
@@ -87,18 +91,27 @@ bool Client::connect(const Home& home) {
   try {
     const auto hello = next_message(Seconds(60));
     if (!hello) throw std::runtime_error(fmt("the supervisor at {} does not answer.", home.socket().string()));
-    decode(member(*hello, "protocol"), protocol_);
+    hello_ = *hello;
     return true;
   } catch (const Hangup&) {
     return false;  // It was leaving as this arrived.
   }
 }
 
+bool Client::is_with_an_older_engine() const { return !(number_of(member(hello_, "revision")) >= control::revision); }
+
 int64_t Client::send(const std::string& operation, json::object body) {
-  if (protocol_ != control::protocol && operation != "shutdown") {
+  if (member(hello_, "protocol") != control::protocol && operation != "shutdown") {
     throw std::runtime_error(
         "the supervisor is of another version of the engine. `engine shutdown` ends it, and `engine resume --all` then "
         "continues its runs.");
+  }
+  if (is_with_an_older_engine() && std::ranges::count(plain_operations, operation) == 0) {
+    const std::string program = text_of(member(hello_, "program"));
+    throw std::runtime_error(
+        fmt("{} is served by an older engine{}, and is left as it is. Use that engine, or another ENGINE_HOME. To "
+            "upgrade the home for good, `engine shutdown`, and then `engine resume --all`.",
+            home_.string(), program.empty() ? "" : ", " + program));
   }
   // A name means this project's run.
   if (std::error_code gone; body.contains("targets"))

@@ -29,6 +29,8 @@ class Client {
   int64_t send(const std::string& operation, json::object body);
   std::optional<json::value> result(int64_t request, Seconds patience);
 
+  /// If so, it takes only `ls`, `stop`, `pause`, `wait` and `shutdown`.
+  bool is_with_an_older_engine() const;
   void wait_for_hangup();
   /// For a caller that has an event loop. Nothing may be under way.
   Fd release() && { return std::move(socket_); }
@@ -47,7 +49,7 @@ class Client {
   Fd socket_;
   std::string buffer_;
   size_t searched_ = 0;
-  int64_t protocol_ = 0;
+  json::value hello_;
   int64_t last_request_ = 0;
   std::map<int64_t, json::value> replies_;
   std::map<int64_t, std::string> repeatable_;  ///< the lines of those that are unanswered, and of a subscription

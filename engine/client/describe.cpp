@@ -185,17 +185,20 @@ void print_runs(const json::array& runs) {
   std::vector<Row> rows;
   for (const auto& run : runs) {
     const std::string state = text_at(run, "state");
-    const std::string message = state == "queued" || state == "failed" || text_at(run, "reason") == "waiting_for_memory"
-                                    ? text_at(run, "message")
-                                    : text_at(run, "warning");
+    std::string message = state == "queued" || state == "failed" || text_at(run, "reason") == "waiting_for_memory"
+                              ? text_at(run, "message")
+                              : text_at(run, "warning");
+    if (message.empty()) message = text_at(run, "note");
     rows.push_back({dump_json(member(run, "id")), cut_to_width(printable(text_at(run, "name")), 30),
                     text_at(run, "sweep"), state_text(run), joined(member(run, "devices")),
                     epoch_text(integer_at(run, "epoch"), run), best_text(run), latest_text(run), memory_text(run),
                     integer_at(run, "attempts") > 0 ? human(Seconds(number_of(member(run, "seconds")))) : "",
-                    trial_text(run), cut_to_width(printable(replace_all(message, "\n", " ")), 100)});
+                    trial_text(run), cut_to_width(printable(joined(member(run, "tags"))), 40),
+                    cut_to_width(printable(replace_all(message, "\n", " ")), 140)});
   }
-  print_table({"ID", "NAME", "SWEEP", "STATE", "DEVICE", "EPOCH", "BEST", "LAST", "MEMORY", "TIME", "PARAMS", "NOTE"},
-              rows);
+  print_table(
+      {"ID", "NAME", "SWEEP", "STATE", "DEVICE", "EPOCH", "BEST", "LAST", "MEMORY", "TIME", "PARAMS", "TAGS", "NOTE"},
+      rows);
 }
 
 void print_report(const json::value& report, bool as_json) {

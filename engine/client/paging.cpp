@@ -27,12 +27,16 @@ json::array as_target(const json::value& id) { return json::array{id.is_string()
 void for_each_run(Client& client, json::object query, const EachItem& each) {
   query["limit"] = runs_at_once;
   query["counts"] = false;
-  for (;;) {
+  for (size_t seen = runs_at_once;; seen += runs_at_once) {
     const json::value page = client.call("find", query);
     const json::array& runs = page.at("runs").as_array();
     for (const auto& run : runs) each(run);
     if (runs.size() < runs_at_once) return;
-    query["after"] = runs.back().at("id");
+    if (query.contains("sort")) {
+      query["offset"] = seen;
+    } else {
+      query["after"] = runs.back().at("id");
+    }
   }
 }
 

@@ -7,7 +7,7 @@ namespace engine::client {
 
 using EachItem = std::function<void(const json::value&)>;
 
-/// The runs that a `find` request matches, by id.
+/// The runs that a `find` request matches, by id or by its `sort`.
 void for_each_run(Client& client, json::object query, const EachItem& each);
 void for_each_epoch(Client& client, const json::value& run_id, const EachItem& each);
 /// Rows of `step` and the metrics at it, in the order of the steps.

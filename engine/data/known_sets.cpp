@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 
 #include <algorithm>
+#include <boost/dll/shared_library.hpp>
 #include <memory>
 
 #include "data/arrays/idx.hpp"
@@ -50,21 +51,29 @@ size_t collect(char* data, size_t size, size_t count, void* body) {
 }
 
 std::string download(const std::string& address) {
-  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl(curl_easy_init(), curl_easy_cleanup);
+  // Loaded only now, so that the wheel need not carry it. Never unloaded, since it leaves handlers for the exit.
+  static const auto& library =
+      *new boost::dll::shared_library("libcurl.so.4", boost::dll::load_mode::search_system_folders);
+  const auto set = &library.get<decltype(curl_easy_setopt)>("curl_easy_setopt");
+  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl(
+      library.get<decltype(curl_easy_init)>("curl_easy_init")(),
+      &library.get<decltype(curl_easy_cleanup)>("curl_easy_cleanup"));
   std::string body;
   std::array<char, CURL_ERROR_SIZE> detail{};
-  curl_easy_setopt(curl.get(), CURLOPT_URL, address.c_str());
-  curl_easy_setopt(curl.get(), CURLOPT_PROTOCOLS_STR, "http,https");
-  curl_easy_setopt(curl.get(), CURLOPT_FOLLOWLOCATION, 1L);
-  curl_easy_setopt(curl.get(), CURLOPT_FAILONERROR, 1L);
-  curl_easy_setopt(curl.get(), CURLOPT_CONNECTTIMEOUT, 20L);
-  curl_easy_setopt(curl.get(), CURLOPT_LOW_SPEED_LIMIT, 1000L);
-  curl_easy_setopt(curl.get(), CURLOPT_LOW_SPEED_TIME, 60L);
-  curl_easy_setopt(curl.get(), CURLOPT_ERRORBUFFER, detail.data());
-  curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, collect);
-  curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &body);
-  if (const CURLcode code = curl_easy_perform(curl.get()); code != CURLE_OK) {
-    throw std::runtime_error(detail.front() != 0 ? detail.data() : curl_easy_strerror(code));
+  set(curl.get(), CURLOPT_URL, address.c_str());
+  set(curl.get(), CURLOPT_PROTOCOLS_STR, "http,https");
+  set(curl.get(), CURLOPT_FOLLOWLOCATION, 1L);
+  set(curl.get(), CURLOPT_FAILONERROR, 1L);
+  set(curl.get(), CURLOPT_CONNECTTIMEOUT, 20L);
+  set(curl.get(), CURLOPT_LOW_SPEED_LIMIT, 1000L);
+  set(curl.get(), CURLOPT_LOW_SPEED_TIME, 60L);
+  set(curl.get(), CURLOPT_ERRORBUFFER, detail.data());
+  set(curl.get(), CURLOPT_WRITEFUNCTION, collect);
+  set(curl.get(), CURLOPT_WRITEDATA, &body);
+  if (const CURLcode code = library.get<decltype(curl_easy_perform)>("curl_easy_perform")(curl.get());
+      code != CURLE_OK) {
+    throw std::runtime_error(
+        detail.front() != 0 ? detail.data() : library.get<decltype(curl_easy_strerror)>("curl_easy_strerror")(code));
   }
   return body;
 }

@@ -191,7 +191,7 @@ std::string Document::assign(const std::string& assignment, const std::string& f
 Document read_experiment(const fs::path& file) {
   std::vector<fs::path> chain;
   Document document = read_extending(file, chain);
-  if (!document.tree.contains("name")) document.tree["name"] = file.stem().string();
+  if (!document.tree.contains("name")) document.tree["name"] = file == "-" ? "run" : file.stem().string();
   return document;
 }
 

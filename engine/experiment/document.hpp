@@ -42,7 +42,7 @@ struct Document {
 };
 BOOST_DESCRIBE_STRUCT(Document, (), (file, tree, origins, git))
 
-/// Reads one TOML file.
+/// Reads one TOML file, or for "-", standard input.
 Document read_document(const std::filesystem::path& file);
 /// Reads an experiment, and the files that it extends.
 Document read_experiment(const std::filesystem::path& file);

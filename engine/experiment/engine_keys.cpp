@@ -85,6 +85,10 @@ Key launcher_key() {
   return neutral({"launcher", string, "Where it runs: on this machine, or as a Slurm job", "", "", {"local", "slurm"}});
 }
 
+Key on_end_key() {
+  return neutral(list_of_strings("on_end", "A command to call when it has ended, with its JSON on standard input"));
+}
+
 Key slurm_key() {
   return neutral(
       {.name = "slurm",
@@ -106,6 +110,8 @@ std::vector<Key> experiment_keys(const PluginDescription& model) {
   std::vector<Key> keys{
       neutral({"name", string, "What to call the run"}),
       neutral(list_of_strings("tags", "Labels for `engine ls --tag`")),
+      neutral({"note", string, "Anything that is worth remembering about it"}),
+      on_end_key(),
       neutral({"seed", integer, "Decides all that is random", "0", "[0, inf)"}),
       neutral({"runs_dir", path, "Where the run's folder is made"}),
       {.name = "model", .type = table, .children = {neutral({"plugin", string, "A plugin's name or path"})}},

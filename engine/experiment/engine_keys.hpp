@@ -12,6 +12,7 @@ std::vector<Key> experiment_keys(const PluginDescription& model);
 
 /// These two are in config.toml too, where they are the defaults.
 Key launcher_key();
+Key on_end_key();
 Key slurm_key();
 
 /// One [[callbacks]] table.

@@ -129,7 +129,7 @@ Experiment resolve(const Document& document, const Descriptions& plugins) {
   const auto uses = plugin_uses(document);
   const PluginDescription& model = plugins.at(uses.front().reference);
   Key root{.type = KeyType::table, .children = experiment_keys(model)};
-  for (const char* elsewhere : {"callbacks", "sweep", "extends"})
+  for (const char* elsewhere : {"callbacks", "sweep", "extends", "after"})
     root.children.push_back({.name = elsewhere, .memory_neutral = true});
 
   KeyChecker checker(document);
@@ -139,6 +139,7 @@ Experiment resolve(const Document& document, const Descriptions& plugins) {
   if (tree.contains("extends")) checker.complain("extends", "it can only be given in a file.");
   if (!value_at(tree, "init.skip").is_null() && value_at(tree, "init.weights").is_null())
     checker.complain("init.weights", "this key is needed, for init.skip to leave some of them out.");
+  if (tree.contains("after")) checker.complain("after", "it can only be given when a whole experiment is submitted.");
   checker.throw_problems();
   if (model.abilities.uses_data) refuse_test_monitors(tree, document);
   drop_empty_tables(tree);

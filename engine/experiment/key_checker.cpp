@@ -242,6 +242,8 @@ json::value KeyChecker::check_untyped(const json::value& value, const std::strin
 json::value KeyChecker::check_path(const std::string& text, const Key& key, const std::string& path) {
   // A path may also be one of a few known names, as a data set's is.
   if (std::ranges::count(key.choices, text) > 0) return json::string(text);
+  // The weights of a run that has yet to end.
+  if (path == "init.weights" && text.starts_with("run:")) return json::string(text);
   const std::string absolute = absolute_path(text, document_.origin_of(path).directory);
   if (std::error_code error;
       key.must_exist && !document_.has_checked_paths && (text.empty() || !std::filesystem::exists(absolute, error))) {

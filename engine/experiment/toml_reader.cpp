@@ -1,6 +1,7 @@
 #include "experiment/toml_reader.hpp"
 
 #include <fstream>
+#include <iostream>
 
 #include "experiment/document.hpp"
 #include "experiment/toml/toml_parser.hpp"
@@ -126,13 +127,7 @@ std::string_view line_of(std::string_view text, size_t number) {
   return text.substr(0, text.find('\n'));
 }
 
-std::string read_text(const fs::path& file) {
-  std::error_code error;
-  if (!fs::exists(file, error)) throw UsageError(no_such_path(file));
-  if (fs::is_directory(file, error))
-    throw UsageError(fmt("{0} is a folder. Name the files in it: {1}", file.string(), (file / "*.toml").string()));
-  std::ifstream stream(file, std::ios::binary);
-  if (!stream) throw UsageError(fmt("cannot read {}: {}", file.string(), std::generic_category().message(errno)));
+std::string read_text(std::istream& stream, const fs::path& file) {
   std::string text;
   std::array<char, 65536> chunk{};
   while (stream.read(chunk.data(), chunk.size()).gcount() > 0) {
@@ -148,10 +143,20 @@ std::string read_text(const fs::path& file) {
   return text;
 }
 
+std::string read_file_text(const fs::path& file) {
+  std::error_code error;
+  if (!fs::exists(file, error)) throw UsageError(no_such_path(file));
+  if (fs::is_directory(file, error))
+    throw UsageError(fmt("{0} is a folder. Name the files in it: {1}", file.string(), (file / "*.toml").string()));
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream) throw UsageError(fmt("cannot read {}: {}", file.string(), std::generic_category().message(errno)));
+  return read_text(stream, file);
+}
+
 }  // namespace
 
 Document read_document(const fs::path& file) {
-  const std::string text = read_text(file);
+  const std::string text = file == "-" ? read_text(std::cin, file) : read_file_text(file);
   Document document;
   document.file = file.string();
   if (const auto excess = excess_in(text)) throw UsageError(fmt("{}:{}", document.file, *excess));

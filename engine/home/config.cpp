@@ -4,7 +4,9 @@
 
 #include "experiment/engine_keys.hpp"
 #include "experiment/key_checker.hpp"
+#include "experiment/on_end.hpp"
 #include "os/process.hpp"
+#include "text/codec.hpp"
 #include "text/format.hpp"
 
 namespace engine {
@@ -35,6 +37,7 @@ Key config_key() {
               {"load_timeout", duration, "", "'2m'"},
               {"idle_exit", duration, "", "'10s'"},
               {"max_restarts", integer, "", "3", "[0, 10000]"},
+              on_end_key(),
               launcher_key(),
               slurm,
           }};
@@ -60,7 +63,8 @@ SlurmConfig slurm_config(const json::value& table) {
 }  // namespace
 
 Config read_config(const fs::path& file) {
-  const Document document = fs::exists(file) ? read_document(file) : Document{};
+  Document document = fs::exists(file) ? read_document(file) : Document{};
+  anchor_on_end(document);
   KeyChecker checker(document);
   const json::value tree = checker.check(document.tree, config_key(), "");
   checker.throw_problems();
@@ -75,6 +79,7 @@ Config read_config(const fs::path& file) {
                 .max_restarts = member(tree, "max_restarts").to_number<int>(),
                 .launcher = text_of(member(tree, "launcher")),
                 .slurm = slurm_config(member(tree, "slurm"))};
+  if (const json::value& on_end = member(tree, "on_end"); on_end.is_array()) decode(on_end, config.on_end);
   std::string shared = text_of(member(tree, "shared_dir"));
   if (shared.empty()) shared = variable(current_environment(), "ENGINE_SHARED_DIR");
   if (shared != "none") config.shared_dir = fs::path(shared.empty() ? "/tmp/engine-shared" : shared).lexically_normal();

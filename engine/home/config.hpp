@@ -36,6 +36,7 @@ struct Config {
   int max_restarts = 0;
   std::string launcher;
   SlurmConfig slurm;
+  std::vector<std::string> on_end;
 };
 
 /// The defaults, if there is no such file. Throws a UsageError if it is wrong.

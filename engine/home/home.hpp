@@ -24,6 +24,7 @@ class Home {
   fs::path workers() const { return directory_ / "workers"; }
   fs::path slurm_streams() const { return directory_ / "jobs"; }
   fs::path slurm_seed() const { return directory_ / "slurm-seed"; }
+  fs::path end_calls() const { return directory_ / "on_end"; }
   fs::path plugin_copies() const { return directory_ / "plugins"; }
 
  private:

@@ -23,6 +23,13 @@ Task<> Removal::remove(std::vector<SweepPtr> sweeps, std::vector<RunId> ids) {
   for (const RunPtr& run : runs) {
     if (!run->is_settled()) throw in_use(label(run->record.id));
   }
+  const auto refuse_if_awaited = [&](const std::string& id) {
+    if (const auto waiting = dependencies_.waiting_for(id); !waiting.empty())
+      throw std::runtime_error(
+          fmt("{0} is waiting for {1}, so nothing was removed. `engine stop {0}` gives it up.", waiting.front(), id));
+  };
+  for (const SweepPtr& sweep : sweeps) refuse_if_awaited(label(sweep->record.id));
+  for (const RunPtr& run : runs) refuse_if_awaited(label(run->record.id));
   std::set<fs::path> kept;
   for (const SweepPtr& sweep : sweeps) add_kept_folders(sweep->config->document().tree, kept);
   for (const RunPtr& run : runs) add_kept_folders(run->spec.experiment, kept);

@@ -60,6 +60,9 @@ std::optional<Transition> transition_for(const Dispatcher& dispatcher, const Run
   const std::string id = label(record.id);
   if (run.removed) throw std::runtime_error(fmt("run {} has been removed.", id));
   if (is_active(record.state)) return std::nullopt;
+  if (record.is_cleaned)
+    throw std::runtime_error(
+        fmt("run {0} has been cleaned, so it has no checkpoint. `engine rerun {0}` runs it again.", id));
   if (!run.spec.abilities.saves && record.step > 0 && record.state != State::paused && !may_restart) {
     throw std::runtime_error(
         fmt("the model of run {} cannot save its state, so there is nothing to resume. Run {}/experiment.toml again.",
@@ -128,7 +131,7 @@ Task<std::vector<RunPtr>> Resuming::trials_to_resume(SweepPtr sweep, bool has_ne
     const bool left_with_it = (trial.state == State::stopped || trial.reason == Reason::input_changed) &&
                               std::ranges::count(record.suspended, trial.id) > 0;
     const bool may_be_mended = has_new_code && (trial.reason == Reason::error || trial.reason == Reason::crashed);
-    if (trial.state != State::paused && !left_with_it && !may_be_mended) continue;
+    if (trial.is_cleaned || (trial.state != State::paused && !left_with_it && !may_be_mended)) continue;
     if (const RunPtr run = co_await runs_.load(trial.id)) runs.push_back(run);
   }
 

@@ -1,11 +1,13 @@
 #include "operations/settings.hpp"
 
 #include "experiment/toml_writer.hpp"
+#include "operations/labels.hpp"
 #include "run/error.hpp"
 #include "runs/attempt.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
 #include "text/nearest.hpp"
+#include "text/sha256.hpp"
 
 namespace engine {
 namespace {
@@ -52,12 +54,21 @@ Task<Amendment> Settings::amend(RunPtr run, std::vector<std::string> assignments
   for (const auto& assignment : assignments) {
     const std::string path = all.assign(assignment, flag, caller.directory);
     const bool is_live = std::ranges::count(live_keys, path) > 0;
-    if (!is_live && !(resuming && may_change_on_resume(path))) {
+    const bool is_placing = path.starts_with("resources.") || path.starts_with("slurm.");
+    const bool may_be_placed_anew = is_placing && (run->record.attempts == 0 || may_change_on_resume(path));
+    if (may_be_placed_anew && (run->attempt || run->record.job.is_live)) {
       throw UsageError(
-          fmt("{} cannot change once a run has begun.{}{}", path, suggest(path, live_keys),
+          fmt("{0} cannot change while run {1} is under way. `engine pause {1}`, then `engine resume {1} --set {2}`.",
+              path, label(run->record.id), shell_quoted(assignment)));
+    }
+    amendment.changes_resources = amendment.changes_resources || may_be_placed_anew;
+    if (!is_live && !may_be_placed_anew && !(resuming && may_change_on_resume(path))) {
+      throw UsageError(
+          fmt("{} cannot change once a run has {}.{}{}", path, run->record.attempts == 0 ? "been submitted" : "begun",
+              suggest(path, live_keys),
               resuming ? " A resume can also change data.encoding, fit.max_steps, fit.checkpoint_every, callbacks' "
                          "options, [slurm], and [resources] but for threads, replicas and gpus."
-                       : ""));
+                       : " Its name, tags, note and priority can always change."));
     }
     if (is_live) live.push_back(path);
     // A rerun of experiment.toml should start at the first learning rate, and go on for as long as this run did.
@@ -67,10 +78,12 @@ Task<Amendment> Settings::amend(RunPtr run, std::vector<std::string> assignments
   const json::object resolved = resolve(all, descriptions).tree;
   for (const auto& path : live) amendment.live[path] = number_of(value_at(resolved, path));
   amendment.experiment = resolve(rewritten, descriptions).tree;
-  if (resuming) {
-    RunSpec spec = run->spec;
-    spec.experiment = resolved;
+  RunSpec spec = run->spec;
+  spec.experiment = resolved;
+  if (resuming && !run->record.prerequisites.are_awaited) {
     co_await checker_.check_again(all, spec, caller.environment);
+  } else if (amendment.changes_resources) {
+    co_await checker_.check_placement(all, spec, run->environment ? *run->environment : caller.environment);
   }
   co_return amendment;
 }
@@ -84,6 +97,11 @@ std::vector<Change> Settings::apply(const RunPtr& run, const Amendment& amendmen
     record.changes.push_back(added.back());
   }
   if (amendment.changes_length && !run->attempt) ++record.extensions;
+  for (const char* key : {"resources.threads", "resources.replicas", "resources.gpus"}) {
+    const json::value& wanted = value_at(amendment.experiment, key);
+    if (wanted != value_at(run->spec.experiment, key))
+      run->spec.footprint_key = sha256(fmt("{} {} {}", run->spec.footprint_key, key, dump_json(wanted))).substr(0, 32);
+  }
   run->spec.experiment = amendment.experiment;
   run->resources = resources_of(amendment.experiment);
   decode(value_at(amendment.experiment, "fit.epochs"), record.epochs);
@@ -130,11 +148,17 @@ Task<> Settings::set_sweep(SweepPtr sweep, std::vector<std::string> assignments,
 }
 
 Task<> Settings::set(Targets targets, std::vector<std::string> assignments, control::Caller caller) {
-  if (targets.runs.empty() && targets.sweeps.size() == 1) {
+  const Labels labels(assignments);
+  labels.check(targets);
+  if (!assignments.empty() && targets.runs.empty() && targets.sweeps.size() == 1) {
     co_await set_sweep(targets.sweeps.front(), assignments, caller);
-    co_return;
+  } else if (!assignments.empty()) {
+    co_await set_run(only_run(targets), assignments, caller);
   }
-  const RunPtr run = only_run(targets);
+  co_await labels.apply(runs_, sweeps_, targets);
+}
+
+Task<> Settings::set_run(RunPtr run, std::vector<std::string> assignments, control::Caller caller) {
   if (run->spec.experiment.empty()) throw std::runtime_error(fmt("run {} was never valid.", label(run->record.id)));
   const Amendment amendment = co_await amend(run, assignments, caller, false);
   while (run->attempt && run->attempt->is_leaving()) co_await runs_.changed.wait();
@@ -143,7 +167,12 @@ Task<> Settings::set(Targets targets, std::vector<std::string> assignments, cont
     throw std::runtime_error(fmt("run {} is {}. `engine resume {} --set KEY=VALUE` changes it and goes on.",
                                  label(record.id), label(record.state), label(record.id)));
   }
+  if (amendment.changes_resources && (run->attempt || record.job.is_live))
+    throw std::runtime_error(fmt("run {} has just started, so its [resources] stay as they were.", label(record.id)));
+  if (auto& inference = run->spec.inference; inference && inference->deferred)
+    std::ranges::copy(assignments, std::back_inserter(inference->deferred->assignments));
   const std::vector<Change> changes = apply(run, amendment);
+  if (amendment.changes_resources) runs_.note(*run, "set", join(assignments, " "));
 
   // One that is not running takes the changes up when it next starts.
   const auto attempt = run->attempt;
@@ -156,7 +185,7 @@ Task<> Settings::set(Targets targets, std::vector<std::string> assignments, cont
       throw std::runtime_error(fmt("run {} completed first.", label(record.id)));
     runs_.note(*run, "set", fmt("{} = {}", change.key, change.value));
   }
-  if (amendment.changes_length) co_await runs_.write_experiment(*run);
+  if (amendment.changes_length || amendment.changes_resources) co_await runs_.write_experiment(*run);
 }
 
 Task<> Settings::send(Targets targets, std::string name, json::object arguments) {

@@ -10,6 +10,7 @@ struct Amendment {
   json::object experiment;             ///< with the settings that are simply rewritten
   std::map<std::string, double> live;  ///< the hyperparameters, which change from the step at which they are set
   bool changes_length = false;
+  bool changes_resources = false;
 };
 
 /// Changes runs and sweeps that have been submitted: `engine set`, `engine send`, and the --set of `engine resume`.
@@ -32,6 +33,7 @@ class Settings {
   Task<> describe_plugins(SweepPtr sweep, Environment environment);
 
  private:
+  Task<> set_run(RunPtr run, std::vector<std::string> assignments, control::Caller caller);
   Task<> set_sweep(SweepPtr sweep, std::vector<std::string> assignments, control::Caller caller);
 
   Storage& storage_;

@@ -90,6 +90,7 @@ std::optional<fs::path> cache_directory_in(const Environment& environment) {
 }
 
 fs::path find_program(const std::string& name, const Environment& environment) {
+  if (name.starts_with('/')) return ::access(name.c_str(), X_OK) == 0 ? name : "";
   for (const fs::path folder : split(variable(environment, "PATH"), ':')) {
     if (folder.is_absolute() && ::access((folder / name).c_str(), X_OK) == 0) return folder / name;
   }

@@ -42,6 +42,11 @@ const engine_plugin* entry_of(const std::string& file) {
   if (error) {
     std::string why = text(::dlerror());
     if (why.starts_with(file + ": ")) why.erase(0, file.size() + 2);
+    if ((why.starts_with("libtorch") || why.starts_with("libc10")) && why.find("No such file") != std::string::npos)
+      throw UsageError(
+          fmt("it needs libtorch, and {} is not where it was built. Put its folder on LD_LIBRARY_PATH, or build it "
+              "against an engine that has libtorch. {}",
+              split(why, ':').front(), how_to_get_libtorch));
     throw UsageError(fmt("it cannot be loaded: {}.", why.empty() ? error.message() : why));
   }
   if (!library.has("engine_plugin_entry"))

@@ -23,6 +23,12 @@ json::object public_memory(const MemoryRecord& memory) {
   return result;
 }
 
+json::array ids_of(const Prerequisites& prerequisites) {
+  json::array ids;
+  for (const Prerequisite& one : prerequisites.all) ids.emplace_back(one.id);
+  return ids;
+}
+
 /// The way to the nearer of its two ends, from 0 to 1.
 std::optional<double> share_done(const RunRecord& run) {
   const auto ratio = [](int64_t part, int64_t whole) {
@@ -46,6 +52,11 @@ json::object to_public(const RunRecord& run) {
           {"kind", run.kind},
           {"name", run.name},
           {"tags", encode(run.tags)},
+          {"note", run.note},
+          {"project", or_null(run.project)},
+          {"after", ids_of(run.prerequisites)},
+          {"blocked", run.state == State::queued ? encode(run.prerequisites.blocked_by) : json::value()},
+          {"cleaned", run.is_cleaned},
           {"sweep", or_null(run.sweep ? label(*run.sweep) : "")},
           {"state", label(run.state)},
           {"reason", run.reason.word()},
@@ -88,9 +99,14 @@ json::object to_public(const RunRecord& run) {
 }
 
 json::object to_public(const SweepRecord& sweep) {
+  const bool is_waiting = sweep.state == State::running && sweep.prerequisites.are_awaited;
   return {{"id", label(sweep.id)},
           {"name", sweep.name},
-          {"state", label(sweep.state)},
+          {"tags", encode(sweep.tags)},
+          {"note", sweep.note},
+          {"after", ids_of(sweep.prerequisites)},
+          {"blocked", is_waiting ? encode(sweep.prerequisites.blocked_by) : json::value()},
+          {"state", label(is_waiting ? State::queued : sweep.state)},
           {"reason", sweep.reason.word()},
           {"message", sweep.message},
           {"settings", sweep.settings},
@@ -104,6 +120,15 @@ json::object to_public(const EpochRecord& epoch) {
   json::object result{{"epoch", epoch.epoch}, {"step", epoch.step}, {"seconds", epoch.seconds.count()}};
   for (const auto& [name, value] : epoch.metrics) result.emplace(name, value);
   return result;
+}
+
+json::array to_public(const std::vector<Change>& changes) {
+  json::array all;
+  for (const Change& change : changes)
+    all.push_back({{"key", change.key},
+                   {"value", change.value},
+                   {"step", change.at ? json::value(change.at->step) : json::value()}});
+  return all;
 }
 
 json::object to_public(const StepRecord& row) {

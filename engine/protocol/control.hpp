@@ -10,6 +10,8 @@
 namespace engine::control {
 
 inline constexpr int protocol = 1;
+/// Raised when a request gains a key, which an older supervisor would ignore.
+inline constexpr int revision = 2;
 inline constexpr size_t longest_request = size_t{64} << 20U;
 
 /// Who is asking: what travels with a submission.
@@ -25,5 +27,6 @@ json::object to_public(const RunRecord& run);
 json::object to_public(const SweepRecord& sweep);
 json::object to_public(const EpochRecord& epoch);
 json::object to_public(const StepRecord& row);
+json::array to_public(const std::vector<Change>& changes);
 
 }  // namespace engine::control

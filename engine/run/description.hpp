@@ -95,6 +95,10 @@ struct Attachment {
 };
 BOOST_DESCRIBE_STRUCT(Attachment, (), (what, resumes, resumes_exactly, keeps_weights, takes_rate, finishes_early))
 
+inline constexpr const char* how_to_get_libtorch =
+    "In the engine's source, `./dev install PREFIX` installs it with libtorch, and `./dev package` makes that a conda "
+    "package.";
+
 /// One build of a plugin. The engine keeps a copy under its hash, so rebuilding the original harms no run.
 struct PluginBuild {
   std::string hash;

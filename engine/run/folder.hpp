@@ -18,6 +18,8 @@ inline constexpr const char* root = ".root";
 inline constexpr const char* work = "work";
 /// A script's interpreter and packages, which its start-up hook writes.
 inline constexpr const char* python = "python.json";
+/// All that the database has of the run, for `engine import`.
+inline constexpr const char* record = "engine-record.jsonl";
 /// Holds the run's token, and is locked by its worker.
 inline constexpr const char* lock = ".lock";
 

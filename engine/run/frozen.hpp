@@ -38,6 +38,9 @@ BOOST_DESCRIBE_STRUCT(FrozenCode, (),
                       (paths, roots, base, hash, data_stamp, files, archive, former_archives, client, frozen_at,
                        linked_at, sets_python_path, is_compared))
 
+/// The folder, beside runs' folders, that holds their frozen code.
+inline constexpr const char* code_store = ".code";
+
 inline bool works_in_place(const FrozenCode& code, const json::object& experiment) {
   return code.archive.empty() || member(member(experiment, "model"), "in_place") == json::value(true);
 }

@@ -34,6 +34,7 @@ enum class Reason {
   waiting_for_worker,
   waiting_for_slurm,
   waiting_for_measurement,
+  waiting_for_runs,
   sweep_ended,
   failures,
   no_score,
@@ -48,8 +49,9 @@ enum class Reason {
 BOOST_DESCRIBE_ENUM(Reason, user, shutdown, interrupted, finished, early_stopping, time_limit, pruned, preempted,
                     retrying, evicted, crashed, error, nan, invalid, out_of_memory, no_device, refused, cancelled,
                     node_lost, waiting_for_slot, waiting_for_compute, waiting_for_memory, waiting_for_device,
-                    waiting_for_worker, waiting_for_slurm, waiting_for_measurement, sweep_ended, failures, no_score,
-                    unused_parameter, input_changed, not_isolated, target_reached, epoch_limit, space_exhausted)
+                    waiting_for_worker, waiting_for_slurm, waiting_for_measurement, waiting_for_runs, sweep_ended,
+                    failures, no_score, unused_parameter, input_changed, not_isolated, target_reached, epoch_limit,
+                    space_exhausted)
 
 /// One of those, a word that a callback has given, or none.
 class AnyReason {

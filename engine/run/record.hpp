@@ -95,19 +95,43 @@ struct Submitter {
 };
 BOOST_DESCRIBE_STRUCT(Submitter, (), (directory, umask, visible_devices, environment, code, data_pins))
 
+/// A run or a sweep that must complete before another starts.
+struct Prerequisite {
+  std::string name;  ///< as the experiment has it
+  std::string id;    ///< "12" or "s3". It is "" for a file of the same submission, until that has one
+};
+BOOST_DESCRIBE_STRUCT(Prerequisite, (), (name, id))
+
+struct Prerequisites {
+  std::vector<Prerequisite> all;
+  bool are_awaited = false;
+  /// How one of them, or one of theirs, has stopped short. Nothing then happens until somebody resumes that.
+  std::optional<State> blocked_by;
+};
+BOOST_DESCRIBE_STRUCT(Prerequisites, (), (all, are_awaited, blocked_by))
+
+/// What was asked of a run or a sweep that had not yet ended.
+struct DeferredInference {
+  std::string weights;
+  std::vector<std::string> assignments;
+  size_t repeat = 0;  ///< which run of a sweep's best point
+};
+BOOST_DESCRIBE_STRUCT(DeferredInference, (), (weights, assignments, repeat))
+
 /// What makes a run one of `engine evaluate` or `engine predict`. Its weights are its experiment's init.weights.
 struct Inference {
-  std::string data;              ///< "" for the experiment's test data
-  std::string out;               ///< "" to evaluate
-  std::string output;            ///< "" for the model's default
-  std::optional<RunId> subject;  ///< the run that the weights are from
-  int64_t subject_step = 0;      ///< how far that had trained
-  std::string other_data;        ///< what it scores, unless that is the subject's own test data
+  std::string data;                           ///< "" for the experiment's test data
+  std::string out;                            ///< "" to evaluate
+  std::string output;                         ///< "" for the model's default
+  std::optional<RunId> subject;               ///< the run that the weights are from
+  int64_t subject_step = 0;                   ///< how far that had trained
+  std::string other_data;                     ///< what it scores, unless that is the subject's own test data
+  std::optional<DeferredInference> deferred;  ///< while it waits for its subject, which is its first prerequisite
 
   bool predicts() const { return !out.empty(); }
   const char* kind() const { return predicts() ? "predict" : "evaluate"; }
 };
-BOOST_DESCRIBE_STRUCT(Inference, (), (data, out, output, subject, subject_step, other_data))
+BOOST_DESCRIBE_STRUCT(Inference, (), (data, out, output, subject, subject_step, other_data, deferred))
 
 /// What a run is to do.
 struct RunSpec {
@@ -207,6 +231,9 @@ struct RunRecord {
   std::string kind = "fit";
   std::string name;
   std::vector<std::string> tags;
+  std::string note;
+  std::string project;  ///< in which it was submitted. "" in a run from before this was kept
+  Prerequisites prerequisites;
   std::optional<SweepId> sweep;
   TrialRecord trial;
   int64_t submission = 0;
@@ -229,6 +256,8 @@ struct RunRecord {
   bool early_stop_requested = false;
   bool was_killed = false;  ///< for taking too long to leave, at the end of its last attempt
   bool can_resume = false;  ///< as far as is known: a script says so once it runs
+  bool is_cleaned = false;  ///< its weights, checkpoints and outputs have been deleted
+  bool is_imported = false;
   std::optional<Attachment> attached;
   std::string program_start;  ///< of its last attempt: warm, or afresh and why
   std::vector<Change> changes;
@@ -272,7 +301,8 @@ BOOST_DESCRIBE_STRUCT(RunRecord, (),
                        epochs, step, max_steps, batch, steps_per_epoch, step_time, seconds, params, metrics, monitor,
                        best, weights_epoch, memory, warning, submitted_at, started_at, ended_at, extra_reports,
                        tested_on, mode, diverged, former_best, was_killed, can_resume, workdir, heard, stop_cause,
-                       attached, summary, logged, compute, program_start))
+                       attached, summary, logged, compute, program_start, note, project, prerequisites, is_cleaned,
+                       is_imported))
 
 /// What a sweep keeps of an earlier one that it learns from.
 struct Lesson {
@@ -299,6 +329,10 @@ BOOST_DESCRIBE_STRUCT(SweepSpec, (), (document, plugins, data_shapes, submitter,
 struct SweepRecord {
   SweepId id{};
   std::string name;
+  std::vector<std::string> tags;
+  std::string note;
+  Prerequisites prerequisites;
+  bool has_untold_end = false;  ///< its on_end is called once its trials have left
   int64_t submission = 0;
   std::string fingerprint;
   State state = State::running;
@@ -325,6 +359,7 @@ struct SweepRecord {
 BOOST_DESCRIBE_STRUCT(SweepRecord, (),
                       (id, name, submission, fingerprint, state, reason, message, settings, points_planned, points_made,
                        last_point, repeats_made, seconds, closing, failures_in_a_row, suspended, removed_points,
-                       submitted_at, ended_at, caveat, goes_longest_first, removed_epochs, started_from))
+                       submitted_at, ended_at, caveat, goes_longest_first, removed_epochs, started_from, tags, note,
+                       prerequisites, has_untold_end))
 
 }  // namespace engine

@@ -28,7 +28,7 @@ void Dispatcher::plan() {
   for (const auto& [id, run] : runs_.active()) {
     if (run->record.state != State::queued || is_closed) continue;
     if (!run->environment) stranded.push_back(run);
-    if (!run->environment || run->record.job.is_live) continue;
+    if (!run->environment || run->record.job.is_live || run->record.prerequisites.are_awaited) continue;
     if (!obstacle) obstacle = why_none_can_start ? why_none_can_start() : "";
     if (obstacle->empty()) {
       queues[launcher_or_default(run->resources.launcher)].push_back(run);

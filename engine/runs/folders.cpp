@@ -7,6 +7,7 @@
 
 #include "experiment/toml_writer.hpp"
 #include "os/files.hpp"
+#include "os/project.hpp"
 #include "project/clean_up.hpp"
 #include "run/folder.hpp"
 #include "text/codec.hpp"
@@ -35,11 +36,11 @@ std::string directory_of(const RunSpec& spec) {
   return (fs::path(text_of(member(member(spec.experiment, "model"), "cwd"))) / "").parent_path();
 }
 
+}  // namespace
+
 bool owns_folder(const RunRecord& record) {
   return !record.dir.empty() && try_read_file(fs::path(record.dir) / folder::lock) == record.token;
 }
-
-}  // namespace
 
 bool make_folder(const fs::path& path, unsigned umask) {
   if (path.has_relative_path() && !fs::exists(path.parent_path())) make_folder(path.parent_path(), umask);
@@ -89,6 +90,7 @@ void DiskFolders::create(const fs::path& parent, RunRecord& record, const RunSpe
   for (int copy = 2; !make_folder(record.dir, spec.submitter.umask); ++copy) record.dir = fmt("{}.{}", wanted, copy);
   if (const auto& code = spec.submitter.code)
     record.workdir = works_in_place(*code, spec.experiment) ? directory_of(spec) : record.dir + "/" + folder::work;
+  record.project = project_of(spec.submitter.directory);
   record.token = random_word() + "\n";
   write_plainly(fs::path(record.dir) / folder::lock, record.token, spec.submitter.umask);
   write_experiment(record, spec);

@@ -31,6 +31,8 @@ class DiskFolders final : public RunFolders {
   std::string log_tail(const RunRecord& record) override;
 };
 
+/// Whether the folder at its `dir` is still its own.
+bool owns_folder(const RunRecord& record);
 /// The supervisor's own umask is private, so the submitter's is applied afterwards. False if it was there already.
 bool make_folder(const fs::path& path, unsigned umask);
 /// One that no other folder has.

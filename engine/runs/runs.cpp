@@ -66,6 +66,7 @@ Task<RunPtr> Runs::create(RunSpec spec, std::shared_ptr<const Environment> envir
   if (run->spec.inference) record.kind = run->spec.inference->kind();
   record.name = text_of(member(experiment, "name"));
   if (experiment.contains("tags")) decode(member(experiment, "tags"), record.tags);
+  record.note = text_of(member(experiment, "note"));
   decode(value_at(experiment, "fit.epochs"), record.epochs);
   decode(value_at(experiment, "fit.max_steps"), record.max_steps);
   if (run->spec.is_probe) record.kind = "profile";
@@ -116,6 +117,7 @@ void Runs::move(const RunPtr& run, Transition transition, const AnyReason& reaso
   record.reason = reason;
   record.message = message;
   record.ended_at.reset();
+  record.prerequisites.blocked_by.reset();
   // The clock may have been set back.
   if (has_ended(*next)) record.ended_at = std::max(loop_.unix_time(), record.started_at.value_or(record.submitted_at));
   if (!is_active(*next)) run->environment.reset();
@@ -125,7 +127,7 @@ void Runs::move(const RunPtr& run, Transition transition, const AnyReason& reaso
 }
 
 void Runs::save(const RunPtr& run) {
-  run->record.can_resume = run->spec.abilities.saves;
+  run->record.can_resume = run->spec.abilities.saves && !run->record.is_cleaned;
   track(run);
   const auto together = one_commit();
   store(*run);

@@ -12,7 +12,9 @@ namespace {
 using Value = Sqlite::Value;
 
 constexpr const char* matches_filter =
-    "(?1 IS NULL OR state = ?1) AND (?2 IS NULL OR EXISTS (SELECT 1 FROM json_each(tags) WHERE value = ?2))";
+    "(?1 IS NULL OR state = ?1) AND (?2 IS NULL OR EXISTS (SELECT 1 FROM json_each(tags) WHERE value = ?2))"
+    " AND (?3 IS NULL OR instr(record, '\"project\":' || json_quote(?3))"
+    " OR instr(record, '\"dir\":' || rtrim(json_quote(?3 || '/runs/'), '\"')))";
 
 template <class Record>
 std::string stored(const Record& record) {
@@ -20,7 +22,8 @@ std::string stored(const Record& record) {
 }
 
 std::vector<Value> values_of(const RunFilter& filter) {
-  return {filter.state ? Value(label(*filter.state)) : nullptr, filter.tag ? Value(*filter.tag) : nullptr};
+  return {filter.state ? Value(label(*filter.state)) : nullptr, filter.tag ? Value(*filter.tag) : nullptr,
+          filter.project ? Value(*filter.project) : nullptr};
 }
 
 template <class Record>
@@ -77,7 +80,8 @@ void Database::replace_epochs(RunId run, const std::vector<EpochRecord>& epochs)
 
 void Database::remove(RunId run) {
   sqlite_.run("DELETE FROM runs WHERE id = ?", {number(run)});
-  for (const char* table : {"run_specs", "epochs", "digests", "steps", "step_digests", "events", "holdings"})
+  for (const char* table :
+       {"run_specs", "epochs", "digests", "steps", "step_digests", "events", "holdings", "stale_folders"})
     sqlite_.run(fmt("DELETE FROM {} WHERE run = ?", table), {number(run)});
 }
 
@@ -103,7 +107,7 @@ std::vector<RunRecord> Database::runs(const RunFilter& filter) {
   return records<RunRecord>(
       fmt("SELECT record FROM runs WHERE id IN ("
           " SELECT id FROM runs WHERE state IN ('queued', 'running', 'paused') AND {0} UNION ALL"
-          " SELECT id FROM (SELECT id FROM runs WHERE ended_at IS NOT NULL AND {0} ORDER BY ended_at DESC LIMIT ?3)"
+          " SELECT id FROM (SELECT id FROM runs WHERE ended_at IS NOT NULL AND {0} ORDER BY ended_at DESC LIMIT ?4)"
           ") ORDER BY id",
           matches_filter),
       values);
@@ -149,16 +153,35 @@ std::vector<RunRecord> Database::unsettled_runs() {
       {});
 }
 
-bool Database::has_completed(const std::string& fingerprint) {
-  return sqlite_
-      .integer(
-          "SELECT 1 FROM runs INDEXED BY runs_by_fingerprint WHERE fingerprint = ?1 AND sweep IS NULL AND state = "
-          "'completed'"
-          " UNION ALL SELECT 1 FROM sweeps WHERE fingerprint = ?1 AND state = 'completed' AND NOT EXISTS ("
-          " SELECT 1 FROM runs WHERE sweep = sweeps.id AND state NOT IN ('completed', 'pruned')"
-          " AND record ->> 'reason' NOT IN ('invalid', 'out_of_memory', 'nan')) LIMIT 1",
-          {fingerprint})
-      .has_value();
+std::string Database::completed_as(const std::string& fingerprint) {
+  std::string id;
+  sqlite_.run(
+      "SELECT '' || id, record ->> 'submission' AS submission FROM runs INDEXED BY runs_by_fingerprint"
+      " WHERE fingerprint = ?1 AND sweep IS NULL AND state = 'completed'"
+      " UNION ALL SELECT 's' || id, record ->> 'submission' FROM sweeps"
+      " WHERE fingerprint = ?1 AND state = 'completed' AND NOT EXISTS ("
+      " SELECT 1 FROM runs WHERE sweep = sweeps.id AND state NOT IN ('completed', 'pruned')"
+      " AND record ->> 'reason' NOT IN ('invalid', 'out_of_memory', 'nan')) ORDER BY submission DESC LIMIT 1",
+      {fingerprint}, [&](const Sqlite::Row& row) { id = row.text(0); });
+  return id;
+}
+
+std::map<std::string, RunId> Database::runs_by_token() {
+  std::map<std::string, RunId> found;
+  sqlite_.run("SELECT record ->> 'token', id FROM runs", {},
+              [&](const Sqlite::Row& row) { found.emplace(row.text(0), RunId{row.integer(1)}); });
+  return found;
+}
+
+std::map<std::string, std::string> Database::models_that_name_outputs() {
+  std::map<std::string, std::string> found;
+  sqlite_.run(
+      "WITH specs (id, spec, path) AS (SELECT '' || run, spec, '$.experiment.model' FROM run_specs"
+      " UNION ALL SELECT 's' || sweep, spec, '$.document.tree' FROM sweep_specs)"
+      " SELECT id, spec -> path AS model FROM specs WHERE (instr(spec, '/work') OR instr(spec, '.safetensors'))"
+      " AND (instr(model, '/work') OR instr(model, '.safetensors'))",
+      {}, [&](const Sqlite::Row& row) { found.emplace(row.text(0), row.text(1)); });
+  return found;
 }
 
 void Database::put(const SweepRecord& sweep) {

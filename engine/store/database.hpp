@@ -11,6 +11,7 @@ struct RunFilter {
   std::optional<State> state;
   std::optional<std::string> tag;
   int64_t most_ended = -1;  ///< how many of the latest ended runs; -1 for all
+  std::optional<std::string> project;
 };
 
 /// A run or a sweep, and where it came from.
@@ -61,7 +62,11 @@ class Database {
   std::vector<std::string> recent_names();
   /// Those that a supervisor left queued, running, or with a process.
   std::vector<RunRecord> unsettled_runs();
-  bool has_completed(const std::string& fingerprint);
+  /// The latest run or sweep that has done that work: "12", "s3" or "".
+  std::string completed_as(const std::string& fingerprint);
+  std::map<std::string, RunId> runs_by_token();
+  /// By "12" or "s3", the settings of those that may read from another run's folder, as JSON.
+  std::map<std::string, std::string> models_that_name_outputs();
 
   void put(const SweepRecord& sweep);
   void put(SweepId sweep, const SweepSpec& spec);

@@ -11,6 +11,7 @@ namespace engine::finding {
 namespace {
 
 constexpr size_t most_words = 16;
+constexpr std::string_view tag_prefix = "tag:";
 
 /// The values of a statement that is being put together.
 struct Bindings {
@@ -48,14 +49,38 @@ std::string comparison(const std::string& word, Bindings& bind) {
 }
 
 std::string matching(const std::string& word, Bindings& bind) {
+  if (lowercase(word).starts_with(tag_prefix))
+    return fmt("EXISTS (SELECT 1 FROM json_each(tags) WHERE lower(value) = {})",
+               bind(lowercase(word.substr(tag_prefix.size()))));
   const std::string text = bind(lowercase(word));
   // Or s3 would bring every run called layers3.
   if (word.starts_with('s') && word.size() > 1 && word.find_first_not_of("0123456789", 1) == std::string::npos)
     return fmt("('s' || sweep = {0} OR lower(name) = {0})", text);
   return fmt(
       "(CAST(id AS TEXT) = {0} OR state = {0} OR instr(lower(name), {0}) OR"
-      " instr(lower(tags || json_extract(record, '$.params', '$.devices', '$.reason')), {0}){1})",
+      " instr(lower(tags || json_extract(record, '$.params', '$.devices', '$.reason', '$.note')), {0}){1})",
       text, comparison(word, bind));
+}
+
+/// Spaces divide words, except between quotes and around a comparison's sign.
+std::vector<std::string> words_of(const std::string& search) {
+  std::vector<std::string> words;
+  const auto is_sign = [](char letter) { return letter == '<' || letter == '>' || letter == '='; };
+  bool is_quoted = false;
+  bool is_between = true;
+  for (const char letter : search) {
+    if (letter == '"') {
+      is_quoted = !is_quoted;
+    } else if (letter == ' ' && !is_quoted) {
+      is_between = true;
+    } else {
+      const bool goes_on = !words.empty() && (!is_between || is_sign(letter) || is_sign(words.back().back()) ||
+                                              lowercase(words.back()) == tag_prefix);
+      (goes_on ? words.back() : words.emplace_back()) += letter;
+      is_between = false;
+    }
+  }
+  return words;
 }
 
 std::string conditions(const Query& query, Bindings& bind) {
@@ -67,8 +92,7 @@ std::string conditions(const Query& query, Bindings& bind) {
   if (query.tag) all.push_back(fmt("EXISTS (SELECT 1 FROM json_each(tags) WHERE value = {})", bind(*query.tag)));
   if (!query.ids.is_null())
     all.push_back(fmt("id IN (SELECT value FROM json_each({}))", bind(dump_json(query.ids.as_array()))));
-  auto words = split(query.search, ' ');
-  std::erase(words, "");
+  const auto words = words_of(query.search);
   if (words.size() > most_words) throw UsageError(fmt("a search can have {} words at most.", most_words));
   for (const std::string& word : words) all.push_back(matching(word, bind));
   return join(all, " AND ");

@@ -47,6 +47,9 @@ constexpr std::array released_steps{SchemaStep{R"sql(
     run INTEGER, number INTEGER, step INTEGER NOT NULL, record TEXT NOT NULL, PRIMARY KEY (run, number)) WITHOUT ROWID;
   CREATE TABLE step_digests (
     run INTEGER, span INTEGER, last INTEGER, curves TEXT NOT NULL, PRIMARY KEY (run, span, last)) WITHOUT ROWID;
+  CREATE TABLE end_calls (name TEXT PRIMARY KEY, record TEXT NOT NULL);
+  CREATE TABLE stale_folders (run INTEGER PRIMARY KEY);
+  INSERT INTO stale_folders SELECT id FROM runs;
 )sql"}};
 
 // SQLite's 512, less what it and this add to the name.

@@ -117,7 +117,8 @@ void Study::note(const RunRecord& run) {
   for (const auto& [key, value] : has_finished ? run.params : json::object()) was_used_[key] |= !is_unused(key);
   if (trial.state == State::completed && run.trial.seed && is_unused("seed"))
     trial.unseeded_result = dump_json(json::array{run.metrics, run.best ? run.best->metrics : json::object()});
-  trial.is_waiting = trial.state == State::pruned && !trial.diverged && run.trial.is_set_aside && run.extensions == 0;
+  trial.is_waiting = trial.state == State::pruned && !trial.diverged && run.trial.is_set_aside && run.extensions == 0 &&
+                     !run.is_cleaned;
   if (run.trial.is_spared) promoter_.spare(run.trial.point);
   trial.is_cut_short = run.trial.is_cut_short && trial.state == State::completed &&
                        run.reason == Reason::early_stopping && run.epoch < run.epochs;

@@ -142,7 +142,7 @@ search::Point SweepConfig::start_at(const json::object& start, const search::Poi
 Document SweepConfig::experiment_at(const search::Point& point, int64_t repeat,
                                     std::map<std::string, std::string>* paths) const {
   // Without the sweep's lists, which may be long.
-  Document experiment{.file = document_.file, .git = document_.git};
+  Document experiment{.file = document_.file, .git = document_.git, .has_checked_paths = document_.has_checked_paths};
   for (const auto& [key, value] : document_.tree) {
     if (key != "sweep") experiment.tree[key] = value;
   }

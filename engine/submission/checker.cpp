@@ -1,11 +1,15 @@
 #include "submission/checker.hpp"
 
+#include <unistd.h>
+
+#include "experiment/on_end.hpp"
 #include "run/error.hpp"
 #include "study/probes.hpp"
 #include "submission/frozen_files.hpp"
 #include "submission/lessons.hpp"
 #include "submission/run_weights.hpp"
 #include "submission/script_checks.hpp"
+#include "text/codec.hpp"
 #include "text/format.hpp"
 #include "text/sha256.hpp"
 
@@ -20,10 +24,24 @@ std::string fingerprint_of(const CheckedFile& checked) {
   // Where and how soon it runs does not change its result.
   work.erase("resources");
   work.erase("slurm");
+  work.erase("on_end");
+  work.erase("note");
   json::array parts{work, checked.data_shapes, checked.sweep ? checked.sweep->table() : json::object()};
   for (const auto& [reference, build] : checked.plugins) parts.emplace_back(build.hash);
   if (const auto& code = checked.spec.submitter.code) parts.emplace_back(code->hash + code->data_stamp);
   return sha256(dump_json(parts));
+}
+
+void require_on_end(const Document& document, const Environment& environment) {
+  const std::string program = text_of(value_at(document.tree, "on_end.0"));
+  if (program.starts_with('/') && fs::exists(program) && ::access(program.c_str(), X_OK) != 0)
+    throw UsageError(
+        document.complaint("on_end", program + " is not executable. Use chmod +x, or put its interpreter first."));
+  if (program.empty() || !find_program(program, environment).empty()) return;
+  throw UsageError(document.complaint(
+      "on_end",
+      fmt(R"(there is no program '{}' beside the file or on the PATH. No shell reads it, so give each word by itself: ["python", "notify.py"].)",
+          program)));
 }
 
 /// The sweep would silently undo them.
@@ -56,7 +74,31 @@ std::optional<int64_t> CheckedFile::runs() const {
   return points ? std::optional(*points * sweep->settings().repeats) : std::nullopt;
 }
 
+Precedent precedent_of(const Target& target) {
+  Precedent precedent{.names = names_of(target.prerequisites())};
+  if (const SweepPtr& sweep = target.sweep) {
+    const SweepSpec& spec = sweep->spec;
+    precedent = {sweep->config->document(), spec.plugins,    spec.data_shapes, spec.submitter,
+                 spec.integer_keys,         spec.is_watched, precedent.names};
+  } else {
+    const RunSpec& spec = target.run->spec;
+    precedent.document = {text_of(member(spec.provenance, "file")),
+                          spec.experiment,
+                          {{"", {"run " + target.id(), spec.submitter.directory, ""}}},
+                          member(spec.provenance, "git")};
+    precedent.plugins = spec.plugins;
+    precedent.data_shapes = {{"files", member(spec.provenance, "inputs")}};
+    precedent.submitter = spec.submitter;
+  }
+  // A script's files are in its frozen code.
+  precedent.document.has_checked_paths = precedent.submitter.code.has_value();
+  return precedent;
+}
+
 void require_this_machine(const CheckedFile& file, const std::string& verb) {
+  if (Document document{file.file, file.spec.experiment}; !references_in(document).empty())
+    throw UsageError(fmt("{}: it starts from a run that has not ended. `engine wait` for that before `engine {}`.",
+                         file.file, verb));
   if (file.launcher == "local") return;
   throw UsageError(
       fmt("{}: `engine {}` works on this machine's devices, and the file goes to Slurm. Add --set "
@@ -155,6 +197,8 @@ Task<std::shared_ptr<const SweepConfig>> Checker::check_space(std::shared_ptr<co
 Task<wire::Checked> Checker::check_with_plugins(const Document& document, const RunSpec& spec,
                                                 const Environment& environment, Notify notify, Purpose purpose) {
   wire::Job job = job_for(spec, environment);
+  // They are looked at once their run has ended.
+  if (text_of(value_at(job.experiment, "init.weights")).starts_with("run:")) job.experiment.erase("init");
   job.keeps = purpose == Purpose::run;
   job.kind = wire::JobKind::check;
   job.plugin_files = plugins_.copies().files_for(spec);
@@ -171,8 +215,12 @@ Task<Environment> Checker::environment_for_checks(const Document& document, Envi
   return dispatcher_.placement_for(document.tree).environment_for_checks(document, std::move(environment));
 }
 
-Task<> Checker::check_again(const Document& document, const RunSpec& spec, const Environment& environment) {
+Task<> Checker::check_placement(const Document& document, const RunSpec& spec, const Environment& environment) {
   co_await dispatcher_.placement_for(spec.experiment).check(document, spec, environment);
+}
+
+Task<> Checker::check_again(const Document& document, const RunSpec& spec, const Environment& environment) {
+  co_await check_placement(document, spec, environment);
   co_await check_with_plugins(document, spec, environment, nullptr);
 }
 
@@ -182,35 +230,82 @@ Task<wire::Checked> Checker::refreeze(Document document, RunSpec spec, Environme
 }
 
 Task<std::vector<CheckedFile>> Checker::check_all(std::vector<Document> documents, control::Caller caller,
-                                                  Notify notify, Purpose purpose) {
-  std::vector<CheckedFile> files;
+                                                  Notify notify, Purpose purpose, bool skips_completed) {
+  for (Document& document : documents) document.tree.emplace("name", "run");
+  std::vector<CheckedFile> files(documents.size());
   std::vector<std::string> problems;
-  for (Document& document : documents) {
-    if (!document.tree.contains("name")) document.tree["name"] = "run";
+  KnownNames siblings;
+  for (const size_t index : dependency_order(documents)) {
+    const std::string name = text_of(member(documents[index].tree, "name"));
+    CheckedFile& file = files[index];
+    siblings.erase(name);
     try {
-      files.push_back(co_await check_file(std::move(document), caller, notify, purpose));
+      file = co_await check_file(std::move(documents[index]), caller, notify, purpose, siblings);
+      if (skips_completed && !file.prerequisites.are_awaited)
+        file.completed_as = co_await lookup_.completed_as(file.fingerprint);
     } catch (const UsageError& error) {
       if (std::ranges::count(problems, error.what()) == 0) problems.emplace_back(error.what());
     }
+    siblings[name] = file.completed_as;
   }
   if (!problems.empty()) throw UsageError(join(problems, "\n"));
   co_return files;
 }
 
-Task<CheckedFile> Checker::check_file(Document document, control::Caller caller, Notify notify, Purpose purpose) {
+Task<CheckedFile> Checker::check_file(Document document, control::Caller caller, Notify notify, Purpose purpose,
+                                      KnownNames known) {
   caller.environment = co_await environment_for_checks(document, caller.environment);
-  add_default_callbacks(document);
-  co_await find_initial_weights(loop_, lookup_, document, caller.directory);
   CheckedFile checked{.file = document.file};
-  if (document.tree.contains("sweep")) {
-    checked.sweep = co_await check_space(std::make_shared<SweepConfig>(document), caller, checked);
-    refuse_overridden_settings(*checked.sweep);
-    checked.lessons = co_await gather_lessons(lookup_, checked.sweep, caller.directory);
-  } else {
-    co_await check_keys(document, caller, checked);
+  anchor_on_end(document);
+  require_on_end(document, caller.environment);
+  co_await check_settings(document, caller, std::move(known), NumberKinds(), checked);
+  const Document point = co_await check_a_point(document, submitter_of(caller), caller, notify, purpose, checked);
+  require_patterns_for_monitors(checked, point);
+  if (checked.sweep) {
+    require_swept_keys_to_reach(*checked.sweep, checked.program);
+    settle_ranking(checked);
   }
-  Submitter submitter = submitter_of(caller);
-  if (checked.sweep && purpose == Purpose::run)
+  checked.fingerprint = fingerprint_of(checked);
+  co_return checked;
+}
+
+Task<CheckedFile> Checker::check_kept(Precedent precedent, control::Caller caller, Notify notify) {
+  Document& document = precedent.document;
+  caller.environment = co_await environment_for_checks(document, caller.environment);
+  CheckedFile checked{.file = document.file, .plugins = precedent.plugins, .data_shapes = precedent.data_shapes};
+  if (precedent.is_watched) checked.program.watched.emplace();
+  const std::string model = plugin_uses(document).front().reference;
+  checked.descriptions = co_await plugins_.describe_all(checked.plugins, model, caller.environment);
+  // What it links to has been free to change until now.
+  if (auto& code = precedent.submitter.code) code->linked_at = loop_.unix_time();
+  anchor_on_end(document);
+  co_await check_settings(document, caller, precedent.names, precedent.number_kinds, checked);
+  co_await check_a_point(document, precedent.submitter, caller, notify, Purpose::run, checked);
+  if (checked.sweep) settle_ranking(checked);
+  checked.fingerprint = fingerprint_of(checked);
+  co_return checked;
+}
+
+Task<> Checker::check_settings(Document& document, const control::Caller& caller, KnownNames known, NumberKinds kinds,
+                               CheckedFile& checked) {
+  add_default_callbacks(document);
+  checked.prerequisites = co_await find_prerequisites(loop_, lookup_, document, caller.directory, std::move(known));
+  if (!document.tree.contains("sweep")) {
+    co_await check_keys(document, caller, checked);
+    co_return;
+  }
+  checked.sweep = co_await check_space(std::make_shared<SweepConfig>(document, std::move(kinds)), caller, checked);
+  refuse_overridden_settings(*checked.sweep);
+  // It may be waiting for the sweep that it is to learn from.
+  if (!checked.prerequisites.are_awaited)
+    checked.lessons = co_await gather_lessons(lookup_, checked.sweep, caller.directory);
+}
+
+/// Has the plugins check the experiment, or a sweep's first sound point, which it gives. It sets `checked.spec`.
+Task<Document> Checker::check_a_point(const Document& document, Submitter submitter, const control::Caller& caller,
+                                      Notify notify, Purpose purpose, CheckedFile& checked) {
+  const bool is_frozen = submitter.code.has_value();
+  if (checked.sweep && purpose == Purpose::run && submitter.data_pins.empty() && !checked.prerequisites.are_awaited)
     submitter.data_pins = new_data_pins(checked.descriptions, caller.environment);
   const auto spec_of = [&](const Document& point) {
     return make_spec(point, checked.plugins, checked.descriptions, checked.data_shapes, submitter);
@@ -232,7 +327,8 @@ Task<CheckedFile> Checker::check_file(Document document, control::Caller caller,
     Document point;
     try {
       point = experiment_number(number);
-      RunSpec unshaped = spec_of(point);
+      RunSpec unshaped = checked.spec = spec_of(point);
+      if (is_frozen) co_return point;
       if (runs_a_script(unshaped, checked.descriptions)) {
         add_project_paths(unshaped.experiment, checked.project);
         checked.project.folder = (fs::path(caller.directory) / document.file).parent_path();
@@ -248,13 +344,7 @@ Task<CheckedFile> Checker::check_file(Document document, control::Caller caller,
       continue;
     }
     checked.spec = spec_of(point);
-    require_patterns_for_monitors(checked, point);
-    if (sweep != nullptr) {
-      require_swept_keys_to_reach(*sweep, checked.program);
-      settle_ranking(checked);
-    }
-    checked.fingerprint = fingerprint_of(checked);
-    co_return checked;
+    co_return point;
   }
   std::rethrow_exception(first_refusal);
 }

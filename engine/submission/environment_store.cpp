@@ -8,6 +8,7 @@
 
 #include "os/machine.hpp"
 #include "runs/folders.hpp"
+#include "store/backlog.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
 #include "text/sha256.hpp"
@@ -122,6 +123,7 @@ void EnvironmentStore::forget_finished(Store& store) const {
           for (const RunRecord& run : database.runs({.state = state})) unfinished.insert(run.submission);
           for (const SweepRecord& sweep : database.sweeps_in(state)) unfinished.insert(sweep.submission);
         }
+        for (const auto& call : backlog::calls(database.sqlite())) unfinished.insert(call.submission);
         for (const auto& entry : fs::directory_iterator("/dev/shm")) {
           const std::string name = entry.path().filename();
           const bool is_needless =

@@ -1,4 +1,5 @@
 
+#include "experiment/on_end.hpp"
 #include "run/error.hpp"
 #include "run/folder.hpp"
 #include "submission/checker.hpp"
@@ -58,7 +59,8 @@ void leave_out_training(Document& document, const Inference& inference) {
                                         "this key is needed: the weights to use. Or name a run that has "
                                         "trained, in place of the file."));
   }
-  tree["name"] = fmt("{}-{}", text_of(member(tree, "name")), inference.kind());
+  if (const std::string name = text_of(member(tree, "name")); !name.ends_with(fmt("-{}", inference.kind())))
+    tree["name"] = fmt("{}-{}", name, inference.kind());
   tree["callbacks"].emplace_array();
   for (const char* key : {"epochs", "monitor", "max_steps"}) erase_key(tree, "fit", key);
   erase_key(tree, "init", "freeze");
@@ -93,6 +95,12 @@ void take_up_changes(Document& document, const RunRecord& record, int64_t step) 
   }
 }
 
+/// The training's own `on_end` and note are not about this run.
+void start_from(Document& document, const std::string& weights) {
+  document.tree["init"] = json::object{{"weights", weights}};
+  for (const char* key : {"on_end", "note"}) document.tree.stable_erase(key);
+}
+
 void require_inference(const Abilities& abilities, const std::string& whose) {
   if (abilities.saves) return;
   throw UsageError(fmt("{}: to evaluate or predict, a model must save weights. This one does not.", whose));
@@ -117,7 +125,9 @@ Task<CheckedFile> Checker::check_subject(Document document, InferenceOrder order
     if (document.assign(assignment, "--set", caller.directory).starts_with("data."))
       inference.other_data = trim(inference.other_data + " " + assignment);
   }
-  co_await find_initial_weights(loop_, lookup_, document, caller.directory);
+  const Prerequisites prerequisites =
+      co_await find_prerequisites(loop_, lookup_, document, caller.directory, order.names);
+  anchor_on_end(document);
   for (const char* key : {"data.source", "data.validation", "data.test"}) {
     if (fs::equivalent(path_at(document, key), inference.out, absent))
       throw UsageError(fmt("--out would overwrite {}, {}. Choose another file.", key, inference.out));
@@ -126,7 +136,7 @@ Task<CheckedFile> Checker::check_subject(Document document, InferenceOrder order
 
   caller.environment = co_await environment_for_checks(document, caller.environment);
   const std::string reference = plugin_uses(document).front().reference;
-  CheckedFile checked{.file = document.file, .plugins = builds};
+  CheckedFile checked{.file = document.file, .plugins = builds, .prerequisites = prerequisites};
   checked.descriptions = co_await plugins_.describe_all(builds, reference, caller.environment);
   co_await gather_plugins(document, caller, checked);
   const PluginDescription& model = checked.descriptions.at(reference);
@@ -142,9 +152,48 @@ Task<CheckedFile> Checker::check_subject(Document document, InferenceOrder order
     checked.spec.footprint_key = sha256(checked.spec.footprint_key + inference.kind() + inference.output).substr(0, 32);
   };
   make();
+  // Without its weights, a model may not know how to read the data.
+  if (prerequisites.are_awaited) co_return checked;
   const wire::Checked found = co_await check_with_plugins(document, checked.spec, caller.environment, notify);
   checked.data_shapes = found.data_shapes;
   make();
+  co_return checked;
+}
+
+Task<CheckedFile> Checker::check_trained(RunPtr run, InferenceOrder order, control::Caller caller, Notify notify) {
+  const RunRecord& record = run->record;
+  require_inference(run->spec.abilities, "run " + label(record.id));
+  Document document{"run " + label(record.id), run->spec.experiment};
+  const fs::path weights = weights_file(record, order.weights);
+  start_from(document, weights);
+  take_up_changes(document, record,
+                  record.best && weights.filename() == folder::best ? record.best->step : record.step);
+  order.inference.subject = record.id;
+  order.inference.subject_step = record.step;
+  co_return co_await check_subject(std::move(document), order, run->spec.plugins, caller, notify);
+}
+
+/// What it gives is checked again, and takes its true settings, when the subject has completed.
+Task<std::vector<CheckedFile>> Checker::check_awaited(Target subject, InferenceOrder order, control::Caller caller,
+                                                      Notify notify) {
+  Precedent precedent = precedent_of(subject);
+  size_t repeats = 1;
+  if (const auto config = subject.sweep ? subject.sweep->config : nullptr) {
+    precedent.document = config->experiment_at(search::sobol_point(config->space(), config->settings().seed, 0));
+    precedent.document.tree.erase("sweep");
+    if (!order.inference.predicts()) repeats = static_cast<size_t>(config->settings().repeats);
+  }
+  start_from(precedent.document, fmt("run:{}:best", subject.id()));
+  std::vector<CheckedFile> checked;
+  for (size_t repeat = 0; repeat < repeats; ++repeat) {
+    order.inference.deferred = {order.weights, order.assignments, repeat};
+    CheckedFile one = co_await check_subject(precedent.document, order, precedent.plugins, caller, notify);
+    // It has ended meanwhile.
+    if (!one.prerequisites.are_awaited) one.prerequisites = {{{subject.id(), subject.id()}}, true};
+    std::ranges::stable_partition(one.prerequisites.all,
+                                  [&](const Prerequisite& other) { return other.id == subject.id(); });
+    checked.push_back(std::move(one));
+  }
   co_return checked;
 }
 
@@ -157,26 +206,16 @@ Task<std::vector<CheckedFile>> Checker::check_inference(InferenceOrder order, co
     checked.push_back(std::move(one));
   }
   for (const auto& name : order.runs) {
-    auto runs = co_await lookup_.trained_runs(name, order.places);
+    const Target subject = co_await lookup_.find_one(name, order.places);
+    if (is_active(subject.state()) || (subject.prerequisites().are_awaited && !has_ended(subject.state()))) {
+      auto awaited = co_await check_awaited(subject, order, caller, notify);
+      std::ranges::move(awaited, std::back_inserter(checked));
+      continue;
+    }
+    auto runs = co_await lookup_.trained_runs(subject.id(), order.places);
     if (order.inference.predicts()) runs.resize(1);
     for (const RunPtr& run : runs) {
-      const RunRecord& record = run->record;
-      const std::string id = label(record.id);
-      if (!order.inference.predicts() && is_active(record.state)) {
-        throw std::runtime_error(
-            fmt("run {0} is {1}, so a score would be out of date at once. `engine wait {0}` or "
-                "`engine pause {0}` first.",
-                id, label(record.state)));
-      }
-      require_inference(run->spec.abilities, "run " + id);
-      Document document{"run " + id, run->spec.experiment};
-      const fs::path weights = weights_file(record, order.weights);
-      document.tree["init"] = json::object{{"weights", weights.string()}};
-      take_up_changes(document, record,
-                      record.best && weights.filename() == folder::best ? record.best->step : record.step);
-      order.inference.subject = record.id;
-      order.inference.subject_step = record.step;
-      CheckedFile one = co_await check_subject(std::move(document), order, run->spec.plugins, caller, notify);
+      CheckedFile one = co_await check_trained(run, order, caller, notify);
       checked.push_back(std::move(one));
     }
   }

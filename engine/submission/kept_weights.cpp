@@ -4,6 +4,7 @@
 #include "os/files.hpp"
 #include "run/folder.hpp"
 #include "runs/folders.hpp"
+#include "runs/record_file.hpp"
 #include "submission/run_weights.hpp"
 #include "text/format.hpp"
 
@@ -28,7 +29,7 @@ void keep_initial_weights(CheckedFile& file, const fs::path& runs_folder, std::s
   for_each_initial_weights(document.tree, [&](const std::string& path, json::value& value) {
     const fs::path weights = absolute_path(text_of(value), document.origin_of(path).directory);
     const auto source = run_folder_of(weights);
-    if (!source) return;
+    if (!source || text_of(value).starts_with("run:")) return;
     if (!kept.contains(weights)) {
       const fs::path own = runs_folder / kept_folders / fmt("{}-{}", source->filename().string(), random_word());
       folders.insert(own);
@@ -62,7 +63,7 @@ Task<> release_kept(Loop& loop, Storage& storage, std::set<fs::path> folders) {
     std::erase_if(folders, [&](const fs::path& folder) { return database.mentions(folder.filename()); });
   });
   co_await loop.offload([&] {
-    for (const fs::path& folder : folders) {
+    for (const fs::path& folder : unnamed_by_neighbours(folders)) {
       fs::remove_all(folder);
       std::error_code still_in_use;
       fs::remove(folder.parent_path(), still_in_use);

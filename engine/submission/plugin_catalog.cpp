@@ -11,6 +11,8 @@
 namespace engine {
 namespace {
 
+constexpr std::array libtorch_models{"sequential", "siamese", "adversarial_autoencoder", "bilm", "efficientdet"};
+
 std::vector<fs::path> search_path(const Environment& environment, const fs::path& directory) {
   std::vector<fs::path> folders;
   for (const auto& folder : split(variable(environment, "ENGINE_PLUGIN_PATH"), ':')) {
@@ -29,6 +31,13 @@ fs::path locate(const std::string& reference, const Environment& environment, co
   }
   for (const auto& folder : search_path(environment, directory)) {
     if (fs::path file = folder / (reference + ".so"); fs::is_regular_file(file, ignored)) return file;
+  }
+  if (const auto all = PluginCatalog::available(environment, directory);
+      !all.contains("sequential") && std::ranges::count(libtorch_models, reference) > 0) {
+    throw UsageError(
+        fmt("'{}' needs libtorch, and the engine in {} has none. {} Then `engine shutdown`, so that the new one takes "
+            "over.",
+            reference, program_directory().string(), how_to_get_libtorch));
   }
   std::vector<std::string> names;
   for (const auto& [name, file] : PluginCatalog::available(environment, directory)) names.push_back(name);
@@ -84,6 +93,12 @@ Task<PluginBuild> PluginCatalog::take(std::string reference, Environment environ
 }
 
 Task<PluginDescription> PluginCatalog::describe(PluginBuild build, bool as_model, Environment environment) {
+  if (!fs::exists(copies_.file_of(build))) {
+    throw std::runtime_error(
+        fmt("this ENGINE_HOME has no copy of the plugin {} that it was run with. Put that plugin in place, and submit "
+            "its experiment.toml.",
+            build.origin));
+  }
   if (!descriptions_.contains(build.hash)) {
     wire::Job job{.kind = wire::JobKind::describe,
                   .environment = std::move(environment),

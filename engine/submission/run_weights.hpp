@@ -8,8 +8,20 @@ namespace engine {
 /// `which` is "best", "last", or "" for the best if there is one. Throws if the run has no such file.
 fs::path weights_file(const RunRecord& record, const std::string& which);
 
-/// Puts a file's path in place of each "run:12:best" in init.weights, and among the values that a sweep gives it.
-Task<> find_initial_weights(Loop& loop, Lookup& lookup, Document& document, fs::path callers_directory);
+/// A value that stands for a file of another run, such as "run:12:best" or "--from=run:train:work/model.pt".
+struct RunReference {
+  std::string key_path;
+  json::value* value = nullptr;
+  std::string lead;  ///< what comes before it in a script's argument
+  std::string run;   ///< an id or a name
+  std::string part;  ///< "best", "last", "" for the best if there is one, or a path from "work"
+};
+
+/// Those in init.weights and in what a script is given, and among the values that a sweep gives these.
+std::vector<RunReference> references_in(Document& document);
+
+/// The file or folder of that run which `part` stands for. Throws if it has none.
+fs::path file_of(const RunRecord& record, const std::string& part);
 
 /// Calls `change` on init.weights, and on each value that a sweep gives it, with its key path.
 void for_each_initial_weights(json::object& tree, const std::function<void(const std::string&, json::value&)>& change);

@@ -6,17 +6,17 @@
 
 namespace engine {
 
-Task<std::vector<std::string>> Submissions::skip_completed(std::vector<CheckedFile>& files) {
-  std::vector<std::string> skipped;
-  co_await storage_.read([&](Database& database) {
-    std::erase_if(files, [&](const CheckedFile& file) {
-      const bool done = database.has_completed(file.fingerprint);
-      if (done) skipped.push_back(file.file);
-      return done;
-    });
-  });
-  co_return skipped;
+namespace {
+
+/// Those that are files of the same submission have only now been given ids.
+Prerequisites with_ids(Prerequisites prerequisites, const KnownNames& siblings) {
+  for (Prerequisite& one : prerequisites.all) {
+    if (one.id.empty()) one.id = siblings.at(one.name);
+  }
+  return prerequisites;
 }
+
+}  // namespace
 
 Task<Submitted> Submissions::enqueue(std::vector<CheckedFile> files, Environment environment,
                                      std::function<bool()> is_abandoned) {
@@ -40,6 +40,8 @@ Task<Submitted> Submissions::enqueue(std::vector<CheckedFile> files, Environment
       if (file.sweep) continue;
       runs.push_back(co_await runs_.create(file.spec, shared, submission));
       runs.back()->record.fingerprint = file.fingerprint;
+      runs.back()->record.prerequisites = file.prerequisites;
+      runs.back()->record.changes = file.changes;
     }
     if (dispatcher_.is_closed)
       throw std::runtime_error("the supervisor is shutting down, so nothing was submitted. Try again.");
@@ -53,20 +55,34 @@ Task<Submitted> Submissions::enqueue(std::vector<CheckedFile> files, Environment
     std::rethrow_exception(failure);
   }
 
+  KnownNames siblings;
+  for (const RunPtr& run : runs) siblings[run->record.name] = label(run->record.id);
+  int64_t last_sweep = sweeps_.last_id;
+  for (const CheckedFile& file : files) {
+    if (file.sweep) siblings[text_of(member(file.sweep->document().tree, "name"))] = label(SweepId{++last_sweep});
+  }
   Submitted submitted;
   const auto together = storage_.one_commit();
   for (const RunPtr& run : runs) {
+    run->record.prerequisites = with_ids(run->record.prerequisites, siblings);
+    if (run->record.prerequisites.are_awaited) run->record.reason = Reason::waiting_for_runs;
     runs_.add(run);
     submitted.runs.push_back(run->record.id);
   }
   for (CheckedFile& file : files) {
     if (!file.sweep) continue;
     const Document& document = file.sweep->document();
-    submitted.sweeps.push_back(sweeps_.add(
-        {.name = text_of(member(document.tree, "name")), .submission = submission, .fingerprint = file.fingerprint},
-        {encode(document), file.plugins, file.data_shapes, file.spec.submitter, file.sweep->number_kinds(),
-         file.program.watched.has_value(), std::move(file.lessons)},
-        std::move(file.descriptions), shared));
+    SweepRecord record{.name = text_of(member(document.tree, "name")),
+                       .note = text_of(member(document.tree, "note")),
+                       .prerequisites = with_ids(file.prerequisites, siblings),
+                       .submission = submission,
+                       .fingerprint = file.fingerprint};
+    if (document.tree.contains("tags")) decode(member(document.tree, "tags"), record.tags);
+    submitted.sweeps.push_back(
+        sweeps_.add(std::move(record),
+                    {encode(document), file.plugins, file.data_shapes, file.spec.submitter, file.sweep->number_kinds(),
+                     file.program.watched.has_value(), std::move(file.lessons)},
+                    std::move(file.descriptions), shared));
   }
   co_return submitted;
 }

@@ -22,10 +22,11 @@ class Submissions {
         dispatcher_(dispatcher),
         environments_(environments) {}
 
-  /// Takes out, and names, those whose work has been completed before.
-  Task<std::vector<std::string>> skip_completed(std::vector<CheckedFile>& files);
   /// All or none. `is_abandoned` is asked at the last moment.
   Task<Submitted> enqueue(std::vector<CheckedFile> files, Environment environment, std::function<bool()> is_abandoned);
+
+  /// Requests that may have kept code or plugins which no record names yet.
+  int in_preparation = 0;
 
  private:
   Loop& loop_;

@@ -126,6 +126,7 @@ Task<> Supervisor::recover(bool after_a_crash) {
   co_await recovery.run(after_a_crash);
   dispatcher.is_closed = false;
   dispatcher.plan_soon();
+  dependencies.review_soon();
   local.tidy_soon();
 }
 

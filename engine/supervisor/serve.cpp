@@ -52,10 +52,15 @@ struct Daemon {
     supervisor.dispatcher.add("slurm", slurm);
     supervisor.runs.add_listener(slurm);
     supervisor.runs.add_listener(events);
-    supervisor.sweeps.on_saved = [this](const SweepRecord& sweep) { events.on_sweep(sweep); };
+    supervisor.runs.add_listener(end_hooks);
+    supervisor.runs.add_listener(record_files);
+    supervisor.sweeps.add_listener(events);
+    supervisor.sweeps.add_listener(end_hooks);
+    supervisor.sweeps.add_listener(record_files);
     supervisor.dispatcher.why_none_can_start = [this] {
       return installation.has_changed()
-                 ? fmt("The engine in {} is being replaced, and this starts when the new one is in place.",
+                 ? fmt("The engine in {} is being replaced, and this starts when the new one is in place. If it has "
+                       "been removed, give another engine `shutdown`, and then `resume --all`.",
                        program_directory().string())
                  : "";
     };
@@ -77,6 +82,10 @@ struct Daemon {
             all.settings,
             all.resuming,
             all.removal,
+            all.cleaning,
+            all.importing,
+            end_hooks,
+            record_files,
             all.local,
             all.ledger,
             all.monitor,
@@ -117,6 +126,16 @@ struct Daemon {
                        supervisor.descriptors,
                        children,
                        home};
+  EndHooks end_hooks{loop,
+                     supervisor.storage,
+                     supervisor.runs,
+                     supervisor.sweeps,
+                     supervisor.lookup,
+                     supervisor.config,
+                     environments,
+                     children,
+                     home};
+  RecordFiles record_files{loop, supervisor.storage, supervisor.runs};
   EventStream events;
   Server server;
   // Last, since a supervisor that cannot even be made is not to be started again.
@@ -125,7 +144,9 @@ struct Daemon {
 
 Task<> start(Daemon& daemon, std::function<void()> on_ready, std::exception_ptr& failure) {
   try {
+    co_await daemon.end_hooks.recover();
     co_await daemon.supervisor.recover(daemon.standby.follows_a_crash());
+    co_await daemon.record_files.recover();
     daemon.server.listen();
     on_ready();
   } catch (...) {
@@ -158,6 +179,7 @@ Task<> make_way_for_upgrade(Daemon& daemon) {
 Task<> end_on_signal(Daemon& daemon) {
   daemon.standby.dismiss();
   co_await daemon.supervisor.stopping.pause_everything(Reason::interrupted, "The supervisor was told to end.");
+  co_await daemon.record_files.flush();
   co_await daemon.server.close_when_answered();
 }
 

@@ -16,6 +16,8 @@ Supervisor::Supervisor(const Effects& its_effects, Config its_config, Inventory 
   runs.add_listener(local);
   runs.add_listener(sweeps);
   runs.add_listener(spare_copies);
+  runs.add_listener(dependencies);
+  sweeps.add_listener(dependencies);
 }
 
 }  // namespace engine

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "local/placement.hpp"
+#include "operations/cleaning.hpp"
+#include "operations/importing.hpp"
 #include "operations/removal.hpp"
 #include "operations/resuming.hpp"
 #include "operations/stopping.hpp"
@@ -50,10 +52,13 @@ struct Supervisor {
   SpareCopies spare_copies{effects.loop, runs, sweeps};
   Submissions submissions{effects.loop, storage, runs, sweeps, dispatcher, environments};
 
+  Dependencies dependencies{effects.loop, storage, runs, sweeps, lookup, dispatcher, checker};
   Stopping stopping{runs, sweeps, dispatcher};
   Settings settings{storage, runs, sweeps, checker, plugins};
   Resuming resuming{effects.loop, storage, runs, sweeps, dispatcher, checker, settings, environments};
-  Removal removal{effects.loop, storage, runs, sweeps, plugins};
+  Removal removal{effects.loop, storage, runs, sweeps, plugins, dependencies};
+  Cleaning cleaning{effects.loop, storage, runs, sweeps, lookup, plugins, submissions};
+  Importing importing{effects.loop, storage, runs, sweeps, plugins};
 };
 
 }  // namespace engine

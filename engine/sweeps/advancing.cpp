@@ -30,7 +30,7 @@ RunPtr invalid_run(RunId id, double now, const SweepRecord& sweep, const std::st
 
 bool Sweeps::has_room(const Sweep& sweep) const {
   const SweepRecord& record = sweep.record;
-  if (record.state != State::running || !record.closing.empty()) return false;
+  if (record.state != State::running || !record.closing.empty() || sweep.is_waiting()) return false;
   const auto most = sweep.config->settings().max_parallel;
   if (most && std::ssize(sweep.active_trials) >= *most) return false;
   // One that waits in Slurm's queue has been placed, as far as the engine can place it.
@@ -65,7 +65,7 @@ Task<> Sweeps::advance(SweepPtr sweep) {
     move(sweep, State::failed, Reason::error, fmt("Its next trial could not be made: {}", error.what()));
   }
   sweep->making_a_trial = false;
-  if (record.state == State::running && sweep->active_trials.empty()) conclude(sweep);
+  if (record.state == State::running && sweep->active_trials.empty() && !sweep->is_waiting()) conclude(sweep);
   runs_.changed.notify();
 }
 

@@ -53,8 +53,28 @@ std::vector<Namesake> in_project(const std::vector<Namesake>& all, const std::st
 }  // namespace
 
 bool Targets::are_settled() const {
-  return std::ranges::all_of(runs, [](const RunPtr& run) { return run->is_settled(); }) &&
-         std::ranges::all_of(sweeps, [](const SweepPtr& sweep) { return sweep->is_settled(); });
+  const auto is_at_rest = [](const auto& one) { return one->is_settled() || one->record.prerequisites.blocked_by; };
+  return std::ranges::all_of(runs, is_at_rest) && std::ranges::all_of(sweeps, is_at_rest);
+}
+
+std::string Target::id() const { return run ? label(run->record.id) : label(sweep->record.id); }
+
+Task<Target> Lookup::find_one(std::string name, std::vector<fs::path> places) {
+  const std::vector<std::string> names{name};
+  const Targets found = co_await find(names, Naming::newest, std::move(places));
+  co_return found.runs.empty() ? Target{nullptr, found.sweeps.front()} : Target{found.runs.front(), nullptr};
+}
+
+Task<std::optional<Target>> Lookup::by_id(std::string id) {
+  Targets found;
+  if (!co_await add_by_id(id, found)) co_return std::nullopt;
+  co_return found.runs.empty() ? Target{nullptr, found.sweeps.front()} : Target{found.runs.front(), nullptr};
+}
+
+Task<std::string> Lookup::completed_as(std::string fingerprint) {
+  std::string id;
+  co_await storage_.read([&](Database& database) { id = database.completed_as(fingerprint); });
+  co_return id;
 }
 
 Task<Targets> Lookup::find(std::vector<std::string> names, Naming naming, std::vector<fs::path> places) {

@@ -9,7 +9,19 @@ struct Targets {
   std::vector<RunPtr> runs;
   std::vector<SweepPtr> sweeps;
 
+  /// Or are waiting for something that will not come by itself.
   bool are_settled() const;
+};
+
+/// A run or a sweep.
+struct Target {
+  RunPtr run;
+  SweepPtr sweep;
+
+  std::string id() const;
+  const std::string& name() const { return run ? run->record.name : sweep->record.name; }
+  State state() const { return run ? run->record.state : sweep->record.state; }
+  Prerequisites& prerequisites() const { return run ? run->record.prerequisites : sweep->record.prerequisites; }
 };
 
 /// How a name that several runs share is taken.
@@ -27,6 +39,10 @@ class Lookup {
 
   /// A name is looked for in the project of each of `places` in turn. With none, it must be of just one project.
   Task<Targets> find(std::vector<std::string> names, Naming naming, std::vector<fs::path> places);
+  Task<Target> find_one(std::string name, std::vector<fs::path> places);
+  Task<std::optional<Target>> by_id(std::string id);
+  /// The id of the latest to have completed that work, or "".
+  Task<std::string> completed_as(std::string fingerprint);
   /// The run that `name` stands for or, for a sweep, the runs of its best point.
   Task<std::vector<RunPtr>> trained_runs(std::string name, std::vector<fs::path> places);
   /// The targets' runs and their sweeps' trials, as they stand now.

@@ -171,7 +171,10 @@ void Sweeps::reconfigure(const SweepPtr& sweep, std::shared_ptr<const SweepConfi
 }
 
 void Sweeps::move(const SweepPtr& sweep, State state, const AnyReason& reason, const std::string& message) {
+  const auto together = storage_.one_commit();
   SweepRecord& record = sweep->record;
+  record.has_untold_end = has_ended(state) && (record.has_untold_end || !has_ended(record.state));
+  record.prerequisites.blocked_by.reset();
   record.state = state;
   record.reason = reason;
   record.message = trim(message + " " + record.caveat);
@@ -204,13 +207,14 @@ void Sweeps::save(const SweepPtr& sweep) {
     sweep->deadline.set(*time - record.seconds, [this, id = record.id] { close(find(id), Reason::time_limit); });
   }
   storage_.write([record](Database& database) { database.put(record); });
-  if (on_saved) on_saved(record);
+  for (SweepListener* listener : listeners_) listener->on_saved(sweep);
   runs_.changed.notify();
 }
 
 void Sweeps::close(const SweepPtr& sweep, const AnyReason& reason) {
   SweepRecord& record = sweep->record;
   record.closing = reason;
+  record.prerequisites.are_awaited = false;
   const std::string message = why_it_ends(record, *sweep->config, sweep->study).message;
   // A signal would end a program before it had written its model.
   const bool lets_them_finish = sweep->spec.is_watched && reason != Reason::early_stopping;

@@ -27,16 +27,26 @@ struct Sweep {
   std::optional<Clock::time_point> timed_until;
   Alarm deadline;
 
+  bool is_waiting() const { return record.state == State::running && record.prerequisites.are_awaited; }
   bool is_settled() const {
     return record.state != State::running && active_trials.empty() && !making_a_trial && trials_with_jobs.empty();
   }
 };
 using SweepPtr = std::shared_ptr<Sweep>;
 
+/// Hears that a sweep's record has changed, and is on its way to the store.
+class SweepListener {
+ public:
+  virtual ~SweepListener() = default;
+  virtual void on_saved(const SweepPtr& sweep) = 0;
+};
+
 /// Makes each sweep's trials, one ahead of the scheduler, prunes them, and ends the sweep when they are done.
 class Sweeps final : public RunListener {
  public:
   Sweeps(Loop& loop, Storage& storage, Runs& runs) : loop_(loop), storage_(storage), runs_(runs) {}
+
+  void add_listener(SweepListener& listener) { listeners_.push_back(&listener); }
 
   /// Null if there is no such sweep.
   Task<SweepPtr> load(SweepId id);
@@ -49,6 +59,8 @@ class Sweeps final : public RunListener {
   SweepId add(SweepRecord record, SweepSpec spec, Descriptions descriptions,
               std::shared_ptr<const Environment> environment);
   void remove(SweepId id);
+  /// For one that is not under way, and whose trials have changed in the store.
+  void unload(SweepId id) { sweeps_.erase(id); }
   /// For one that an earlier supervisor left running. It makes no trial between these two, which is the time to find
   /// its descriptions.
   static void hold(const SweepPtr& sweep) { sweep->making_a_trial = true; }
@@ -82,7 +94,6 @@ class Sweeps final : public RunListener {
   void on_reported(const Run& trial, const wire::Reported& reported) override;
   void on_exited(Run& trial, const wire::Ended& ended) override;
 
-  std::function<void(const SweepRecord&)> on_saved;
   int64_t last_id = 0;
 
  private:
@@ -104,6 +115,7 @@ class Sweeps final : public RunListener {
   Storage& storage_;
   Runs& runs_;
   std::map<SweepId, SweepPtr> sweeps_;
+  std::vector<SweepListener*> listeners_;
 };
 
 }  // namespace engine

@@ -14,6 +14,7 @@
 #include "text/format.hpp"
 #include "worker/abi/own_data.hpp"
 #include "worker/abi/profile.hpp"
+#include "worker/end_call.hpp"
 #include "worker/fit/fit.hpp"
 #include "worker/freezing/freeze.hpp"
 #include "worker/freezing/provenance.hpp"
@@ -32,6 +33,7 @@ constexpr const char* usage = R"(engine-worker is started by the engine.
   --stdio          do the one job that arrives on standard input
   --node           the same in a Slurm job, under a node agent
   --job FILE       do the job that `engine debug` has written
+  --on-end RECEIPT DIRECTORY UMASK COMMAND...  call an on_end command, once
 )";
 
 /// Takes the submitter's umask, environment and directory, and sends all that plugins print to the log.
@@ -149,6 +151,11 @@ int run(std::span<char*> arguments) {
     ::dup2(open_file("/dev/null", O_RDONLY).get(), STDIN_FILENO);
     ::dup2(STDERR_FILENO, STDOUT_FILENO);
     work(input, output);
+  }
+  if (mode == "--on-end" && arguments.size() > 5) {
+    ::umask(static_cast<mode_t>(std::stoul(arguments[4])));
+    make_end_call(arguments[2], arguments[3], {arguments.begin() + 5, arguments.end()});
+    return 0;
   }
   if (mode == "--node") return run_node_agent();
   if (mode == "--host") {

@@ -25,7 +25,7 @@ endif()
 
 include(FindPackageHandleStandardArgs)
 find_package_handle_standard_args(Libtorch REQUIRED_VARS ${libtorch_required}
-  REASON_FAILURE_MESSAGE "Put libtorch's folder on CMAKE_PREFIX_PATH. For a pip PyTorch it is torch.__path__[0].")
+  REASON_FAILURE_MESSAGE "Put libtorch's folder on CMAKE_PREFIX_PATH. For a pip PyTorch it is torch.__path__[0]. In the engine's source, `./dev install PREFIX` installs an engine that has its own.")
 
 if(Libtorch_FOUND AND NOT TARGET Libtorch::Libtorch)
   add_library(Libtorch::Libtorch INTERFACE IMPORTED GLOBAL)

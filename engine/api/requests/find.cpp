@@ -59,6 +59,7 @@ Task<json::value> handle_find(Request& request) {
     if (parameters.experiments) {
       run["experiment"] = std::move(specs.at(stored.id).experiment);
       run["settings"] = std::move(specs.at(stored.id).script_settings);
+      run["changes"] = control::to_public(stored.changes);
     }
     runs.push_back(std::move(run));
   }

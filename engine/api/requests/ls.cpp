@@ -7,10 +7,28 @@ struct LsParameters {
   bool all = false;
   std::optional<State> state;
   std::optional<std::string> tag;
+  std::optional<std::string> project;
 };
-BOOST_DESCRIBE_STRUCT(LsParameters, (), (all, state, tag))
+BOOST_DESCRIBE_STRUCT(LsParameters, (), (all, state, tag, project))
 
 constexpr int64_t latest_ended = 20;
+
+/// The project's own ended runs take the places first, however busy the other projects have been.
+std::vector<RunRecord> with_own_first(Database& database, RunFilter filter, const std::string& project) {
+  std::vector<RunRecord> others = database.runs(filter);
+  filter.project = project;
+  std::vector<RunRecord> runs = database.runs(filter);
+  std::erase_if(others,
+                [&](const RunRecord& run) { return std::ranges::binary_search(runs, run.id, {}, &RunRecord::id); });
+  int64_t places = latest_ended - std::ranges::count_if(runs, has_ended, &RunRecord::state);
+  std::ranges::sort(others, std::greater{}, &RunRecord::ended_at);
+  for (RunRecord& run : others) {
+    places -= has_ended(run.state) ? 1 : 0;
+    if (places >= 0 || !has_ended(run.state)) runs.push_back(std::move(run));
+  }
+  std::ranges::sort(runs, {}, &RunRecord::id);
+  return runs;
+}
 
 }  // namespace
 
@@ -20,7 +38,8 @@ Task<json::value> handle_ls(Request& request) {
   std::vector<RunRecord> records;
   int64_t total = 0;
   co_await request.backend.storage.read([&](Database& database) {
-    records = database.runs(filter);
+    records = parameters.project && !parameters.all ? with_own_first(database, filter, *parameters.project)
+                                                    : database.runs(filter);
     total = database.count(filter);
   });
   json::array runs;

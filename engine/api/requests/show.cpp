@@ -1,6 +1,7 @@
 #include "api/request.hpp"
 #include "os/files.hpp"
 #include "run/folder.hpp"
+#include "runs/outputs.hpp"
 #include "study/budget.hpp"
 #include "study/leaderboard.hpp"
 
@@ -9,8 +10,9 @@ namespace {
 
 struct ShowParameters {
   std::optional<size_t> top;
+  bool disk = false;
 };
-BOOST_DESCRIBE_STRUCT(ShowParameters, (), (top))
+BOOST_DESCRIBE_STRUCT(ShowParameters, (), (top, disk))
 
 /// A run's packages are hundreds, so they stay in its folder. Its script could have written anything there.
 json::value python_in(const fs::path& file) {
@@ -39,13 +41,18 @@ Task<json::value> show_sweep(Request& request, SweepPtr sweep, std::optional<siz
   co_return shown;
 }
 
-}  // namespace
+Task<Bytes> disk_taken_by(Request& request, const Targets& targets) {
+  const auto records = co_await request.backend.lookup.records_of(targets);
+  DiskUsage usage;
+  co_await request.backend.loop.offload([&] {
+    for (const auto& [id, record] : records) {
+      if (owns_folder(record)) usage.add(record.dir);
+    }
+  });
+  co_return usage.used();
+}
 
-Task<json::value> handle_show(Request& request) {
-  auto parameters = request.as<ShowParameters>();
-  const Targets targets = co_await request.targets(Naming::newest);
-  if (targets.runs.empty()) co_return co_await show_sweep(request, targets.sweeps.front(), parameters.top);
-  const Run& run = *targets.runs.front();
+Task<json::value> show_run(Request& request, const Run& run) {
   const RunId id = run.record.id;
   json::object shown = control::to_public(run.record);
   shown["experiment"] = run.spec.experiment;
@@ -56,7 +63,22 @@ Task<json::value> handle_show(Request& request) {
     co_await request.backend.loop.offload([&] { provenance["python"] = python_in(file); });
   }
   shown["provenance"] = std::move(provenance);
+  shown["changes"] = control::to_public(run.record.changes);
   co_await request.backend.storage.read([&](Database& database) { shown["events"] = encode(database.events(id)); });
+  co_return shown;
+}
+
+}  // namespace
+
+Task<json::value> handle_show(Request& request) {
+  auto parameters = request.as<ShowParameters>();
+  const Targets targets = co_await request.targets(Naming::newest);
+  Task<json::value> showing = targets.runs.empty() ? show_sweep(request, targets.sweeps.front(), parameters.top)
+                                                   : show_run(request, *targets.runs.front());
+  json::value shown = co_await std::move(showing);
+  if (!parameters.disk) co_return shown;
+  const Bytes disk = co_await disk_taken_by(request, targets);
+  shown.as_object()["disk"] = disk.count();
   co_return shown;
 }
 

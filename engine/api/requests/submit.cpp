@@ -14,9 +14,12 @@ BOOST_DESCRIBE_STRUCT(SubmitParameters, (), (experiments, skip_completed))
 Task<json::value> handle_submit(Request& request) {
   auto parameters = request.as<SubmitParameters>();
   auto files = co_await request.backend.checker.check_all(std::move(parameters.experiments), request.caller(),
-                                                          request.notifier(), Purpose::run);
+                                                          request.notifier(), Purpose::run, parameters.skip_completed);
   std::vector<std::string> skipped;
-  if (parameters.skip_completed) skipped = co_await request.backend.submissions.skip_completed(files);
+  for (const CheckedFile& file : files) {
+    if (!file.completed_as.empty()) skipped.push_back(file.file);
+  }
+  std::erase_if(files, [](const CheckedFile& file) { return !file.completed_as.empty(); });
   json::value result = co_await request.enqueue(std::move(files));
   if (parameters.skip_completed) result.as_object()["skipped"] = encode(skipped);
   co_return result;

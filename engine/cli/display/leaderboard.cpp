@@ -41,7 +41,13 @@ void print_points(const json::value& sweep, const json::value& points) {
   const json::array& objectives = member(sweep, "objectives").as_array();
   Row headings{"#"};
   for (const auto& objective : objectives) headings.push_back(goal_text(objective));
-  for (const auto& figure : member(points.at(0), "constrained").as_object()) headings.emplace_back(figure.key());
+  const auto is_objective = [&](std::string_view name) {
+    return std::ranges::any_of(objectives,
+                               [&](const json::value& objective) { return text_at(objective, "monitor") == name; });
+  };
+  for (const auto& figure : member(points.at(0), "constrained").as_object()) {
+    if (!is_objective(figure.key())) headings.emplace_back(figure.key());
+  }
   headings.insert(headings.end(), {"STATE", "EPOCHS", "RUNS", "PARAMS"});
   std::vector<Row> rows;
   for (const auto& point : points.as_array()) {
@@ -49,7 +55,9 @@ void print_points(const json::value& sweep, const json::value& points) {
     Row row{is_ranked ? std::to_string(rows.size() + 1) : "", score_text(point)};
     for (size_t index = 1; index < objectives.size(); ++index)
       row.push_back(figure_cell(text_at(objectives[index], "monitor"), point.at("scores").at(index)));
-    for (const auto& [name, value] : member(point, "constrained").as_object()) row.push_back(figure_cell(name, value));
+    for (const auto& [name, value] : member(point, "constrained").as_object()) {
+      if (!is_objective(name)) row.push_back(figure_cell(name, value));
+    }
     row.insert(row.end(),
                {text_at(point, "state") + (member(point, "cut_short") == json::value(true) ? " (cut short)" : ""),
                 std::to_string(integer_at(point, "epochs")), cut_to_width(joined(member(point, "runs")), 30),
@@ -81,6 +89,12 @@ void print_sweep(const json::value& sweep) {
   print_line(fmt("{}\n{}{}, by {}{}{}.", run_sentence(sweep), trials_text(sweep),
                  budget > 0 ? fmt(" in {} of {} epochs", integer_at(sweep, "epochs_spent"), budget) : "",
                  text_at(member(sweep, "settings"), "method"), counts.empty() ? "" : ": ", join(counts, ", ")));
+  if (const json::value& tags = member(sweep, "tags"); !tags.as_array().empty())
+    print_line(fmt("Tags: {}.", printable(joined(tags))));
+  if (const std::string note = text_at(sweep, "note"); !note.empty()) print_line("Note: " + note);
+  if (integer_at(sweep, "disk") > 0)
+    print_line(fmt("Its trials take {} of disk. `engine clean {}` keeps only the winner's weights.",
+                   bytes_text(member(sweep, "disk")), text_at(sweep, "id")));
   if (const json::value& limits = member(sweep, "constraints"); !limits.as_array().empty())
     print_line(fmt("Constraints: {}.", printable(joined(limits))));
   if (const auto* front = member(sweep, "front").if_array(); front != nullptr && !front->empty()) {

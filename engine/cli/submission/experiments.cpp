@@ -7,11 +7,23 @@
 #include "client/describe.hpp"
 #include "client/output.hpp"
 #include "experiment/experiment.hpp"
+#include "experiment/toml_writer.hpp"
 #include "run/error.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
 
 namespace engine::cli {
+
+namespace {
+
+void add_prerequisites(Document& document, const std::vector<std::string>& names) {
+  const json::value& own = member(document.tree, "after");
+  json::array all = own.is_array() ? own.get_array() : json::array(own.is_null() ? 0 : 1, own);
+  for (const std::string& name : names) all.emplace_back(name);
+  document.assign("after", all, {"--after " + join(names, " --after "), fs::current_path(), ""});
+}
+
+}  // namespace
 
 json::value git_state(const fs::path& directory) {
   auto [output, its_end] = make_pipe();
@@ -30,8 +42,21 @@ json::value git_state(const fs::path& directory) {
   return {{"commit", split(lines.front(), ' ').back()}, {"dirty", !lines.back().starts_with('#')}};
 }
 
+Option after_option() { return {"--after", "Start when that run or sweep has completed", Option::many, "RUN"}; }
+
+std::vector<std::string> assignments_in(const Arguments& arguments) {
+  std::vector<std::string> assignments = arguments.all("--set");
+  const auto add = [&](const char* key, const json::value& value) {
+    assignments.push_back(fmt("{}={}", key, inline_toml(value)));
+  };
+  if (arguments.has("--device")) add("resources.device", encode(split(arguments.one("--device"), ',')));
+  if (arguments.has("--after")) add("after", arguments.list("--after"));
+  if (arguments.has("--name")) add("name", json::value(arguments.one("--name")));
+  return assignments;
+}
+
 std::vector<Option> experiment_options() {
-  return {{"FILE", "Experiment files", Option::many},
+  return {{"FILE", "Experiment files, or - for standard input", Option::many},
           {"--", "In place of files, a script: -- python train.py --epochs 3"},
           {"--name", "What to call the run", Option::one, "NAME"},
           {"--sweep", "Vary a script's argument, as in width=64,128 or lr=1e-4:1e-1:log", Option::many, "NAME=VALUES"},
@@ -39,6 +64,7 @@ std::vector<Option> experiment_options() {
           {"--monitor", "The metric that picks the best epoch, and ranks a sweep's trials", Option::one, "METRIC"},
           {"--mode", "Whether it should fall or rise: min or max", Option::one, "MODE"},
           {"--pruner", "End a sweep's poor trials early: auto, asha or median", Option::one, "PRUNER"},
+          after_option(),
           {"--set", "Change a key in every file, as in --set optimizer.learning_rate=1e-4", Option::many, "KEY=VALUE"},
           {"--device", "cpu, cuda, cuda:2, or a list such as cuda:2,cuda:3 to choose from", Option::one, "DEVICE"}};
 }
@@ -67,6 +93,7 @@ json::object read_experiments(const Arguments& arguments) {
         document.assign("resources.device", devices.size() == 1 ? encode(devices.front()) : encode(devices),
                         {"--device " + arguments.one("--device"), here, ""});
       }
+      if (arguments.has("--after")) add_prerequisites(document, arguments.all("--after"));
       const fs::path folder = fs::absolute(file).parent_path();
       if (!repositories.contains(folder)) repositories[folder] = git_state(folder);
       document.git = repositories.at(folder);

@@ -7,6 +7,10 @@
 namespace engine::cli {
 
 std::vector<Option> experiment_options();
+Option after_option();
+
+/// For a verb that starts from a run: its --set, with --device, --after and --name in the same form.
+std::vector<std::string> assignments_in(const Arguments& arguments);
 
 /// The request's "experiments" and "caller". Throws a UsageError with a line for each file that cannot be read.
 json::object read_experiments(const Arguments& arguments);

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "cli/display/leaderboard.hpp"
 #include "cli/display/progress.hpp"
 #include "cli/submission/experiments.hpp"
 #include "client/describe.hpp"
@@ -53,8 +54,23 @@ json::value follow(Client& client, Progress& progress, const json::array& target
 
 }  // namespace
 
+void print_results(Client& client, const json::value& report) {
+  json::array single_runs;
+  for (const auto& one : report.at("runs").as_array()) {
+    if (member(one, "sweep").is_null()) single_runs.push_back(one);
+  }
+  if (!single_runs.empty()) {
+    print_line("");
+    print_runs(single_runs);
+  }
+  for (const auto& sweep : report.at("sweeps").as_array()) {
+    print_line("");
+    print_sweep(client.call("show", {{"targets", json::array{sweep.at("id")}}, {"top", 10}}));
+  }
+}
+
 int submit_and_follow(const std::string& operation, json::object request, const Arguments& arguments,
-                      PrintResults print_results) {
+                      PrintResults print) {
   const bool detaches = arguments.has("--detach");
   Client client;
   std::vector<json::value> early_events;
@@ -96,8 +112,8 @@ int submit_and_follow(const std::string& operation, json::object request, const 
   client.on_event = nullptr;
   if (arguments.wants_json()) {
     print_json(report.at("runs"));
-  } else if (print_results != nullptr) {
-    print_results(client, report);
+  } else if (print != nullptr) {
+    print(client, report);
   }
   return status_of(report);
 }

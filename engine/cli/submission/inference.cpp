@@ -5,7 +5,6 @@
 #include "experiment/data_keys.hpp"
 #include "experiment/key_checker.hpp"
 #include "experiment/toml_reader.hpp"
-#include "experiment/toml_writer.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"
 
@@ -17,6 +16,7 @@ std::vector<Option> inference_options(std::vector<Option> own) {
   own.insert(own.end(), {{"--weights", "Of a run: best, the default, or last", Option::one, "WHICH"},
                          {"--set", "Change a key, as in --set fit.batch_size=1024", Option::many, "KEY=VALUE"},
                          {"--device", "cpu, cuda, cuda:2, or a list to choose from", Option::one, "DEVICE"},
+                         after_option(),
                          {"--detach", "Return at once, and leave it going"}});
   return own;
 }
@@ -30,11 +30,8 @@ json::object inference_request(const Arguments& arguments) {
     as_file.given["FILE"] = {subject};
     request = read_experiments(as_file);
   } else {
-    std::vector<std::string> assignments = arguments.all("--set");
-    if (arguments.has("--device"))
-      assignments.push_back("resources.device=" + inline_toml(encode(split(arguments.one("--device"), ','))));
     request = {{"targets", arguments.list("RUN")},
-               {"set", encode(assignments)},
+               {"set", encode(assignments_in(arguments))},
                {"weights", arguments.one("--weights")},
                {"caller", this_caller()}};
   }

@@ -2,6 +2,7 @@
 
 #include "cli/display/table_writer.hpp"
 #include "cli/verb.hpp"
+#include "client/comparison.hpp"
 #include "client/describe.hpp"
 #include "client/output.hpp"
 #include "client/paging.hpp"
@@ -42,27 +43,10 @@ json::value iso_time(const json::value& unix_time) {
   return json::value(fmt("{:%FT%TZ}", std::chrono::sys_time<std::chrono::milliseconds>(since)));
 }
 
-/// By the paths that --set takes, in which a layer or a callback goes by its name.
-void add_settings(json::object& row, const std::string& path, const json::value& value) {
-  if (const auto* table = value.if_object()) {
-    for (const auto& [key, item] : *table) add_settings(row, fmt("{}.{}", path, std::string_view(key)), item);
-  } else if (const auto* list = value.if_array(); list != nullptr && !list->empty() && list->front().is_object()) {
-    std::set<std::string> taken;
-    for (size_t index = 0; index < list->size(); ++index) {
-      const json::value& item = (*list)[index];
-      const std::string name = text_at(item, member(item, "name").is_string() ? "name" : "plugin");
-      const bool is_named = !name.empty() && taken.insert(name).second;
-      add_settings(row, fmt("{}.{}", path, is_named ? name : std::to_string(index)), item);
-    }
-  } else {
-    row[path] = value;
-  }
-}
-
 json::object row_of(const json::value& run) {
   json::object row;
   for (const char* key : {"id", "name", "kind", "sweep", "point", "seed", "state", "reason", "message", "epoch", "step",
-                          "seconds", "attempts", "monitor", "mode", "dir"}) {
+                          "seconds", "attempts", "monitor", "mode", "dir", "note"}) {
     row[key] = member(run, key);
   }
   for (const char* key : {"tags", "devices"}) row[key] = joined(member(run, key));
@@ -90,7 +74,7 @@ size_t export_runs(const Runs& runs, TableWriter::Format format, const fs::path&
   std::vector<std::string> columns{"id",           "name",       "kind",     "sweep",       "point",   "seed",
                                    "tags",         "state",      "reason",   "message",     "devices", "epoch",
                                    "step",         "seconds",    "attempts", "peak_memory", "monitor", "best_epoch",
-                                   "submitted_at", "started_at", "ended_at", "dir",         "mode"};
+                                   "submitted_at", "started_at", "ended_at", "dir",         "mode",    "note"};
   for (const char* prefix : {"params.", "metrics.", "best.", "settings."})
     std::ranges::copy_if(keys, std::back_inserter(columns), [&](const auto& key) { return key.starts_with(prefix); });
   TableWriter writer(columns, format, file);

@@ -1,4 +1,4 @@
-#include "cli/display/leaderboard.hpp"
+
 #include "cli/submission/experiments.hpp"
 #include "cli/submission/following.hpp"
 #include "client/describe.hpp"
@@ -6,21 +6,6 @@
 
 namespace engine::cli {
 namespace {
-
-void print_results(Client& client, const json::value& report) {
-  json::array single_runs;
-  for (const auto& one : report.at("runs").as_array()) {
-    if (member(one, "sweep").is_null()) single_runs.push_back(one);
-  }
-  if (!single_runs.empty()) {
-    print_line("");
-    print_runs(single_runs);
-  }
-  for (const auto& sweep : report.at("sweeps").as_array()) {
-    print_line("");
-    print_sweep(client.call("show", {{"targets", json::array{sweep.at("id")}}, {"top", 10}}));
-  }
-}
 
 int run(const Arguments& arguments) {
   json::object request = read_experiments(arguments);

@@ -18,9 +18,15 @@ int set(const Arguments& arguments) {
     print_sweep(client.call("show", {{"targets", json::array{report.at("sweeps").at(0).at("id")}}, {"top", 10}}));
   } else {
     const json::value& run = report.at("runs").at(0);
-    const std::string when =
-        text_at(run, "state") == "running" ? fmt("from step {}", integer_at(run, "step")) : "when it next runs";
-    print_line(fmt("{}: {}, {}.", run_title(run), join(arguments.all("SETTING"), " "), when));
+    const std::string state = text_at(run, "state");
+    const auto is_label = [](const std::string& setting) {
+      return std::ranges::any_of(std::array{"name", "tags", "note", "priority", "resources.priority"},
+                                 [&](const char* key) { return setting.starts_with(key); });
+    };
+    const std::string when = std::ranges::all_of(arguments.all("SETTING"), is_label) ? ""
+                             : state == "running" ? fmt(", from step {}", integer_at(run, "step"))
+                                                  : ", when it next runs";
+    print_line(fmt("{}: {}{}.", run_title(run), join(arguments.all("SETTING"), " "), when));
   }
   return success;
 }
@@ -29,8 +35,11 @@ int set(const Arguments& arguments) {
 
 Verb set_verb() {
   return {"set",
-          "Change a live hyperparameter of a run, or a sweep's budgets, ranges, monitor or constraints",
-          {one_run(), {"SETTING", "Such as optimizer.learning_rate=1e-4", Option::many, "KEY=VALUE", true}},
+          "Change a name, tags, a note or a priority; a live hyperparameter; a queued run's resources; or a sweep's "
+          "budgets and ranges",
+          {one_run(),
+           {"SETTING", "Such as optimizer.learning_rate=1e-4, name=baseline, tags+=paper or priority=5", Option::many,
+            "KEY=VALUE", true}},
           set};
 }
 

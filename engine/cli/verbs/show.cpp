@@ -102,6 +102,9 @@ void show_run(const json::value& run) {
       {"sweep", text_at(run, "sweep")},
       {"params", trial_text(run)},
       {"tags", joined(member(run, "tags"))},
+      {"note", text_at(run, "note")},
+      {"after", joined(member(run, "after"))},
+      {"rerun of", text_at(member(run, "provenance"), "rerun_of")},
       {"script started", text_at(run, "program_start")},
       {"attached", text_at(member(run, "attached"), "what")},
       {"it can", abilities_text(member(run, "attached"))},
@@ -120,6 +123,7 @@ void show_run(const json::value& run) {
       {"enforced by", enforcement.at(text_at(memory, "enforcement"))},
       {"compute", compute_text(member(run, "compute"))},
       {"folder", text_at(run, "dir")},
+      {"disk", bytes_text(member(run, "disk")) + (member(run, "cleaned") == json::value(true) ? ", cleaned" : "")},
       {"work folder", text_at(run, "workdir")}};
   add_provenance(rows, member(run, "provenance"));
   std::erase_if(rows, [](const Row& row) { return row.back().empty(); });
@@ -137,7 +141,7 @@ void show_run(const json::value& run) {
 }
 
 int show(const Arguments& arguments) {
-  json::object request{{"targets", arguments.list("RUN")}};
+  json::object request{{"targets", arguments.list("RUN")}, {"disk", true}};
   if (!arguments.wants_json()) request["top"] = arguments.has("--all") ? INT64_MAX : 20;
   const json::value found = Client().call("show", std::move(request));
   if (arguments.wants_json()) {

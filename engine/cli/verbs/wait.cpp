@@ -12,6 +12,9 @@ int wait(const Arguments& arguments) {
     print_json(report.at("runs"));
   } else {
     print_runs(report.at("runs").as_array());
+    for (const auto& sweep : report.at("sweeps").as_array()) {
+      if (text_at(sweep, "state") != "completed") print_line(run_sentence(sweep));
+    }
   }
   return status_of(report);
 }

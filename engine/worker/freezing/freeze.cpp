@@ -6,19 +6,17 @@
 #include "os/files.hpp"
 #include "os/machine.hpp"
 #include "os/process.hpp"
+#include "project/archive.hpp"
 #include "project/changed_inputs.hpp"
 #include "project/file_kinds.hpp"
 #include "project/listing.hpp"
 #include "run/error.hpp"
 #include "text/format.hpp"
 #include "text/sha256.hpp"
-#include "worker/freezing/archive.hpp"
 #include "worker/freezing/survey.hpp"
 
 namespace engine::project {
 namespace {
-
-constexpr const char* store_folder = ".code";
 
 struct Contents {
   std::vector<Copy> copies;
@@ -148,7 +146,7 @@ FrozenCode freeze(const ProjectPaths& paths, const json::value& experiment, bool
   const bool is_in_place = member(member(experiment, "model"), "in_place") == json::value(true);
   const double now = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
   FrozenCode code{.paths = paths, .data_stamp = data_stamp_of(experiment), .frozen_at = now, .linked_at = now};
-  const fs::path store = fs::path(paths.runs) / store_folder;
+  const fs::path store = fs::path(paths.runs) / code_store;
   if (keeps) {
     make_directories(store);
     std::error_code not_ours;

@@ -7,10 +7,10 @@
 #include <unordered_set>
 
 #include "os/files.hpp"
+#include "project/archive.hpp"
 #include "project/clean_up.hpp"
 #include "project/file_kinds.hpp"
 #include "project/listing.hpp"
-#include "worker/freezing/archive.hpp"
 
 namespace engine::project {
 namespace {

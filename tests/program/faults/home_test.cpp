@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "os/socket.hpp"
+#include "store/sqlite.hpp"
 #include "support/experiments.hpp"
 
 // The supervisor and its ENGINE_HOME: who may have it, and who may reach it.
@@ -91,6 +92,28 @@ TEST_CASE("a supervisor of another version is asked nothing but to shut down") {
   CHECK(heard.empty());
   CHECK(contains(said, "`engine shutdown`"));
   CHECK(contains(talk("shutdown").first, "shutdown"));
+  fs::remove(box.home() / "control.sock");
+}
+
+TEST_CASE("a home that an older supervisor is serving is not migrated, and that supervisor is given no new work") {
+  Sandbox box;
+  const fs::path database = box.home() / box.write(box.home() / "engine.db", "");
+  Sqlite(database).script(read_file(source_directory() / "tests/compat/release2/engine.sql"));
+  const std::string stored = read_file(database);
+  const Fd lock_file = open_file(box.home() / "supervisor.lock", O_RDWR | O_CREAT);
+  lock(lock_file);
+  const Fd listener = listen_at(box.home() / "control.sock");
+  const auto talk = [&](const Words& words) {
+    Process client = box.start(words);
+    const Fd socket(::accept(listener.get(), nullptr, nullptr));
+    // It may have left already.
+    const std::string hello = "{\"event\": \"hello\", \"protocol\": 1, \"version\": \"0.1.0\"}\n";
+    ::send(socket.get(), hello.data(), hello.size(), MSG_NOSIGNAL);
+    return client.wait().err;
+  };
+  CHECK(contains(talk({"run", box.write("a.toml", endless())}), "is served by an older engine, and is left as it is"));
+  CHECK(contains(talk({"serve"}), "has a supervisor already"));
+  CHECK(read_file(database) == stored);
   fs::remove(box.home() / "control.sock");
 }
 

@@ -1,4 +1,4 @@
-#include "worker/freezing/archive.hpp"
+#include "project/archive.hpp"
 
 #include <zip.h>
 
