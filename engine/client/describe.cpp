@@ -19,7 +19,7 @@ std::string best_text(const json::value& run) {
   const json::value& best = member(run, "best");
   if (best.is_null()) return "";
   const std::string monitor = text_at(run, "monitor");
-  return fmt("{} {} @{}", goal_text(run), metric_text(member(member(best, "metrics"), monitor)),
+  return fmt("{} {} @{}", goal_text(run), score_text(member(member(best, "metrics"), monitor)),
              integer_at(best, "epoch"));
 }
 
@@ -54,6 +54,14 @@ std::string metric_text(const json::value& value) {
   const double number = number_of(value);
   const bool is_plain = number == 0 || !std::isfinite(number) || (std::abs(number) >= 1e-3 && std::abs(number) < 1e6);
   return is_plain ? fmt("{:.4f}", number) : fmt("{:.4e}", number);
+}
+
+std::string score_text(const json::value& value, int digits) {
+  const double size = std::abs(number_of(value));
+  if (!std::isfinite(size) || size == 0) return metric_text(value);
+  if (size < 1e-3 || size >= 1e6) return fmt("{:.{}e}", number_of(value), digits);
+  const int leading_zeros = size < 0.01 ? 2 : 0;
+  return fmt("{:.{}f}", number_of(value), digits + leading_zeros);
 }
 
 std::vector<std::string> metric_names(const json::value& metrics) {

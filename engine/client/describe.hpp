@@ -15,6 +15,8 @@ std::string text_at(const json::value& object, std::string_view key);
 std::string goal_text(const json::value& ranked);
 /// As Keras writes them: 0.3312, 1.0000e-04.
 std::string metric_text(const json::value& value);
+/// The same with at least three figures that count, for a value that others are ranked against.
+std::string score_text(const json::value& value, int digits = 4);
 /// " - loss: 0.3312 - accuracy: 0.8811", with the learning rates last.
 std::string metrics_text(const json::value& metrics);
 std::vector<std::string> metric_names(const json::value& metrics);

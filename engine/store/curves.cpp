@@ -99,6 +99,27 @@ json::object thinned(Sqlite& sqlite, RunId run, int64_t from, int64_t to, int64_
   return Series(sqlite, by_epoch, run).thinned(from, to, buckets);
 }
 
+void add_times(Sqlite& sqlite, RunId run, json::object& curves) {
+  std::map<int64_t, double> times;
+  for (const auto& [metric, curve] : curves) {
+    for (const json::value& epoch : curve.at("epochs").as_array()) times.emplace(epoch.as_int64(), 0);
+  }
+  int64_t summed = 0;
+  double total = 0;
+  for (auto& [epoch, time] : times) {
+    const auto since = sqlite.integer(
+        "SELECT CAST(1e6 * total(record ->> 'seconds') AS INTEGER) FROM epochs WHERE run = ? AND epoch > ? AND epoch "
+        "<= ?",
+        {number(run), std::exchange(summed, epoch), epoch});
+    time = total += static_cast<double>(since.value_or(0)) / 1e6;
+  }
+  for (auto& [metric, curve] : curves) {
+    json::array seconds;
+    for (const json::value& epoch : curve.at("epochs").as_array()) seconds.emplace_back(times.at(epoch.as_int64()));
+    curve.as_object()["seconds"] = std::move(seconds);
+  }
+}
+
 std::vector<EpochRecord> epochs_after(Sqlite& sqlite, RunId run, int64_t after, int64_t most) {
   return Series(sqlite, by_epoch, run).rows_after<EpochRecord>(after, most);
 }

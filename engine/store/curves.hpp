@@ -13,6 +13,9 @@ void digest_up_to(Sqlite& sqlite, RunId run, int64_t epoch);
 /// The epochs `from` to `to` in about `buckets` buckets, as Thinning gives them.
 json::object thinned(Sqlite& sqlite, RunId run, int64_t from, int64_t to, int64_t buckets);
 
+/// Gives each of those curves `seconds`: how long the run had trained at each point. It reads every epoch up to there.
+void add_times(Sqlite& sqlite, RunId run, json::object& curves);
+
 /// Up to `most` whole epochs.
 std::vector<EpochRecord> epochs_after(Sqlite& sqlite, RunId run, int64_t after, int64_t most);
 

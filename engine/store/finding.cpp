@@ -11,6 +11,7 @@ namespace engine::finding {
 namespace {
 
 constexpr size_t most_words = 16;
+constexpr size_t longest_search = 4000;
 constexpr std::string_view tag_prefix = "tag:";
 
 /// The values of a statement that is being put together.
@@ -29,7 +30,8 @@ bool is_number(std::string_view text) {
   return error == std::errc() && end == std::to_address(text.end());
 }
 
-/// "val_loss<0.3" or "units=64": true of a metric or a parameter that has that name, or whose path ends with it.
+/// "val_loss<0.3" or "units=64": true of a metric or a parameter that has that name, or whose path ends with it. A
+/// metric counts at its best epoch as well as at its last.
 std::string comparison(const std::string& word, Bindings& bind) {
   const size_t at = word.find_first_of("<>=");
   if (at == 0 || at >= word.size() - 1) return "";
@@ -45,13 +47,18 @@ std::string comparison(const std::string& word, Bindings& bind) {
         " OR EXISTS (SELECT 1 FROM json_each(record, '$.{0}') WHERE substr('.' || key, -length({1})) = {1} AND {2})",
         table, name, test);
   };
-  return in("metrics") + in("params");
+  return in("metrics") + in("best.metrics") + in("params");
 }
 
 std::string matching(const std::string& word, Bindings& bind) {
   if (lowercase(word).starts_with(tag_prefix))
     return fmt("EXISTS (SELECT 1 FROM json_each(tags) WHERE lower(value) = {})",
                bind(lowercase(word.substr(tag_prefix.size()))));
+  if (const std::string point = word.substr(std::min(word.find_first_of("0123456789"), word.size()));
+      is_number(point) &&
+      std::ranges::count(std::array{"trial", "trial:"}, lowercase(word.substr(0, word.size() - point.size()))) > 0)
+    return fmt("(sweep IS NOT NULL AND record ->> '$.trial.point' = CAST({} AS INTEGER) OR lower(name) = {})",
+               bind(point), bind(lowercase(word)));
   const std::string text = bind(lowercase(word));
   // Or s3 would bring every run called layers3.
   if (word.starts_with('s') && word.size() > 1 && word.find_first_not_of("0123456789", 1) == std::string::npos)
@@ -74,8 +81,10 @@ std::vector<std::string> words_of(const std::string& search) {
     } else if (letter == ' ' && !is_quoted) {
       is_between = true;
     } else {
-      const bool goes_on = !words.empty() && (!is_between || is_sign(letter) || is_sign(words.back().back()) ||
-                                              lowercase(words.back()) == tag_prefix);
+      const std::string last = words.empty() ? "" : lowercase(words.back());
+      const bool is_trials_number = (last == "trial" || last == "trial:") && letter >= '0' && letter <= '9';
+      const bool goes_on = !last.empty() && (!is_between || is_sign(letter) || is_sign(last.back()) ||
+                                             last == tag_prefix || is_trials_number);
       (goes_on ? words.back() : words.emplace_back()) += letter;
       is_between = false;
     }
@@ -92,6 +101,8 @@ std::string conditions(const Query& query, Bindings& bind) {
   if (query.tag) all.push_back(fmt("EXISTS (SELECT 1 FROM json_each(tags) WHERE value = {})", bind(*query.tag)));
   if (!query.ids.is_null())
     all.push_back(fmt("id IN (SELECT value FROM json_each({}))", bind(dump_json(query.ids.as_array()))));
+  if (query.search.size() > longest_search)
+    throw UsageError(fmt("a search can have {} bytes at most.", longest_search));
   const auto words = words_of(query.search);
   if (words.size() > most_words) throw UsageError(fmt("a search can have {} words at most.", most_words));
   for (const std::string& word : words) all.push_back(matching(word, bind));
@@ -146,6 +157,15 @@ Page runs(Sqlite& sqlite, const Query& query) {
 std::vector<SweepRecord> sweeps(Sqlite& sqlite, int64_t offset, int64_t limit) {
   return read_records<SweepRecord>(sqlite, "SELECT record FROM sweeps ORDER BY id DESC LIMIT ? OFFSET ?",
                                    {limit, offset});
+}
+
+int64_t points_under_way(Sqlite& sqlite, SweepId sweep) {
+  return sqlite
+      .integer(
+          "SELECT count(DISTINCT record ->> '$.trial.point') FROM runs INDEXED BY runs_by_state"
+          " WHERE state IN ('queued', 'running', 'paused') AND sweep = ?",
+          {number(sweep)})
+      .value_or(0);
 }
 
 int64_t count_sweeps(Sqlite& sqlite) { return sqlite.integer("SELECT count(*) FROM sweeps").value_or(0); }

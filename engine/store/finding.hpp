@@ -33,5 +33,7 @@ Page runs(Sqlite& sqlite, const Query& query);
 /// Newest first.
 std::vector<SweepRecord> sweeps(Sqlite& sqlite, int64_t offset, int64_t limit);
 int64_t count_sweeps(Sqlite& sqlite);
+/// Those with a run that has not ended.
+int64_t points_under_way(Sqlite& sqlite, SweepId sweep);
 
 }  // namespace engine::finding

@@ -20,8 +20,12 @@ void note(Sqlite& sqlite, const RunRecord& run, double time) {
   const std::string devices = dump_json(encode(run.devices));
   const auto bytes = static_cast<int64_t>(run.memory.reserved.device.count());
   const int64_t trained = microseconds(run.seconds.count());
-  if (holds && sqlite.integer("SELECT 1 FROM holdings WHERE run = ? AND ended = ? AND devices = ? AND bytes = ?",
-                              {number(run.id), never, devices, bytes})) {
+  const auto used = static_cast<int64_t>(run.memory.peak.device.count());
+  const int64_t measuring = run.memory.measurement.is_awaited && !run.memory.measurement.is_done ? 1 : 0;
+  sqlite.run("UPDATE holdings SET used = ? WHERE run = ? AND ended = ?", {used, number(run.id), never});
+  if (holds && sqlite.integer(
+                   "SELECT 1 FROM holdings WHERE run = ? AND ended = ? AND devices = ? AND bytes = ? AND measuring = ?",
+                   {number(run.id), never, devices, bytes, measuring})) {
     return;
   }
   // A supervisor may hear of an interruption days after it, so then the end is reckoned by the run's own clock.
@@ -30,15 +34,17 @@ void note(Sqlite& sqlite, const RunRecord& run, double time) {
       "?2",
       {number(run.id), never, int64_t{run.reason == Reason::interrupted ? 1 : 0}, microseconds(time), trained});
   if (holds) {
-    sqlite.run("INSERT INTO holdings VALUES (?, ?, ?, ?, ?, ?)",
-               {number(run.id), devices, bytes, microseconds(time), never, trained});
+    sqlite.run("INSERT INTO holdings VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+               {number(run.id), devices, bytes, microseconds(time), never, trained, used, measuring});
   }
 }
 
 json::array latest(Sqlite& sqlite, std::optional<RunId> run, double since, int64_t most) {
   json::array found;
   sqlite.run(
-      fmt("SELECT run, name, devices, bytes, began, ended FROM ("
+      // An older engine's rows have neither of the last two.
+      fmt("SELECT run, name, devices, bytes, began, ended, ifnull(used, record ->> '$.memory.peak.device'),"
+          " ifnull(measuring, bytes > record ->> '$.memory.reserved.device') FROM ("
           " SELECT * FROM holdings WHERE {} ended >= ?2 ORDER BY ended DESC LIMIT ?3"
           ") JOIN runs ON id = run ORDER BY began",
           run ? "run = ?1 AND" : ""),
@@ -47,6 +53,8 @@ json::array latest(Sqlite& sqlite, std::optional<RunId> run, double since, int64
                          {"name", row.text(1)},
                          {"devices", parse_json(row.text(2))},
                          {"bytes", row.integer(3)},
+                         {"used", row.integer(6)},
+                         {"measuring", row.integer(7) != 0},
                          {"from", seconds(row.integer(4))},
                          {"to", row.integer(5) == never ? json::value() : json::value(seconds(row.integer(5)))}});
       });

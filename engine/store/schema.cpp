@@ -50,6 +50,8 @@ constexpr std::array released_steps{SchemaStep{R"sql(
   CREATE TABLE end_calls (name TEXT PRIMARY KEY, record TEXT NOT NULL);
   CREATE TABLE stale_folders (run INTEGER PRIMARY KEY);
   INSERT INTO stale_folders SELECT id FROM runs;
+  ALTER TABLE holdings ADD COLUMN used INTEGER;
+  ALTER TABLE holdings ADD COLUMN measuring INTEGER;
 )sql"}};
 
 // SQLite's 512, less what it and this add to the name.

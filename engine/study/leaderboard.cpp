@@ -7,6 +7,26 @@
 
 namespace engine {
 
+namespace {
+
+/// Its status, but that one which is under way is queued or paused if none of its runs is running.
+std::string state_of(const PointResult& entry) {
+  for (const State state : {State::running, State::queued, State::paused}) {
+    const auto is_so = [&](const auto& trial) { return trial.second.state == state; };
+    if (entry.status == TrialStatus::running && std::ranges::any_of(entry.trials, is_so)) return label(state);
+  }
+  return text_of(encode(entry.status));
+}
+
+std::string cause_of(const PointResult& entry) {
+  for (const auto& [id, trial] : entry.trials) {
+    if (!trial.cause.empty()) return trial.cause;
+  }
+  return entry.pruned_because;
+}
+
+}  // namespace
+
 json::object public_point(const SweepConfig& config, const Study& study, int64_t number) {
   const PointResult& entry = study.entries().at(number);
   json::array runs;
@@ -25,7 +45,8 @@ json::object public_point(const SweepConfig& config, const Study& study, int64_t
   for (size_t index = 0; index < names.size(); ++index)
     (index < goals.objectives.size() ? scores.emplace_back(nullptr) : limited[names[index]]) = entry.figures[index];
   return {{"point", number},
-          {"state", encode(entry.status)},
+          {"state", state_of(entry)},
+          {"message", cause_of(entry)},
           {"params", entry.params},
           {"mean", study.signed_as_metric(entry.mean)},
           {"std", entry.deviation},
@@ -53,10 +74,10 @@ json::object public_goals(const SweepConfig& config, const Study& study) {
 }
 
 json::object public_results(const SweepConfig& config, const Study& study, size_t most) {
-  std::map<TrialStatus, int64_t> counts;
-  for (const auto& [number, entry] : study.entries()) ++counts[entry.status];
+  std::map<std::pair<TrialStatus, std::string>, int64_t> counts;
+  for (const auto& [number, entry] : study.entries()) ++counts[{entry.status, state_of(entry)}];
   json::object points;
-  for (const auto& [status, count] : counts) points[text_of(encode(status))] = count;
+  for (const auto& [state, count] : counts) points[state.second] = count;
   json::array leaderboard;
   for (const int64_t number : study.leaders(most)) leaderboard.push_back(public_point(config, study, number));
   json::array improvements;

@@ -18,6 +18,7 @@ struct Trial {
   int64_t best_epoch = 0;
   int64_t epochs = 0;  ///< with one that it ended within
   Seconds seconds{};
+  std::string cause;  ///< why it has no score
   bool is_cut_short = false;
   bool is_waiting = false;      ///< it has been pruned, and may yet go on
   std::string unseeded_result;  ///< all its metrics, if it completed and its repeat's seed never reached it

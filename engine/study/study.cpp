@@ -7,6 +7,11 @@
 #include "text/format.hpp"
 
 namespace engine {
+namespace {
+
+constexpr size_t longest_cause = 300;
+
+}  // namespace
 
 std::string missing_metric(const RunRecord& run, const std::string& monitor, const Goals& goals) {
   if (run.state != State::completed) return "";
@@ -111,6 +116,7 @@ void Study::note(const RunRecord& run) {
                             : trial.diverged ? "It has diverged."
                                              : missing;
     why_unscored_ = fmt("Run {}: {}", label(run.id), why);
+    trial.cause = valid_utf8(why.substr(0, std::min(why.find('\n'), longest_cause)));
   }
   has_finisher_ = has_finisher_ || (run.state == State::completed && !run.trial.is_cut_short);
   const auto is_unused = [&](std::string_view key) { return std::ranges::count(run.trial.unused, key) > 0; };
@@ -168,6 +174,10 @@ std::optional<int64_t> Study::untried() const {
 Study::Length Study::length() const {
   if (has_finisher_) return longest_;
   return {std::max(longest_.epochs, planned_.epochs), std::max(longest_.reports, planned_.reports)};
+}
+
+int64_t Study::points_under_way() const {
+  return std::ranges::count_if(entries_, [](const auto& entry) { return entry.second.status == TrialStatus::running; });
 }
 
 std::vector<int64_t> Study::leaders(size_t most) const {

@@ -31,6 +31,7 @@ class Study {
 
   /// By the point's number, from 1.
   const std::map<int64_t, PointResult>& entries() const { return entries_; }
+  int64_t points_under_way() const;
   /// Points' numbers, best first.
   std::vector<int64_t> leaders(size_t most) const;
   /// The best point by the first objective, if any can win.

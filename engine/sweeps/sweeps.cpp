@@ -191,6 +191,13 @@ void Sweeps::keep_time(Sweep& sweep) const {
   if (auto& timed_until = sweep.timed_until) sweep.record.seconds += now - std::exchange(*timed_until, now);
 }
 
+const SweepRecord& Sweeps::freshest(const SweepRecord& stored) const {
+  const SweepPtr sweep = find(stored.id);
+  if (!sweep) return stored;
+  keep_time(*sweep);
+  return sweep->record;
+}
+
 search::Outlook Sweeps::outlook(Sweep& sweep, int64_t more) const {
   keep_time(sweep);
   const auto running =

@@ -84,6 +84,9 @@ class Sweeps final : public RunListener {
   /// As public_noise gives it.
   Task<json::value> noise_in(SweepPtr sweep);
 
+  /// `stored`, or the same sweep's record with the time that it has taken until now.
+  const SweepRecord& freshest(const SweepRecord& stored) const;
+
   /// By id, as they stand now.
   Task<std::vector<RunRecord>> trials_of(SweepId sweep);
 

@@ -30,13 +30,21 @@ std::string metrics_text(const json::object& metrics) {
   return join(parts, ", ");
 }
 
+std::string best_text(const json::value& run) {
+  const json::value& best = member(run, "best");
+  if (best.is_null()) return "";
+  return fmt("{} {} at epoch {}", client::goal_text(run),
+             client::score_text(member(member(best, "metrics"), text_at(run, "monitor"))), integer_at(best, "epoch"));
+}
+
 Element title(const Board& board, const json::value& run, int width) {
   const std::string place = fmt(" {} of {} ─", board.cursor() + 1, board.total);
   const std::string sweep = text_at(run, "sweep");
   const std::string name = clipped(client::run_title(run), width / 3);
-  const std::string facts = clipped(fmt(" · {} ", dotted({client::state_text(run), client::joined(run.at("devices")),
-                                                          sweep.empty() ? "" : "sweep " + sweep})),
-                                    width - width_of(name) - width_of(place) - 2);
+  const std::string facts =
+      clipped(fmt(" · {} ", dotted({client::state_text(run), client::joined(run.at("devices")),
+                                    sweep.empty() ? "" : fmt("sweep {}, trial {}", sweep, integer_at(run, "point"))})),
+              width - width_of(name) - width_of(place) - 2);
   return hbox({text("─ ") | dim, text(name) | bold, text(facts),
                text(repeated("─", width - 2 - width_of(name) - width_of(facts) - width_of(place)) + place) | dim});
 }
@@ -60,7 +68,10 @@ Element run_details(const Board& board, int width, int height) {
   add(text_at(run, "warning"), color(Color::Yellow));
   add(text_at(run, "message"), state == "failed" || state == "queued" ? state_color(state) : Decorator(nothing));
   add(progress_text(run), nothing);
-  add(metrics_text(board.metrics_of(run)), nothing);
+  add(best_text(run), bold);
+  if (const std::string latest = metrics_text(board.metrics_of(run)); !latest.empty())
+    add("latest: " + latest, nothing);
+  add(text_at(run, "note"), nothing);
   add(client::trial_text(run), dim);
   lines.resize(static_cast<size_t>(height - 1), left("", text_width));
   Elements body{text(" "), vbox(std::move(lines))};

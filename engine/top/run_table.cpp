@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "client/describe.hpp"
 #include "text/format.hpp"
 #include "top/panels.hpp"
@@ -12,12 +14,14 @@ using client::text_at;
 constexpr int state_width = 10;
 constexpr int percent_width = 5;
 constexpr int left_width = 7;
+constexpr int best_width = 9;
 
 std::string heading_of(const std::string& metric) { return clipped(replace_all(metric, "accuracy", "acc"), 14); }
 int column_width(const std::string& metric) { return std::max(width_of(heading_of(metric)), 7) + 1; }
 
 std::string short_number(const json::value& value) {
-  std::string text = client::metric_text(value);
+  std::string text = client::score_text(value);
+  if (text.starts_with("0.00") && text.size() == 8) text.erase(0, 1);
   if (text.size() <= 7) return text;
   return text.find('e') == std::string::npos ? fmt("{:.5g}", number_of(value)) : fmt("{:.1e}", number_of(value));
 }
@@ -31,6 +35,8 @@ std::vector<std::string> metrics_among(const Board& board, std::span<const json:
   auto names = client::metric_names(all);
   for (const char* first : {"accuracy", "val_loss", "val_accuracy", "loss"})
     std::ranges::stable_partition(names, [&](const std::string& name) { return name == first; });
+  for (const json::value& run : runs | std::views::reverse)
+    std::ranges::stable_partition(names, [&](const std::string& name) { return name == text_at(run, "monitor"); });
   return names;
 }
 
@@ -41,6 +47,7 @@ struct Layout {
   int device = 0;
   int epoch = 0;
   int bar = 0;
+  int best = 0;
   int curve = 0;
   int params = 0;
   std::vector<std::string> metrics;
@@ -69,6 +76,8 @@ struct Layout {
         room -= column_width(metrics.emplace_back(names[metrics.size()]));
       }
     };
+    if (std::ranges::any_of(runs, [](const json::value& run) { return !member(run, "best").is_null(); }))
+      grow(best, best_width);
     add_metrics(1);
     grow(bar, 6);
     grow(curve, 10);
@@ -98,7 +107,8 @@ Element heading(const Layout& layout) {
                  left("DEVICE", layout.device),
                  left(layout.bar > 0 ? "PROGRESS" : "DONE", layout.bar + percent_width),
                  right("EPOCH", layout.epoch),
-                 right("LEFT", left_width)};
+                 right("LEFT", left_width),
+                 right("BEST", layout.best)};
   for (const auto& metric : layout.metrics) cells.push_back(right(heading_of(metric), column_width(metric)));
   cells.push_back(left("  CURVE", layout.curve));
   cells.push_back(left("  PARAMS", layout.params));
@@ -130,6 +140,8 @@ Element row(const Board& board, const json::value& run, const Layout& layout, in
   }
   cells.push_back(right(client::epoch_text(integer_at(run, "epoch"), run), layout.epoch));
   cells.push_back(right(client::time_left(run), left_width));
+  const json::value& best = member(member(member(run, "best"), "metrics"), text_at(run, "monitor"));
+  cells.push_back(right(best.is_null() ? "" : short_number(best), layout.best) | bold);
   const json::object metrics = board.metrics_of(run);
   for (const auto& metric : layout.metrics)
     cells.push_back(right(metrics.contains(metric) ? short_number(metrics.at(metric)) : "", column_width(metric)));

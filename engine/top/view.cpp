@@ -8,6 +8,7 @@ namespace engine::top {
 namespace {
 
 using namespace ftxui;
+using client::text_at;
 
 constexpr std::chrono::seconds notice_time{6};
 constexpr int64_t all_the_way = INT32_MAX;
@@ -175,7 +176,10 @@ void View::command(const Event& key) {
       board_.act(action.operation, id);
     } else {
       const std::string subject = of_sweep ? "the whole of sweep " + text_of(id) : client::run_title(run);
-      confirmation_ = Confirmation{fmt("{} {}?", action.question, subject), action.operation, id};
+      const bool loses_work =
+          action.key == 's' && text_at(run, "state") == "running" && member(run, "can_resume") != json::value(true);
+      confirmation_ = Confirmation{fmt("{} {}?{}", action.question, subject, loses_work ? " It cannot resume." : ""),
+                                   action.operation, id};
     }
   }
 }

@@ -1,10 +1,10 @@
 #include "ui/relay.hpp"
 
 #include "client/client.hpp"
-#include "client/log_tail.hpp"
-#include "os/files.hpp"
-#include "run/folder.hpp"
+#include "client/comparison.hpp"
+#include "experiment/toml_writer.hpp"
 #include "text/format.hpp"
+#include "ui/run_files.hpp"
 
 namespace engine::ui {
 namespace {
@@ -17,8 +17,8 @@ const std::map<std::string, std::vector<std::string>>& allowed() {
       {"find", {"search", "state", "sweep", "ids", "sort", "descending", "offset", "limit", "experiments"}},
       {"sweeps", {"offset", "limit"}},
       {"show", {"targets", "top"}},
-      {"log", {"targets"}},
-      {"curves", {"targets", "from", "to", "buckets", "steps"}},
+      {"note", {"targets"}},
+      {"curves", {"targets", "from", "to", "buckets", "steps", "seconds"}},
       {"holdings", {"targets", "since", "limit"}},
       {"devices", {}},
       {"stop", {"targets"}},
@@ -26,6 +26,28 @@ const std::map<std::string, std::vector<std::string>>& allowed() {
       {"pause", {"targets"}},
       {"resume", {"targets"}}};
   return keys;
+}
+
+bool reads_files(const std::string& operation) {
+  return operation == "log" || operation == "files" || operation == "file" || operation == "code";
+}
+
+/// The supervisor is asked only where the runs' files are.
+json::value read_files(const json::value& asked) {
+  auto client = client::Client::if_running();
+  if (!client) throw std::runtime_error("The supervisor has ended.");
+  const auto shown = [&](size_t index) {
+    return client->call("show", {{"targets", json::array(1, asked.at("targets").at(index))}, {"top", 0}});
+  };
+  const std::string operation = text_of(member(asked, "op"));
+  if (operation == "log") return log_of(shown(0), text_of(member(asked, "stamp")));
+  if (operation == "files") return files_of(shown(0));
+  if (operation == "file") return file_of(shown(0), text_of(member(asked, "path")));
+  return client::code_changes(shown(0), shown(1));
+}
+
+json::object refusal(int64_t id, const std::string& message) {
+  return {{"id", id}, {"error", {{"status", 2}, {"message", message}}}};
 }
 
 }  // namespace
@@ -46,7 +68,8 @@ Task<std::shared_ptr<Relay>> Relay::open(Loop& loop, bool may_start) {
   co_return relay;
 }
 
-Relay::Relay(Loop& loop, Fd socket) : supervisor_(loop, std::move(socket)), arrived_(loop), next_events_(loop) {
+Relay::Relay(Loop& loop, Fd socket)
+    : loop_(loop), supervisor_(loop, std::move(socket)), arrived_(loop), next_events_(loop) {
   supervisor_.send("{\"id\":0,\"op\":\"subscribe\"}\n");
 }
 
@@ -60,16 +83,19 @@ void Relay::from_page(const std::string& message) {
   const json::value asked = parse_json(message);
   const int64_t id = asked.at("id").as_int64();
   const std::string operation = text_of(member(asked, "op"));
-  const auto keys = allowed().find(operation);
-  if (keys == allowed().end()) {
-    const json::object error{{"status", 2}, {"message", fmt("the page cannot ask for '{}'.", operation)}};
-    answers_.push_back(dump_json(json::object{{"id", id}, {"error", error}}, JsonStyle::strict));
-    arrived_.notify();
+  if (reads_files(operation)) {
+    loop_.spawn(answer_from_files(shared_from_this(), asked));
     return;
   }
-  json::object request{{"id", id}, {"op", operation == "log" ? "show" : operation}};
+  const auto keys = allowed().find(operation);
+  if (keys == allowed().end()) {
+    answer(refusal(id, fmt("the page cannot ask for '{}'.", operation)));
+    return;
+  }
+  json::object request{{"id", id}, {"op", operation == "note" ? "set" : operation}};
   for (const std::string& key : keys->second) request[key] = member(asked, key);
-  if (operation == "log") logs_asked_[id] = text_of(member(asked, "stamp"));
+  if (operation == "note")
+    request["set"] = json::array{"note=" + inline_toml(json::value(text_of(member(asked, "text"))))};
   if (operation == "resume") request["caller"] = client::this_caller();
   supervisor_.send(dump_json(request) + "\n");
 }
@@ -89,34 +115,29 @@ Task<> Relay::listen(std::shared_ptr<Relay> self) {
 }
 
 void Relay::from_supervisor(std::string_view line) {
-  json::value message = parse_json(line);
-  const json::value& request = member(message, "id");
+  const json::value message = parse_json(line);
   if (!member(message, "event").is_null()) {
     const json::value& subject = member(message, member(message, "run").is_null() ? "sweep" : "run");
     if (!subject.is_null()) events_[dump_json(member(subject, "id"))] = line;
-  } else if (request.is_int64() && logs_asked_.contains(request.get_int64())) {
-    const int64_t id = request.get_int64();
-    answer_with_log(id, std::move(message));
   } else {
     answers_.emplace_back(line);
   }
 }
 
-void Relay::answer_with_log(int64_t request, json::value reply) {
-  const std::string known = logs_asked_.extract(request).mapped();
-  if (json::value* result = reply.as_object().if_contains("result")) {
-    const std::string dir = text_of(member(*result, "dir"));
-    const fs::path file = dir.empty() ? fs::path() : fs::path(dir) / folder::log;
-    const std::string stamp = file_stamp(file);
-    json::object log{{"stamp", stamp}};
-    if (stamp != known) {
-      const client::LogTail end = client::read_log_tail(file);
-      log["text"] = join(end.lines, "\n");
-      log["whole"] = end.is_whole;
-    }
-    *result = std::move(log);
+Task<> Relay::answer_from_files(std::shared_ptr<Relay> self, json::value asked) {
+  const int64_t id = asked.at("id").as_int64();
+  json::object reply{{"id", id}};
+  try {
+    co_await self->loop_.offload([&] { reply["result"] = read_files(asked); });
+  } catch (const std::exception& error) {
+    reply = refusal(id, error.what());
   }
+  self->answer(reply);
+}
+
+void Relay::answer(const json::object& reply) {
   answers_.push_back(dump_json(reply, JsonStyle::strict));
+  arrived_.notify();
 }
 
 Task<std::optional<std::string>> Relay::for_page() {

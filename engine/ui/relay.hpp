@@ -9,7 +9,7 @@ namespace engine::ui {
 
 /// Stands between one page and the supervisor. It passes on only the requests that the page has use for, and keeps only
 /// the latest event of each run, so a page that has fallen behind costs nothing and catches up at once.
-class Relay {
+class Relay : public std::enable_shared_from_this<Relay> {
  public:
   /// Throws if there is no supervisor, unless it `may_start` one.
   static Task<std::shared_ptr<Relay>> open(Loop& loop, bool may_start);
@@ -23,8 +23,10 @@ class Relay {
  private:
   static Task<> listen(std::shared_ptr<Relay> self);
   void from_supervisor(std::string_view line);
-  void answer_with_log(int64_t request, json::value reply);
+  static Task<> answer_from_files(std::shared_ptr<Relay> self, json::value asked);
+  void answer(const json::object& reply);
 
+  Loop& loop_;
   Channel supervisor_;
   Signal arrived_;
   Alarm next_events_;
@@ -33,8 +35,6 @@ class Relay {
   std::vector<std::string> answers_;
   /// By the id of their run or sweep.
   std::map<std::string, std::string> events_;
-  /// The requests for a log, with the stamp of what the page has already.
-  std::map<int64_t, std::string> logs_asked_;
 };
 
 }  // namespace engine::ui

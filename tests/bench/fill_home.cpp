@@ -32,7 +32,10 @@ void add_run(Database& database, int64_t id, int64_t epochs, double began, std::
     run.metrics = {{"loss", id == 1 && epoch == epochs * 7 / 10 ? 9 : loss + (0.05 * unit(random))},
                    {"val_loss", loss + (0.1 * unit(random))},
                    {"learning_rate", rate}};
-    database.put(run.id, EpochRecord{epoch, epoch, Seconds(0.01), run.metrics});
+    const EpochRecord report{epoch, epoch, Seconds(0.01), run.metrics};
+    database.put(run.id, report);
+    if (!run.best || number_of(report.metrics.at("val_loss")) < number_of(run.best->metrics.at("val_loss")))
+      run.best = report;
   }
   run.state = State::running;
   holdings::note(database.sqlite(), run, began);

@@ -13,15 +13,16 @@ await withPage(async (page) => {
     await page.waitForFunction((wanted) => document.querySelector(wanted), selector);
     times[step] = Math.round(performance.now() - began);
   };
-  const press = (name: string) => () => page.locator("button", { hasText: name }).dispatchEvent("click");
+  const press = (name: string) => () =>
+    page.locator("button", { hasText: new RegExp(`^${name}$`) }).dispatchEvent("click");
   const row = (id: number) => `td.name a[href="#/runs/${id}"]`;
 
   await timed("open the page", () => page.goto(url), row(10000));
   await page.getByText("1–50 of 10,000").waitFor();
   assert.equal(await page.getByRole("row").count(), 51);
   await timed("turn to the last page", press("Last"), row(1));
-  await timed("sort by a metric", press("val_loss"), `tbody:not(:has(${row(1)})) a`);
-  const sorted = (await page.locator("tbody td:nth-child(7)").allTextContents()).map(Number);
+  await timed("sort by a metric", press("last val_loss"), `tbody:not(:has(${row(1)})) a`);
+  const sorted = (await page.locator("tbody td.best + td").allTextContents()).map(Number);
   assert.deepEqual(
     sorted,
     sorted.toSorted((a, b) => a - b),

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { chromium, type Locator, type Page } from "playwright-core";
 
 const program = process.env.ENGINE_TEST_PROGRAM ?? "engine";
-const patience = 90_000;
+const patience = Number(process.env.ENGINE_TEST_PATIENCE ?? 90_000);
 const servers: ChildProcess[] = [];
 
 export function engine(...words: string[]) {
@@ -40,6 +40,29 @@ export function chart(page: Page, description: RegExp): Locator {
 
 export function rowOf(page: Page, name: string): Locator {
   return page.getByRole("row").filter({ has: page.getByRole("link", { name, exact: true }) });
+}
+
+export async function middleOf(locator: Locator): Promise<[number, number]> {
+  await locator.scrollIntoViewIfNeeded();
+  const box = await locator.boundingBox();
+  assert(box);
+  return [box.x + box.width / 2, box.y + box.height / 2];
+}
+
+/** Runs those of `checks` whose names the command line matches, or all. It goes on past one that fails. */
+export async function checkEach(checks: Record<string, (page: Page, url: string) => Promise<void>>): Promise<void> {
+  await withPage(async (first) => {
+    const { url } = await serve();
+    for (const [name, check] of Object.entries(checks)) {
+      if (!name.match(process.argv[2] ?? "")) continue;
+      const page = await first.context().newPage();
+      await check(page, url).catch((error: Error) => {
+        console.error(`FAILED: ${name}\n${error.stack}`);
+        process.exitCode = 1;
+      });
+      await page.close();
+    }
+  });
 }
 
 /** Fails if a page throws, opens a dialog, breaks its security policy, or asks another server for anything. */

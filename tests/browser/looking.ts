@@ -8,14 +8,14 @@ await withPage(async (page) => {
   const link = (name: string) => page.getByRole("link", { name, exact: true }).first();
   const markup = "<img src=x onerror=alert(1)>";
 
-  await rowOf(page, markup).getByText("<b>tag</b>").waitFor();
+  await rowOf(page, markup).getByRole("link", { name: "<b>tag</b>" }).waitFor();
   await page.keyboard.press("/");
   await page.keyboard.type("val_loss<0.45");
-  await textsBecome(names, ["search", "search", "fast"]);
-  await page.getByRole("button", { name: "val_loss" }).click();
-  await textsBecome(names, ["fast", "search", "search"]);
+  await textsBecome(names, ["trade", "search", "search", "fast"]);
+  await page.getByRole("button", { name: "last val_loss" }).click();
+  await textsBecome(names, ["fast", "trade", "search", "search"]);
   await page.reload();
-  await textsBecome(names, ["fast", "search", "search"]);
+  await textsBecome(names, ["fast", "trade", "search", "search"]);
   assert.equal(await page.getByRole("searchbox").inputValue(), "val_loss<0.45");
   await page.getByRole("searchbox").fill("nothing");
   await link("Clear the filter").click();

@@ -49,6 +49,7 @@ await withPage(async (page) => {
   assert.deepEqual([engine("show", "1").state, engine("show", "1").attempts], ["running", 2]);
 
   await page.getByRole("button", { name: "Early stop 1 first" }).press("Space");
+  await page.getByRole("dialog").getByRole("button", { name: "Early stop" }).click();
   await shows("first", "completed");
   assert.deepEqual([engine("show", "1").reason, engine("show", "1").attempts], ["early_stopping", 2]);
 

@@ -14,6 +14,8 @@ Task<json::value> handle_curves(Request& request) {
   json::object found;
   co_await request.backend.storage.read([&](Database& database) {
     found = (by_step ? curves::thinned_by_step : curves::thinned)(database.sqlite(), id, from, to, buckets);
+    if (!by_step && member(request.body, "seconds") == json::value(true))
+      curves::add_times(database.sqlite(), id, found);
   });
   co_return found;
 }

@@ -20,6 +20,12 @@ Task<json::value> handle_holdings(Request& request) {
   json::array found;
   co_await request.backend.storage.read(
       [&](Database& database) { found = holdings::latest(database.sqlite(), run, parameters.since, limit); });
+  const auto& active = request.backend.runs.active();
+  for (json::value& holding : found) {
+    const auto holder = active.find(decoded<RunId>(holding.at("run")));
+    if (holding.at("to").is_null() && holder != active.end())
+      holding.at("used") = holder->second->record.memory.peak.device.count();
+  }
   co_return found;
 }
 

@@ -26,7 +26,12 @@ json::value python_in(const fs::path& file) {
 Task<json::value> show_sweep(Request& request, SweepPtr sweep, std::optional<size_t> most) {
   json::value noise = co_await request.backend.sweeps.noise_in(sweep);
   const auto config = sweep->config;
-  json::object shown = control::to_public(sweep->record);
+  json::object shown = control::to_public(request.backend.sweeps.freshest(sweep->record));
+  shown.at("trials").as_object()["ended"] = sweep->record.points_made - sweep->study.points_under_way();
+  shown["can_resume"] = std::ranges::all_of(sweep->active_trials, [&](RunId id) {
+    const RunRecord& trial = request.backend.runs.active().at(id)->record;
+    return trial.can_resume || trial.state != State::running;
+  });
   shown["noise"] = std::move(noise);
   shown["epochs_spent"] = epochs_spent(sweep->record, sweep->study);
   for (auto& [key, value] : public_results(*config, sweep->study, most.value_or(SIZE_MAX))) shown[key] = value;

@@ -1,5 +1,7 @@
 #include "cli/display/leaderboard.hpp"
 
+#include <set>
+
 #include "cli/verb.hpp"
 #include "client/describe.hpp"
 #include "run/units.hpp"
@@ -13,6 +15,19 @@ std::string figure_cell(std::string_view name, const json::value& value) {
   return name == "peak_memory" ? human(Bytes(static_cast<uint64_t>(number_of(value))))
          : name == "seconds"   ? human(Seconds(number_of(value)))
                                : metric_text(value);
+}
+
+/// Enough to tell their scores apart, within reason.
+int digits_for(const json::array& points) {
+  const auto distinct = [&](int digits) {
+    std::set<std::string> texts;
+    for (const auto& point : points) texts.insert(score_text(member(point, "mean"), digits));
+    return texts.size();
+  };
+  constexpr int most = 7;
+  int digits = 4;
+  while (distinct(digits) < distinct(most)) ++digits;
+  return digits;
 }
 
 void print_importance(const json::value& sweep) {
@@ -31,10 +46,10 @@ void print_importance(const json::value& sweep) {
 
 }  // namespace
 
-std::string score_text(const json::value& point) {
+std::string mean_text(const json::value& point, int digits) {
   if (!member(point, "mean").is_number()) return "";
-  const std::string mean = metric_text(member(point, "mean"));
-  return integer_at(point, "scored") > 1 ? fmt("{} ± {}", mean, metric_text(member(point, "std"))) : mean;
+  const std::string mean = score_text(member(point, "mean"), digits);
+  return integer_at(point, "scored") > 1 ? fmt("{} ± {}", mean, score_text(member(point, "std"), digits)) : mean;
 }
 
 void print_points(const json::value& sweep, const json::value& points) {
@@ -48,11 +63,12 @@ void print_points(const json::value& sweep, const json::value& points) {
   for (const auto& figure : member(points.at(0), "constrained").as_object()) {
     if (!is_objective(figure.key())) headings.emplace_back(figure.key());
   }
-  headings.insert(headings.end(), {"STATE", "EPOCHS", "RUNS", "PARAMS"});
+  headings.insert(headings.end(), {"STATE", "EPOCHS", "TRIAL", "RUNS", "PARAMS", "WHY"});
+  const int digits = digits_for(points.as_array());
   std::vector<Row> rows;
   for (const auto& point : points.as_array()) {
     const bool is_ranked = member(point, "mean").is_number() && text_at(point, "state") != "violated";
-    Row row{is_ranked ? std::to_string(rows.size() + 1) : "", score_text(point)};
+    Row row{is_ranked ? std::to_string(rows.size() + 1) : "", mean_text(point, digits)};
     for (size_t index = 1; index < objectives.size(); ++index)
       row.push_back(figure_cell(text_at(objectives[index], "monitor"), point.at("scores").at(index)));
     for (const auto& [name, value] : member(point, "constrained").as_object()) {
@@ -60,8 +76,9 @@ void print_points(const json::value& sweep, const json::value& points) {
     }
     row.insert(row.end(),
                {text_at(point, "state") + (member(point, "cut_short") == json::value(true) ? " (cut short)" : ""),
-                std::to_string(integer_at(point, "epochs")), cut_to_width(joined(member(point, "runs")), 30),
-                params_text(member(point, "params"))});
+                std::to_string(integer_at(point, "epochs")), std::to_string(integer_at(point, "point")),
+                cut_to_width(joined(member(point, "runs")), 30), params_text(member(point, "params")),
+                member(point, "mean").is_number() ? "" : cut_to_width(printable(text_at(point, "message")), 80)});
     rows.push_back(std::move(row));
   }
   print_table(headings, rows);

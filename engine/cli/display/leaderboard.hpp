@@ -5,7 +5,7 @@
 namespace engine::cli {
 
 /// A point's mean, with its spread if it has several runs.
-std::string score_text(const json::value& point);
+std::string mean_text(const json::value& point, int digits = 4);
 
 /// A sweep as `show` gives it: how it stands, its best points, and which parameters mattered.
 void print_sweep(const json::value& sweep);

@@ -41,7 +41,7 @@ int best(const Arguments& arguments) {
   }
   const bool is_one = winner.at("runs").as_array().size() == 1;
   print_line(fmt("{}: {} {}, in run{} {} at epoch{} {}.\n", text_at(winner, "sweep"), goal_text(winner),
-                 score_text(winner), is_one ? "" : "s", joined(winner.at("runs")), is_one ? "" : "s",
+                 mean_text(winner), is_one ? "" : "s", joined(winner.at("runs")), is_one ? "" : "s",
                  joined(winner.at("best_epochs"))));
   for (const auto& [key, value] : winner.at("params").as_object())
     print_line(fmt("  {} = {}", std::string_view(key), inline_toml(value)));

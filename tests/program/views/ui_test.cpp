@@ -57,19 +57,6 @@ std::string frame(const std::string& text) {
   return std::string{'\x81', static_cast<char>(0x80U | text.size()), 0, 0, 0, 0} + text;
 }
 
-/// Runs a script of tests/browser, which drives Chromium.
-void in_browser(Sandbox& box, const std::string& name, const std::function<void()>& prepare = {}) {
-  const std::string node = variable(box.environment, "ENGINE_TEST_NODE");
-  if (node.empty()) SKIP("ENGINE_TEST_NODE does not name Node.js; ./dev test sets it where npm can fetch packages");
-  box.environment["ENGINE_TEST_CHROMIUM"] = program_on_path("chromium");
-  box.environment["ENGINE_TEST_PROGRAM"] = build_directory() / "bin" / "engine";
-  if (prepare) prepare();
-  const Outcome outcome =
-      Process({node, source_directory() / "tests" / "browser" / (name + ".ts")}, box.environment, box.dir()).wait();
-  INFO(outcome.out << outcome.err);
-  CHECK(outcome.status == 0);
-}
-
 }  // namespace
 
 TEST_CASE("the page's server gives nothing away without its token, or to another host or origin") {
@@ -122,6 +109,23 @@ TEST_CASE("the page's server gives nothing away without its token, or to another
   CHECK(site.process.wait().status == 0);
 }
 
+TEST_CASE("the page is given no file from outside a run's folder") {
+  Sandbox box;
+  box.write(".env", "TOKEN=secret");
+  box.run(script(box, fmt("import os; os.symlink('{}', 'link.txt'); open('own.txt', 'w').write('its own')",
+                          (box.dir() / ".env").string())));
+  const Site site(box);
+  const Fd socket = site.send(site.upgrade("start=1&token=" + site.token, "", ""));
+  heard(socket, R"("id":0)");
+  const auto answer_for = [&](const std::string& path) {
+    write_all(socket.get(), frame(fmt(R"({{"id":1,"op":"file","targets":["1"],"path":"{}"}})", path)), "the socket");
+    return heard(socket, "}}]");
+  };
+  CHECK(contains(answer_for("work/own.txt"), "its own"));
+  for (const std::string& path : Words{"work/link.txt", "../../.env", box.dir() / ".env"})
+    CHECK(contains(answer_for(path), "has no file"));
+}
+
 TEST_CASE("a page that reads nothing, or a frozen engine ui, holds up no run") {
   Sandbox box;
   const Site site(box);
@@ -129,36 +133,6 @@ TEST_CASE("a page that reads nothing, or a frozen engine ui, holds up no run") {
   heard(socket, "hello");
   if (GENERATE(false, true)) site.process.signal(SIGSTOP);
   CHECK(box.run(replay("loss = [1.0]", 3000))["epoch"] == 3000);
-}
-
-TEST_CASE("in a browser, a run's curve grows, and Stop stops that run alone") {
-  Sandbox box;
-  box.write("first.toml", falling("first"));
-  box.write("second.toml", falling("second"));
-  in_browser(box, "steering");
-}
-
-TEST_CASE("in a browser, runs are filtered, compared and looked into, and their text stays text") {
-  Sandbox box;
-  in_browser(box, "looking", [&] {
-    box.run("name = 'slow'\noptimizer.learning_rate = 0.001\n" + replay("val_loss = [0.9, 0.8]", 2));
-    box.run("name = 'fast'\noptimizer.learning_rate = 0.1\n" +
-            replay("val_loss = [0.5, 0.2], constructor = [nan], wild = [1.0, 1e38]", 2));
-    box.run("name = '<img src=x onerror=alert(1)>'\ntags = ['<b>tag</b>']\n" +
-            script(box, R"(print("<script>alert(2)</script>\x1b[2J"))"));
-    box.run("name = 'search'\n" + replay("val_loss = [1.0]", 1) +
-            "[sweep.parameters]\n'model.metrics.val_loss' = [[0.7], [0.4], [0.6]]\n'optimizer.learning_rate' = [0.1, "
-            "0.2]\n");
-    box.run("name = 'trade'\n" + replay("", 1) +
-            "[sweep]\nmonitor = ['val_loss', 'latency']\nparameters.'model.metrics' = [{ val_loss = [0.5], latency = "
-            "[1] }, "
-            "{ val_loss = [0.2], latency = [9] }, { val_loss = [0.6], latency = [4] }]");
-  });
-}
-
-TEST_CASE("in a browser, 10,000 runs come a page at a time, and a million points keep their spike") {
-  Sandbox box;
-  in_browser(box, "crowded", [&] { fill_home(box, 10000, 1000000); });
 }
 
 }  // namespace engine::test

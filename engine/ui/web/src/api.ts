@@ -18,14 +18,19 @@ export interface Run {
   kind: string;
   name: string;
   tags: string[];
+  note: string;
   sweep: string | null;
+  point: number | null;
+  after: string[];
+  can_resume: boolean;
+  cleaned: boolean;
   seed: number | null;
   state: State;
   reason: string;
   message: string;
   warning: string | null;
   devices: string[];
-  slurm: { job: string | null } | null;
+  slurm: { job: string | null; node: string | null } | null;
   attempts: number;
   epoch: number;
   epochs: number;
@@ -50,6 +55,9 @@ export interface Run {
   submitted_at: number;
   dir: string;
   experiment?: Table;
+  settings?: Table;
+  /** Each `engine set`, with the step from which it held. */
+  changes?: { key: string; value: number; step: number | null }[];
 }
 
 export interface ShownRun extends Run {
@@ -72,7 +80,8 @@ export interface Sweep {
   reason: string;
   message: string;
   settings: Table;
-  trials: { planned: number | null; made: number };
+  note: string;
+  trials: { planned: number | null; made: number; ended: number };
   seconds: number;
   submitted_at: number;
 }
@@ -80,6 +89,8 @@ export interface Sweep {
 export interface Point {
   point: number;
   state: string;
+  /** Why it was pruned, or has no score. */
+  message: string;
   params: Table;
   mean: number | null;
   std: number;
@@ -101,6 +112,8 @@ export interface ShownSweep extends Sweep {
   constraints: string[];
   front?: Point[];
   epochs_spent: number;
+  /** Whether all its running trials could. */
+  can_resume: boolean;
   noise: { runner_up: Point; gap: number; margin: number; from: "repeats" | "curves"; within: boolean } | null;
 }
 
@@ -132,11 +145,25 @@ export interface Holding {
   name: string;
   devices: string[];
   bytes: number;
+  /** The most that the run had used by its end. */
+  used: number;
+  /** It had been given room in which to be measured. */
+  measuring: boolean;
   from: number;
   to: number | null;
 }
 
-export type Curves = Record<string, { epochs?: number[]; steps?: number[]; values: (number | null)[] }>;
+export type Curves = Record<
+  string,
+  { epochs?: number[]; steps?: number[]; seconds?: number[]; values: (number | null)[] }
+>;
+
+export interface RunFile {
+  path: string;
+  size: number;
+  stamp: string;
+  is_image: boolean;
+}
 
 export type Action = "stop" | "early-stop" | "pause" | "resume";
 
@@ -147,8 +174,14 @@ export interface Answers extends Record<Action, unknown> {
   curves: Curves;
   holdings: Holding[];
   devices: Device[];
-  /** `engine ui`'s own. It has no text if `stamp` is the one that was sent. */
+  // The rest are `engine ui`'s own.
+  note: unknown;
+  /** It has no text if `stamp` is the one that was sent. */
   log: { stamp: string; text?: string; whole?: boolean };
+  files: { files: RunFile[]; whole: boolean };
+  file: { image?: string; text?: string; whole?: boolean };
+  /** Null if the code differs, and was not kept. */
+  code: { file: string; change: string; patch: string }[] | null;
 }
 
 export interface Message {

@@ -1,4 +1,4 @@
-import { useEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { connect, connection } from "./connection.ts";
 import { sentence } from "./format.ts";
 import { ComparePage } from "./pages/compare.tsx";
@@ -7,10 +7,11 @@ import { RunPage } from "./pages/run.tsx";
 import { RunsPage } from "./pages/runs.tsx";
 import { SweepPage } from "./pages/sweep.tsx";
 import { SweepsPage } from "./pages/sweeps.tsx";
-import { Refusal } from "./parts/actions.tsx";
+import { Confirmation, Refusal } from "./parts/actions.tsx";
 import { Empty } from "./parts/basics.tsx";
 import { Icon } from "./parts/icon.tsx";
 import { route } from "./route.ts";
+import { restoreScroll } from "./scrolling.ts";
 import { theme, toggleTheme } from "./theme.ts";
 
 const sections = { runs: "Runs", sweeps: "Sweeps", devices: "Devices" };
@@ -53,8 +54,8 @@ function Outage() {
 export function App() {
   const [section = "runs", id, tab] = route().path;
   const main = useRef<HTMLElement>(null);
-  useEffect(() => {
-    scrollTo(0, 0);
+  useLayoutEffect(() => {
+    restoreScroll();
     if (document.activeElement === document.body) main.current?.focus({ preventScroll: true });
   }, [section, id]);
   const current = section === "compare" ? "runs" : section;
@@ -85,6 +86,7 @@ export function App() {
         <Page section={section} id={id} tab={tab} />
       </main>
       <Refusal />
+      <Confirmation />
     </>
   );
 }

@@ -2,11 +2,18 @@
 
 import type { Json, Run, Table } from "./api.ts";
 
-export function metricText(value: number | null | undefined): string {
+export function metricText(value: number | null | undefined, digits = 4): string {
   if (value === undefined) return "";
   if (value === null) return "NaN";
   const size = Math.abs(value);
-  return size === 0 || (size >= 1e-3 && size < 1e6) ? value.toFixed(4) : value.toExponential(2);
+  if (size !== 0 && (size < 1e-3 || size >= 1e6)) return value.toExponential(digits - 1);
+  return value.toFixed(size !== 0 && size < 0.01 ? digits + 2 : digits);
+}
+
+/** Enough for metricText to tell `values` apart, within reason. */
+export function digitsFor(values: (number | null | undefined)[]): number {
+  const distinct = (digits: number) => new Set(values.map((value) => metricText(value, digits))).size;
+  return [4, 5, 6].find((digits) => distinct(digits) === distinct(7)) ?? 7;
 }
 
 export function shortNumber(value: number, digits = 4): string {
@@ -28,6 +35,7 @@ export function countText(count: number): string {
 
 export function bytesText(bytes: number | null): string {
   if (bytes === null) return "";
+  if (bytes > 0 && bytes < 2 ** 20) return bytes < 1024 ? `${bytes} B` : `${Math.round(bytes / 1024)} KiB`;
   const [unit, size] = bytes >= 2 ** 30 ? ["GiB", bytes / 2 ** 30] : ["MiB", bytes / 2 ** 20];
   return bytes === 0 ? "0" : `${Number(size.toFixed(size < 10 || unit === "GiB" ? 1 : 0))} ${unit}`;
 }

@@ -5,6 +5,8 @@ import { ask, connection } from "./connection.ts";
 export interface Loaded<T> {
   data?: T;
   error?: string;
+  /** What `data` answers, as JSON. */
+  question?: string;
 }
 
 const restPerWork = 4;
@@ -31,7 +33,7 @@ export function useLoaded<T>(question: unknown, load: () => Promise<T>, version:
         now.inFlight = loading;
         const outcome = await loading;
         if (!isWanted || connection.status !== "live") return;
-        setLoaded(outcome);
+        setLoaded({ ...outcome, question: JSON.stringify(question) });
         const rest = Math.max(leastRest, restPerWork * (performance.now() - began));
         await new Promise((wake) => setTimeout(wake, rest));
         if (isWanted && now.version === asked) await new Promise<void>((wake) => Object.assign(now, { wake }));

@@ -30,7 +30,7 @@ export function hear({ event, run, metrics }: Message): void {
     before?.run.memory.reserved !== run?.memory.reserved;
   if (hasMoved || (event !== "progress" && event !== "epoch")) news.moves++;
   if (!run) return;
-  if (before?.run.epoch !== run.epoch) news.epochs++;
+  if (before?.run.epoch !== run.epoch || event === "epoch") news.epochs++;
   let samples = before?.run.epoch === run.epoch && run.state === "running" ? before.samples : [];
   const epoch = run.epoch + run.batch / run.steps_per_epoch;
   if (metrics && run.batch > 0 && Number.isFinite(epoch)) {

@@ -4,9 +4,11 @@ import "./styles/layout.css";
 import "./styles/controls.css";
 import "./styles/tables.css";
 import "./styles/charts.css";
+import "./styles/files.css";
 import { render } from "preact";
 import { App } from "./app.tsx";
 import { connect, connection } from "./connection.ts";
+import { rememberScrolling } from "./scrolling.ts";
 import { followTheme } from "./theme.ts";
 
 const root = document.body.appendChild(document.createElement("div"));
@@ -20,4 +22,5 @@ connection.onChange = () => {
 };
 addEventListener("hashchange", draw);
 followTheme(draw);
+rememberScrolling();
 connect(true);

@@ -17,7 +17,8 @@ export function amend(changes: Record<string, string | number>): void {
     else query.delete(key);
   }
   const text = query.toString().replaceAll("%2C", ",");
-  location.replace(`#/${path.join("/")}${text && `?${text}`}`);
+  history.replaceState(history.state, "", `#/${path.join("/")}${text && `?${text}`}`);
+  dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
 export function positiveIntegers(text: string): number[] {

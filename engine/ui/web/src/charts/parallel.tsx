@@ -1,71 +1,23 @@
 import { useMemo } from "preact/hooks";
-import { isTable, type Json, own, type Point, type ShownSweep } from "../api.ts";
-import { metricText, paramsText, shortKey, shortNumber, valueText } from "../format.ts";
+import type { Point, ShownSweep } from "../api.ts";
 import { useWidth } from "../hooks.ts";
-import { logTicks, roundTicks } from "./ticks.ts";
+import { type Axis, hasFailed, letterWidth, parameterAxes, pointText, scoreAxis } from "./axes.ts";
 
-interface Axis {
-  label: string;
-  /** From 0 at the bottom to 1. Nothing for a parameter that the point does not have. */
-  place: (point: Point) => number | undefined;
-  ticks: [number, string][];
-}
-
-const [height, top, bottom, side] = [280, 36, 38, 70];
+const [height, top, bottom] = [280, 36, 38];
 const absent = -0.13;
 
-type Spacing = "listed" | "linear" | "logarithmic";
-
-/** Round numbers from `low` to `high`, or those two if there are too few. */
-function ticksBetween(low: number, high: number, spacing: Spacing, areWhole: boolean): number[] {
-  const ticks =
-    spacing === "logarithmic"
-      ? logTicks(Math.log10(low), Math.log10(high)).map((power) => 10 ** power)
-      : roundTicks(low, high, 6, Number(areWhole));
-  return ticks.length > 1 ? ticks : [low, high];
-}
-
-function axisOf(label: string, points: Point[], read: (point: Point) => Json | undefined, spacing: Spacing): Axis {
-  const values = points.map(read).filter((value) => value !== undefined);
-  const distinct = [...new Map(values.map((value) => [JSON.stringify(value), value])).values()];
-  const numbers = distinct.filter((value) => typeof value === "number").sort((a, b) => a - b);
-  const isNumeric = numbers.length === distinct.length;
-  let scale: (value: Json) => number;
-  let marked: Json[];
-  if (isNumeric && numbers.length > 1 && spacing !== "listed") {
-    const [low, high] = [numbers[0] ?? 0, numbers.at(-1) ?? 0];
-    const warp = spacing === "logarithmic" ? Math.log : Number;
-    scale = (value) => (warp(Number(value)) - warp(low)) / (warp(high) - warp(low));
-    marked = ticksBetween(low, high, spacing, numbers.every(Number.isInteger));
-  } else {
-    const sorted = isNumeric ? numbers : distinct.sort((a, b) => valueText(a).localeCompare(valueText(b)));
-    const order = sorted.map((value) => JSON.stringify(value));
-    scale = (value) => (order.length > 1 ? order.indexOf(JSON.stringify(value)) / (order.length - 1) : 0.5);
-    marked = sorted.filter((_, index) => index % Math.ceil(sorted.length / 12) === 0);
-  }
-  const text = (value: Json) =>
-    typeof value === "number" ? shortNumber(value) : valueText(value).replace(/^(.{11})..+/su, "$1…");
-  return {
-    label,
-    place: (point) => {
-      const value = read(point);
-      return value === undefined ? undefined : scale(value);
-    },
-    ticks: marked.map((value) => [scale(value), text(value)]),
-  };
-}
-
-function axesOf(sweep: ShownSweep, points: Point[]): Axis[] {
-  const keys = [...new Set(points.flatMap(({ params }) => Object.keys(params)))];
-  const declared = isTable(sweep.settings.parameters) ? sweep.settings.parameters : {};
-  const spacingOf = (range?: Json): Spacing =>
-    isTable(range) && "min" in range ? (range.log === true ? "logarithmic" : "linear") : "listed";
-  return [
-    ...keys.map((key) =>
-      axisOf(shortKey(key, keys), points, ({ params }) => own(params, key), spacingOf(declared[key])),
-    ),
-    axisOf(sweep.monitor ?? "", points, ({ mean }) => mean, "linear"),
-  ];
+/** Each axis's place: as far from the last as their labels need, and further if there is room. */
+function layOut(axes: Axis[], room: number): { places: number[]; width: number } {
+  const half = (axis?: Axis) => ((axis?.label.length ?? 0) * letterWidth * 1.15) / 2;
+  const ticks = (axis?: Axis) =>
+    Math.max(8, ...(axis?.ticks ?? []).map(([, label]) => label.length)) * letterWidth + 14;
+  const gaps = [...axes, undefined].map((axis, index) =>
+    Math.max(half(axes[index - 1]) + half(axis) + 16, index === 1 ? 60 : ticks(axes[Math.max(index - 1, 0)])),
+  );
+  const least = gaps.reduce((sum, gap) => sum + gap, 0);
+  const spare = Math.max(room - least, 0) / Math.max(axes.length - 1, 1);
+  const placeOf = (index: number) => gaps.slice(0, index + 1).reduce((sum, gap) => sum + gap, index * spare);
+  return { places: axes.map((_, index) => placeOf(index)), width: Math.max(room, least) };
 }
 
 interface Props {
@@ -76,18 +28,18 @@ interface Props {
 
 /** A line for each point, through its parameters to its score. The better it is, the stronger its colour. */
 export function ParallelCoordinates({ sweep, focus, onFocus }: Props) {
-  const [box, width] = useWidth();
-  const { lines, scales, pathOf } = useMemo(() => {
-    const points = sweep.leaderboard.filter(({ mean }) => mean !== null);
-    const axes = axesOf(sweep, points);
-    const gap = (width - 2 * side) / Math.max(axes.length - 1, 1);
-    const x = (index: number) => side + index * gap;
+  const [box, room] = useWidth();
+  const { lines, scales, pathOf, width } = useMemo(() => {
+    const points = sweep.leaderboard.filter((point) => point.mean !== null || hasFailed(point));
+    const axes = [...parameterAxes(sweep), scoreAxis(sweep)];
+    const { places, width } = layOut(axes, room);
+    const x = (index: number) => places[index] ?? 0;
     const y = (share = absent) => (height - bottom - share * (height - top - bottom)).toFixed(1);
     const pathOf = (point: Point) =>
       axes
         .map((axis, index) => {
           const [here, before] = [y(axis.place(point)), y(axes[index - 1]?.place(point))];
-          const middle = x(index) - gap / 2;
+          const middle = (x(index) + x(index - 1)) / 2;
           return index === 0 ? `M${x(0)} ${here}` : `C${middle} ${before} ${middle} ${here} ${x(index)} ${here}`;
         })
         .join("");
@@ -99,20 +51,27 @@ export function ParallelCoordinates({ sweep, focus, onFocus }: Props) {
       };
       return (
         <a key={point.point} href={`#/runs/${point.runs[0]}`} tabindex={-1}>
-          <title>{`${metricText(point.mean)}: ${paramsText(point.params)}`}</title>
-          <path class="thread" d={pathOf(point)} style={style} onPointerEnter={() => onFocus(point)} />
+          <title>{pointText(point)}</title>
+          <path
+            class={hasFailed(point) ? "thread failed" : "thread"}
+            d={pathOf(point)}
+            style={hasFailed(point) ? {} : style}
+            onPointerEnter={() => onFocus(point)}
+          />
         </a>
       );
     });
     const scales = axes.map((axis, index) => (
-      <g key={axis.label} class="axis">
+      <g key={index} class="axis">
         <text class="title" x={x(index)} y={14} text-anchor="middle">
           {axis.label}
         </text>
         <line x1={x(index)} x2={x(index)} y1={y(1)} y2={y(0)} />
         {[
           ...axis.ticks,
-          ...(points.some((point) => axis.place(point) === undefined) ? [[absent, "not set"] as const] : []),
+          ...(points.some((point) => axis.place(point) === undefined)
+            ? [[absent, index + 1 < axes.length ? "not set" : "failed"] as const]
+            : []),
         ].map(([share, label]) => (
           <text
             key={share}
@@ -126,13 +85,13 @@ export function ParallelCoordinates({ sweep, focus, onFocus }: Props) {
         ))}
       </g>
     ));
-    return { lines: <g>{lines.reverse()}</g>, scales, pathOf };
-  }, [sweep.leaderboard, width]);
+    return { lines: <g>{lines.reverse()}</g>, scales, pathOf, width };
+  }, [sweep.leaderboard, room]);
   return (
-    <div class="drawing" ref={box} onPointerLeave={() => onFocus()}>
+    <div class="drawing wide" ref={box} onPointerLeave={() => onFocus()}>
       <svg width={width} height={height} aria-label="Each point's parameters and score">
         {lines}
-        {focus && focus.mean !== null && <path class="thread focus" d={pathOf(focus)} />}
+        {focus && (focus.mean !== null || hasFailed(focus)) && <path class="thread focus" d={pathOf(focus)} />}
         {scales}
       </svg>
     </div>

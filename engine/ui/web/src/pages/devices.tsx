@@ -19,12 +19,12 @@ export function DevicesPage() {
   useTitle("Devices");
   const tick = useTick(1000);
   const { devices, holdings, error } = useDevices();
-  const history = useAnswer("holdings", { limit: mostHoldings }, news.moves, 1000).data;
+  const history = useAnswer("holdings", { limit: mostHoldings }, `${news.moves} ${Math.floor(tick / 5)}`, 1000).data;
   const longest = periods.find(({ value }) => value === setting("period"))?.seconds ?? 3600;
   const colors = useMemo(() => colorsOverTime(history ?? []), [history]);
   const { timelines, isCut } = useMemo(() => {
     const all = history ?? [];
-    const period = periodOf(all, longest);
+    const period = periodOf(all, longest, Date.now() / 1000);
     // Before the first of them ended, others may be missing.
     const known = all.length < mostHoldings ? 0 : Math.min(...all.map(({ to }) => to ?? period[1] - 1));
     const isCut = known > period[0];

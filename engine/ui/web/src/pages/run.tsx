@@ -7,31 +7,45 @@ import { useAnswer, useTick, useTitle } from "../hooks.ts";
 import { fresh, metricsOf, news } from "../live.ts";
 import { Actions } from "../parts/actions.tsx";
 import { Badge, Card, Figure, Meter, Problem, Prose } from "../parts/basics.tsx";
+import { Files } from "../parts/files.tsx";
 import { Log } from "../parts/log.tsx";
-import { SettingsTable } from "../parts/settings.tsx";
+import { Note, Tags } from "../parts/note.tsx";
+import { flattened, SettingsTable, settingsOf } from "../parts/settings.tsx";
+import { Steady, useAim } from "../parts/steady.tsx";
+import { bestOf, goalOf } from "../scores.ts";
 
-const tabs = { curves: "Curves", settings: "Settings", events: "Events", log: "Log", memory: "Memory" };
+const tabs = { curves: "Curves", settings: "Settings", events: "Events", log: "Log", files: "Files", memory: "Memory" };
 
 function Summary({ run }: { run: Run }) {
-  const [done, latest] = [run.progress ?? undefined, metricsOf(run)];
+  const [done, latest, best] = [run.progress ?? undefined, metricsOf(run), bestOf(run)];
   return (
     <dl class="figures">
-      <Figure label="Epochs" value={format.epochText(run)}>
+      <Figure
+        label={run.kind === "fit" ? "Epochs" : "Batches"}
+        value={run.kind === "fit" ? format.epochText(run) : format.countText(run.step)}
+      >
         {done === undefined ? `step ${format.countText(run.step)}` : <Meter share={done} color="var(--accent)" />}
       </Figure>
       <Figure label="Time" value={format.durationText(run.seconds)}>
         {format.timeLeft(run) || (run.step_time > 0 && `${format.durationText(run.step_time)} a step`)}
       </Figure>
+      {best !== undefined && (
+        <Figure label={goalOf(run)} value={format.metricText(best)}>
+          at epoch {run.best?.epoch}
+        </Figure>
+      )}
       {format
         .rankedMetrics(Object.keys(latest))
-        .filter((metric, index) => index < 3 || metric.startsWith("test_"))
+        .filter((metric, index) => index < 3 || metric === run.monitor || metric.startsWith("test_"))
         .map((metric) => {
-          const atBest = run.best && own(run.best.metrics, metric);
-          const extreme = metric === run.monitor ? `${run.mode === "max" ? "highest" : "lowest"} ` : "";
+          const atBest = run.best && metric !== run.monitor && own(run.best.metrics, metric);
           return (
-            <Figure key={metric} label={metric} value={format.metricText(latest[metric])}>
-              {typeof atBest === "number" &&
-                `${extreme}${format.metricText(atBest)} at best epoch (${run.best?.epoch})`}
+            <Figure
+              key={metric}
+              label={metric.startsWith("test_") ? metric : `last ${metric}`}
+              value={format.metricText(latest[metric])}
+            >
+              {typeof atBest === "number" && `${format.metricText(atBest)} at best epoch`}
             </Figure>
           );
         })}
@@ -90,8 +104,7 @@ function MemorySummary({ figures }: { figures: MemoryFigures }) {
 }
 
 function Memory({ run }: { run: Run }) {
-  useTick(1000);
-  const holdings = useAnswer("holdings", { targets: [String(run.id)] }, news.moves).data ?? [];
+  const holdings = useAnswer("holdings", { targets: [String(run.id)] }, `${news.moves} ${useTick(1000)}`).data ?? [];
   const limit = run.memory.peak ? { label: "peak", bytes: run.memory.peak } : undefined;
   return (
     <>
@@ -110,67 +123,112 @@ function Memory({ run }: { run: Run }) {
   );
 }
 
+function CompareWith({ run }: { run: Run }) {
+  const open = (event: SubmitEvent) => {
+    event.preventDefault();
+    location.hash = `#/compare/${run.id},${new FormData(event.currentTarget as HTMLFormElement).get("other")}`;
+  };
+  return (
+    <form class="search short" onSubmit={open}>
+      <input
+        name="other"
+        inputMode="numeric"
+        pattern="\d+"
+        required
+        aria-label="Compare with run"
+        placeholder="Compare with run…"
+      />
+    </form>
+  );
+}
+
 export function RunPage({ id, tab }: { id: string; tab: string }) {
   const { data, error } = useAnswer("show", { targets: [id] }, news.moves + (tab === "events" ? news.epochs : 0));
   useTitle(`${id} ${data?.name ?? ""}`);
+  const { isAiming, handlers } = useAim();
   if (!data || !("events" in data)) return <Problem error={error} />;
   const run = fresh(data);
   return (
     <>
-      <div class="heading">
-        <h1>
-          <span class="faint">{run.id}</span> {run.name}
-        </h1>
-        <Badge state={run.state} />
-        <p class="faint">
-          {run.reason !== "finished" && run.reason !== run.state && <span>{run.reason.replaceAll("_", " ")}</span>}
-          {run.sweep && <a href={`#/sweeps/${run.sweep}`}>sweep {run.sweep}</a>}
-          {run.attached?.what && <span>{run.attached.what}</span>}
-          {run.slurm?.job && <span>Slurm job {run.slurm.job}</span>}
-          <span>{format.paramsText(run.params)}</span>
-        </p>
-        <Actions of={run} />
-      </div>
-      {run.warning && (
-        <p class="note" data-tone="warning">
-          {run.warning}
-        </p>
-      )}
-      {run.message && (
-        <p class="note" data-tone={run.state}>
-          <Prose text={run.message} />
-        </p>
-      )}
-      <Card>
-        <Summary run={run} />
-      </Card>
-      <nav class="tabs" aria-label="About this run">
+      <Steady isHeld={isAiming}>
+        <div class="heading">
+          <h1>
+            <span class="faint">{run.id}</span> {run.name}
+          </h1>
+          <Badge state={run.state} />
+          <p class="faint">
+            {run.reason !== "finished" && run.reason !== run.state && <span>{run.reason.replaceAll("_", " ")}</span>}
+            {run.sweep && (
+              <a href={`#/sweeps/${run.sweep}`}>
+                sweep {run.sweep}, trial {run.point}
+              </a>
+            )}
+            {run.after.map((other) => (
+              <a key={other} href={`#/${other.startsWith("s") ? "sweeps" : "runs"}/${other}`}>
+                after {other}
+              </a>
+            ))}
+            {run.cleaned && <span>cleaned</span>}
+            <Tags tags={run.tags} />
+            {run.attached?.what && <span>{run.attached.what}</span>}
+            {run.slurm?.job && (
+              <span>
+                Slurm job {run.slurm.job}
+                {run.slurm.node && ` on ${run.slurm.node}`}
+              </span>
+            )}
+            <span>{format.paramsText(run.params)}</span>
+          </p>
+          <Actions of={run} />
+        </div>
+        {run.warning && (
+          <p class="note" data-tone="warning">
+            {run.warning}
+          </p>
+        )}
+        {run.message && (
+          <p class="note" data-tone={run.state}>
+            <Prose text={run.message} />
+          </p>
+        )}
+        <Card>
+          <Summary run={run} />
+          <Note of={run} />
+        </Card>
+      </Steady>
+      <nav class="tabs" aria-label="About this run" {...handlers}>
         {Object.entries(tabs).map(([path, title]) => (
           <a key={path} href={`#/runs/${id}/${path}`} aria-current={path === tab ? "page" : undefined}>
             {title}
           </a>
         ))}
+        <CompareWith run={run} />
       </nav>
-      {tab === "curves" && <CurvesCard title="Metrics" runs={[run]} />}
+      {tab === "curves" && run.kind === "fit" && <CurvesCard title="Metrics" runs={[run]} />}
+      {tab === "curves" && run.kind !== "fit" && <p class="waiting short">It does not train, so it has no curves.</p>}
       {tab === "settings" && (
         <div class="halves">
           <Card title="Experiment">
-            <SettingsTable table={run.experiment} marked={Object.keys(run.params)} />
+            <SettingsTable
+              rows={settingsOf(run)}
+              marked={[...Object.keys(run.params), ...(run.changes ?? []).map(({ key }) => key)]}
+            />
           </Card>
           {Object.keys(run.settings).length > 0 && (
             <Card title="The script's settings">
-              <SettingsTable table={run.settings} />
+              <SettingsTable rows={flattened(run.settings)} />
             </Card>
           )}
           <Card title="What made it">
             <SettingsTable
-              table={{ folder: run.dir, submitted: format.timeText(run.submitted_at), ...run.provenance }}
+              rows={flattened({ folder: run.dir, submitted: format.timeText(run.submitted_at), ...run.provenance })}
             />
           </Card>
         </div>
       )}
       {tab === "events" && <Events run={run} />}
       {tab === "log" && <Log run={run} />}
+      {tab === "files" && <Files run={run} />}
       {tab === "memory" && <Memory run={run} />}
     </>
   );

@@ -1,27 +1,26 @@
-import { useEffect, useRef, useState } from "preact/hooks";
-import { type Run, states } from "../api.ts";
+import { useEffect, useRef } from "preact/hooks";
+import { states } from "../api.ts";
 import { CurvesCard } from "../charts/curves.tsx";
 import { distinctColors, mostPlotted } from "../colors.ts";
 import { countText } from "../format.ts";
 import { useAnswer, useTitle } from "../hooks.ts";
-import { fresh, news } from "../live.ts";
+import { fresh, metricsOf, news } from "../live.ts";
 import { Card, Choice, Empty, Pager, Problem, pageOffset } from "../parts/basics.tsx";
 import { DeviceBar, useDevices } from "../parts/device-bar.tsx";
 import { Icon } from "../parts/icon.tsx";
+import { shownMetrics } from "../parts/metric-chooser.tsx";
 import { RunTable, sorting } from "../parts/run-table.tsx";
+import { Steady, useAim, useHeldOrder } from "../parts/steady.tsx";
 import { amend, positiveIntegers, setting } from "../route.ts";
 
 const pageSize = 50;
 const plottedUnasked = 6;
-const longestAim = 8000;
+const usualMetrics = 3;
 
 function Search() {
   const input = useRef<HTMLInputElement>(null);
-  const typing = useRef(0);
   const words = setting("q");
-  useEffect(() => {
-    if (input.current && document.activeElement !== input.current) input.current.value = words;
-  }, [words]);
+
   useEffect(() => {
     const focusOnSlash = (event: KeyboardEvent) => {
       if (event.key !== "/" || event.target === input.current) return;
@@ -30,15 +29,9 @@ function Search() {
       input.current?.focus();
     };
     addEventListener("keydown", focusOnSlash);
-    return () => {
-      removeEventListener("keydown", focusOnSlash);
-      clearTimeout(typing.current);
-    };
+    return () => removeEventListener("keydown", focusOnSlash);
   }, []);
-  const search = () => {
-    clearTimeout(typing.current);
-    typing.current = setTimeout(() => amend({ q: input.current?.value ?? "", page: "" }), 120);
-  };
+
   return (
     <label class="search">
       <Icon name="search" />
@@ -46,8 +39,10 @@ function Search() {
         ref={input}
         type="search"
         aria-label="Filter runs"
-        placeholder="Name, tag, s3, val_loss<0.3"
-        onInput={search}
+        placeholder="Name, tag:v1, s3, val_loss<0.3"
+        autocomplete="off"
+        value={words}
+        onInput={({ currentTarget }) => amend({ q: currentTarget.value, page: "" })}
       />
       <kbd>/</kbd>
     </label>
@@ -81,19 +76,15 @@ export function RunsPage() {
   const state = states.find((known) => known === setting("state"));
   const followsMetrics = /[<>=]/.test(search) || !["id", "name", "state"].includes(order.sort);
   const query = { search, state, ...order, offset: pageOffset(pageSize), limit: pageSize };
-  const { data, error } = useAnswer("find", query, news.moves + (followsMetrics ? news.epochs : 0));
+  const { data, error, question } = useAnswer("find", query, news.moves + (followsMetrics ? news.epochs : 0));
   const picked = positiveIntegers(setting("pick")).slice(0, mostPlotted);
   const pickedRuns = useAnswer("find", { ids: picked }, news.moves).data?.runs ?? [];
   const { devices, holdings, error: devicesError } = useDevices();
 
-  // Rows keep their places under a pointer that is about to press Stop.
-  const [held, hold] = useState<Run[] | undefined>(undefined);
-  useEffect(() => hold(undefined), [JSON.stringify(query)]);
-  useEffect(() => {
-    const timer = setTimeout(() => hold(undefined), longestAim);
-    return () => clearTimeout(timer);
-  }, [held]);
-  const runs = (held ?? data?.runs ?? []).map(fresh);
+  const { isAiming, handlers } = useAim();
+  const runs = useHeldOrder(data?.runs ?? [], ({ id }) => id, isAiming, question).map(fresh);
+  const isOutOfOrder = runs.some(({ id }, index) => id !== data?.runs[index]?.id);
+  const available = runs.flatMap((run) => Object.keys(metricsOf(run)));
   const started = runs.filter((run) => run.kind === "fit" && (run.epoch > 0 || run.state === "running"));
   const plotted = picked.length > 0 ? pickedRuns.map(fresh) : started.slice(0, plottedUnasked);
   const colors = distinctColors(plotted.map(({ id }) => id).sort((a, b) => a - b));
@@ -128,41 +119,50 @@ export function RunsPage() {
       )}
     </>
   );
-  if (!data && !error) return null;
+  if ((!data && !error) || (devices.length === 0 && !devicesError)) return null;
+  const isEmpty = data && all === 0 && !search && !document.activeElement?.matches("input");
   return (
     <>
       <h1 class="unseen">Runs</h1>
-      <Problem error={devicesError} />
-      <div class="devices">
-        {devices.map((device) => (
-          <DeviceBar key={device.name} device={device} holdings={holdings} colors={colors} />
-        ))}
-      </div>
-      {data && all === 0 && !search && !document.activeElement?.matches("input") ? (
+      <Steady isHeld={isAiming}>
+        <Problem error={devicesError} />
+        <div class="devices">
+          {devices.map((device) => (
+            <DeviceBar key={device.name} device={device} holdings={holdings} colors={colors} />
+          ))}
+        </div>
+        {!isEmpty && (
+          <CurvesCard title="Curves" runs={plotted} colors={colors} most={usualMetrics} others={available} />
+        )}
+      </Steady>
+      {isEmpty ? (
         <Card>
           <Welcome />
         </Card>
       ) : (
-        <>
-          <CurvesCard title="Curves" runs={plotted} colors={colors} most={3} />
-          <Card tools={tools}>
-            <Problem error={error} />
+        <Card>
+          <Steady isHeld={isAiming}>
+            <header>{tools}</header>
+          </Steady>
+          <Problem error={error} />
+          <div {...handlers}>
             {runs.length > 0 && (
               <RunTable
                 runs={runs}
                 picked={picked}
                 colors={colors}
-                onAim={(aims) => hold(aims ? (held ?? runs) : undefined)}
+                metrics={shownMetrics(available, runs, usualMetrics)}
               />
             )}
-            {data?.total === 0 && (
-              <Empty title="No run matches">
-                <a href="#/runs">Clear the filter</a>
-              </Empty>
-            )}
-            <Pager total={data?.total ?? 0} size={pageSize} />
-          </Card>
-        </>
+          </div>
+          {isOutOfOrder && <p class="held">The rows keep their places while you point at them.</p>}
+          {data?.total === 0 && (
+            <Empty title="No run matches">
+              <a href="#/runs">Clear the filter</a>
+            </Empty>
+          )}
+          <Pager total={data?.total ?? 0} size={pageSize} />
+        </Card>
       )}
     </>
   );

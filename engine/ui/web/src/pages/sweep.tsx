@@ -1,17 +1,22 @@
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import type { Point, ShownSweep } from "../api.ts";
+import { hasFailed, outcomeText, scoreRange } from "../charts/axes.ts";
 import { Chart } from "../charts/chart.tsx";
 import { CurvesCard } from "../charts/curves.tsx";
 import { FrontChart } from "../charts/front.tsx";
 import { ParallelCoordinates } from "../charts/parallel.tsx";
-import type { Series } from "../charts/plot.ts";
+import type { Range, Series } from "../charts/plot.ts";
+import { Scatters } from "../charts/scatter.tsx";
 import { distinctColors, usualColor } from "../colors.ts";
 import { countText, durationText, metricText, shortKey, shortNumber, valueText } from "../format.ts";
-import { useAnswer, useTitle } from "../hooks.ts";
+import { useAnswer, useTick, useTitle } from "../hooks.ts";
 import { fresh, news } from "../live.ts";
 import { Actions } from "../parts/actions.tsx";
-import { Badge, Card, Figure, Meter, Pager, Problem, Prose, pageOffset } from "../parts/basics.tsx";
+import { Badge, Card, Figure, Meter, Pager, Problem, Prose, pageOffset, Swatch } from "../parts/basics.tsx";
+import { Note } from "../parts/note.tsx";
 import { PointTable } from "../parts/point-table.tsx";
+import { Steady, useAim, useHeldOrder } from "../parts/steady.tsx";
+import { amend, setting } from "../route.ts";
 import { trialsText } from "./sweeps.tsx";
 
 const mostPoints = 1000;
@@ -19,11 +24,24 @@ const pageSize = 10;
 const leadersPlotted = 5;
 
 function BestSoFar({ sweep }: { sweep: ShownSweep }) {
-  const dots = (label: string, color: string, isOne: (point: Point) => boolean): Series => {
+  const scores = sweep.leaderboard.flatMap(({ mean }) => mean ?? []);
+  const [low, high] = scoreRange(sweep) ?? (scores.length > 0 ? [Math.min(...scores), Math.max(...scores)] : [0, 0]);
+  const margin = 0.15 * (high - low || Math.abs(high) || 1);
+  const edge = sweep.mode === "max" ? low - margin : high + margin;
+  const isOff = (point: Point) => hasFailed(point) || (point.mean !== null && (point.mean < low || point.mean > high));
+  const dots = (label: string, color: string, isOne: (point: Point) => boolean, areOff = false): Series => {
     const points = sweep.leaderboard
-      .filter((point) => point.mean !== null && isOne(point))
+      .filter((point) => (areOff ? isOff(point) : point.mean !== null && !isOff(point)) && isOne(point))
       .sort((a, b) => a.point - b.point);
-    return { label, color, look: "dots", x: points.map(({ point }) => point), y: points.map(({ mean }) => mean) };
+    const y = points.map(({ mean }) => (areOff ? edge : mean));
+    return {
+      label,
+      color,
+      look: "dots",
+      x: points.map(({ point }) => point),
+      y,
+      texts: areOff ? points.map(outcomeText) : undefined,
+    };
   };
   const steps = [...sweep.improvements];
   const best = steps.at(-1);
@@ -32,6 +50,8 @@ function BestSoFar({ sweep }: { sweep: ShownSweep }) {
   const series: Series[] = [
     dots("unfinished", "#8a91a099", (point) => !canWin(point)),
     dots("completed", usualColor(1), canWin),
+    dots("off the scale", usualColor(2), (point) => !hasFailed(point), true),
+    dots("no score", usualColor(8), hasFailed, true),
     {
       label: "best so far",
       color: usualColor(1),
@@ -40,10 +60,32 @@ function BestSoFar({ sweep }: { sweep: ShownSweep }) {
       y: steps.map(({ mean }) => mean),
     },
   ];
+  const legend = (
+    <div class="legend keys">
+      {series
+        .filter(({ look, x }) => look === "dots" && x.length > 0)
+        .map(({ label, color }) => (
+          <span key={label}>
+            <Swatch color={color} />
+            {label}
+          </span>
+        ))}
+    </div>
+  );
+  const limits: Range | undefined = sweep.leaderboard.some(isOff)
+    ? [Math.min(low, edge), Math.max(high, edge)]
+    : undefined;
   return (
-    <Card title="Best so far" tools={<span class="faint">{sweep.monitor} by trial; grey ones did not finish</span>}>
+    <Card title="Best so far" tools={legend}>
       <div class="inset">
-        <Chart title="Best so far" height={210} series={series} unit="trial" range={[0, sweep.trials.made + 1]} />
+        <Chart
+          title="Best so far"
+          height={210}
+          series={series}
+          unit="trial"
+          limits={limits}
+          range={[0, sweep.trials.made + 1]}
+        />
       </div>
     </Card>
   );
@@ -69,98 +111,139 @@ function Importance({ shares }: { shares: Record<string, number> }) {
   );
 }
 
-function Results({ sweep }: { sweep: ShownSweep }) {
+function Results({ sweep, aim }: { sweep: ShownSweep; aim: ReturnType<typeof useAim> }) {
   const [focus, setFocus] = useState<Point | undefined>(undefined);
   const ids = sweep.leaderboard.slice(0, leadersPlotted).flatMap(({ runs }) => runs.slice(0, 1));
   const leaders = useAnswer("find", { ids }, news.moves).data?.runs ?? [];
   const drawn = sweep.trials.made > mostPoints && <span class="faint">the best {countText(mostPoints)} points</span>;
   const offset = pageOffset(pageSize);
+  const sought = /\d+/.exec(setting("trial"))?.[0];
+  const found = sweep.leaderboard.filter(({ point }) => !sought || point === Number(sought));
+  const listed = useHeldOrder(
+    found.slice(offset, offset + pageSize),
+    ({ point }) => point,
+    aim.isAiming,
+    `${sought} ${offset}`,
+  );
+  const tools = (
+    <>
+      <label class="search short">
+        <input
+          type="search"
+          aria-label="Find a trial"
+          placeholder="Trial number"
+          autocomplete="off"
+          value={setting("trial")}
+          onInput={({ currentTarget }) => amend({ trial: currentTarget.value, page: "" })}
+        />
+      </label>
+      <a href={`#/runs?q=${sweep.id}${sought ? `+trial:${sought}` : ""}`}>
+        {sought ? `The runs of trial ${sought}` : "All its runs"}
+      </a>
+    </>
+  );
   const linked = { sweep, focus, onFocus: setFocus };
   return (
     <>
-      {sweep.front?.length ? (
-        <Card title="Pareto front" tools={<span class="faint">no trial beats one of these in every objective</span>}>
-          <FrontChart front={sweep.front} {...linked} />
-          <PointTable label="Pareto front" points={sweep.front} {...linked} />
-        </Card>
-      ) : null}
-      <div class="halves wide-first">
-        <BestSoFar sweep={sweep} />
-        <Importance shares={sweep.importance} />
-      </div>
-      {sweep.leaderboard.some(({ mean }) => mean !== null) && (
-        <Card title="Parameters" tools={drawn}>
-          <ParallelCoordinates {...linked} />
-        </Card>
-      )}
-      <Card title="Leaderboard" tools={<a href={`#/runs?q=${sweep.id}`}>All its runs</a>}>
-        <PointTable
-          label="Leaderboard"
-          points={sweep.leaderboard.slice(offset, offset + pageSize)}
-          offset={offset}
-          {...linked}
-        />
-        <Pager total={sweep.leaderboard.length} size={pageSize} />
+      <Steady isHeld={aim.isAiming}>
+        {sweep.front?.length ? (
+          <Card title="Pareto front" tools={<span class="faint">no trial beats one of these in every objective</span>}>
+            <FrontChart front={sweep.front} {...linked} />
+            <PointTable label="Pareto front" points={sweep.front} {...linked} />
+          </Card>
+        ) : null}
+        <div class="halves wide-first">
+          <BestSoFar sweep={sweep} />
+          <Importance shares={sweep.importance} />
+        </div>
+        {sweep.leaderboard.some((point) => point.mean !== null || hasFailed(point)) && (
+          <Card title="Parameters" tools={drawn}>
+            <ParallelCoordinates {...linked} />
+            <Scatters {...linked} />
+          </Card>
+        )}
+      </Steady>
+      <Card title="Leaderboard" tools={tools}>
+        <div {...aim.handlers}>
+          <PointTable label="Leaderboard" points={listed} {...linked} />
+        </div>
+        <Pager total={found.length} size={pageSize} />
       </Card>
       <CurvesCard title="Leaders" runs={leaders.map(fresh)} colors={distinctColors(ids)} most={3} />
     </>
   );
 }
 
+/** It goes on between answers, once the first trial has started. */
+function Time({ sweep }: { sweep: ShownSweep }) {
+  useTick(1000);
+  const answeredAt = useMemo(() => performance.now(), [sweep]);
+  const since = sweep.state === "running" && sweep.seconds > 0 ? (performance.now() - answeredAt) / 1000 : 0;
+  return <Figure label="Time" value={durationText(sweep.seconds + since)} />;
+}
+
 export function SweepPage({ id }: { id: string }) {
   const { data: sweep, error } = useAnswer("show", { targets: [id], top: mostPoints }, news.moves + news.epochs, 1000);
   useTitle(`${id} ${sweep?.name ?? ""}`);
+  const aim = useAim();
   if (!sweep || !("leaderboard" in sweep)) return <Problem error={error} />;
   const best = sweep.improvements.at(-1);
-  const { planned, made } = sweep.trials;
+  const { planned, ended } = sweep.trials;
+  const winner = sweep.leaderboard.find(({ point }) => point === best?.point);
   return (
     <>
-      <div class="heading">
-        <h1>
-          <span class="faint">{sweep.id}</span> {sweep.name}
-        </h1>
-        <Badge state={sweep.state} />
-        <p class="faint">
-          <span>by {valueText(sweep.settings.method)}</span>
-          {sweep.constraints.map((text) => (
-            <span key={text}>{text}</span>
-          ))}
-        </p>
-        <Actions of={sweep} />
-      </div>
-      {sweep.message && (
-        <p class="note" data-tone={sweep.state}>
-          <Prose text={sweep.message} />
-        </p>
-      )}
-      {sweep.noise?.within && (
-        <p class="note" data-tone="warning">
-          The winner is within the noise of the runner-up: it leads by {shortNumber(sweep.noise.gap, 2)}, and{" "}
-          {sweep.noise.from === "repeats" ? "the choice of seeds" : "the jitter between epochs"} can make{" "}
-          {shortNumber(sweep.noise.margin, 2)}.
-        </p>
-      )}
-      <Card>
-        <dl class="figures">
-          <Figure
-            label={`${sweep.mode === "max" ? "Highest" : "Lowest"} ${sweep.monitor ?? "score"}`}
-            value={metricText(best?.mean)}
-          >
-            {best && `in trial ${best.point}`}
-          </Figure>
-          <Figure label="Trials" value={trialsText(sweep)}>
-            {planned ? <Meter share={made / planned} color="var(--accent)" /> : null}
-          </Figure>
-          {Object.entries(sweep.points).map(([state, count]) => (
-            <Figure key={state} label={state.charAt(0).toUpperCase() + state.slice(1)} value={countText(count)} />
-          ))}
-          {typeof sweep.settings.epochs === "number" && (
-            <Figure label="Epochs" value={`${countText(sweep.epochs_spent)} of ${countText(sweep.settings.epochs)}`} />
-          )}
-          <Figure label="Time" value={durationText(sweep.seconds)} />
-        </dl>
-      </Card>
-      <Results sweep={sweep} />
+      <Steady isHeld={aim.isAiming}>
+        <div class="heading">
+          <h1>
+            <span class="faint">{sweep.id}</span> {sweep.name}
+          </h1>
+          <Badge state={sweep.state} />
+          <p class="faint">
+            <span>by {valueText(sweep.settings.method)}</span>
+            {sweep.constraints.map((text) => (
+              <span key={text}>{text}</span>
+            ))}
+          </p>
+          <Actions of={sweep} />
+        </div>
+        {sweep.message && (
+          <p class="note" data-tone={sweep.state}>
+            <Prose text={sweep.message} />
+          </p>
+        )}
+        {sweep.noise?.within && (
+          <p class="note" data-tone="warning">
+            The winner is within the noise of the runner-up: it leads by {shortNumber(sweep.noise.gap, 2)}, and{" "}
+            {sweep.noise.from === "repeats" ? "the choice of seeds" : "the jitter between epochs"} can make{" "}
+            {shortNumber(sweep.noise.margin, 2)}.
+          </p>
+        )}
+        <Card>
+          <dl class="figures">
+            <Figure
+              label={`${sweep.mode === "max" ? "Highest" : "Lowest"} ${sweep.monitor ?? "score"}`}
+              value={metricText(best?.mean)}
+            >
+              {winner && <a href={`#/runs/${winner.runs[0]}`}>in trial {winner.point}</a>}
+            </Figure>
+            <Figure label="Trials ended" value={trialsText(sweep)}>
+              {planned ? <Meter share={ended / planned} color="var(--accent)" /> : null}
+            </Figure>
+            {Object.entries(sweep.points).map(([state, count]) => (
+              <Figure key={state} label={state.charAt(0).toUpperCase() + state.slice(1)} value={countText(count)} />
+            ))}
+            {typeof sweep.settings.epochs === "number" && (
+              <Figure
+                label="Epochs"
+                value={`${countText(sweep.epochs_spent)} of ${countText(sweep.settings.epochs)}`}
+              />
+            )}
+            <Time sweep={sweep} />
+          </dl>
+          <Note of={sweep} />
+        </Card>
+      </Steady>
+      <Results sweep={sweep} aim={aim} />
     </>
   );
 }

@@ -1,19 +1,27 @@
 import type { Sweep } from "../api.ts";
 import { countText, durationText, timeText, valueText } from "../format.ts";
-import { useAnswer, useTitle } from "../hooks.ts";
+import { useAnswer, useTick, useTitle } from "../hooks.ts";
 import { news } from "../live.ts";
 import { Badge, Card, Empty, Meter, Pager, Problem, pageOffset } from "../parts/basics.tsx";
 import { moveBetweenRows } from "../parts/run-table.tsx";
+import { useAim, useHeldOrder } from "../parts/steady.tsx";
 
 const pageSize = 50;
 
-export function trialsText({ trials: { made, planned } }: Sweep): string {
-  return planned ? `${countText(made)}/${countText(planned)}` : countText(made);
+export function trialsText({ trials: { ended, planned } }: Sweep): string {
+  return planned ? `${countText(ended)}/${countText(planned)}` : countText(ended);
 }
 
 export function SweepsPage() {
   useTitle("Sweeps");
-  const { data, error } = useAnswer("sweeps", { offset: pageOffset(pageSize), limit: pageSize }, news.moves, 1000);
+  const { data, error, question } = useAnswer(
+    "sweeps",
+    { offset: pageOffset(pageSize), limit: pageSize },
+    `${news.moves} ${useTick(1000)}`,
+    1000,
+  );
+  const { isAiming, handlers } = useAim();
+  const sweeps = useHeldOrder(data?.sweeps ?? [], ({ id }) => Number(id.slice(1)), isAiming, question);
   if (!data) return <Problem error={error} />;
   if (data.total === 0) {
     return (
@@ -31,7 +39,7 @@ export function SweepsPage() {
         <h1>Sweeps</h1>
       </div>
       <Card>
-        <div class="scroller">
+        <div class="scroller" {...handlers}>
           <table aria-label="Sweeps" onKeyDown={moveBetweenRows}>
             <thead>
               <tr>
@@ -39,18 +47,19 @@ export function SweepsPage() {
                 <th>Name</th>
                 <th>State</th>
                 <th>Method</th>
-                <th>Trials</th>
+                <th>Trials ended</th>
                 <th class="number">Time</th>
                 <th>Submitted</th>
               </tr>
             </thead>
             <tbody>
-              {data.sweeps.map((sweep) => (
+              {sweeps.map((sweep) => (
                 <tr key={sweep.id}>
                   <td class="number faint">{sweep.id}</td>
                   <td class="name">
                     <div>
                       <a href={`#/sweeps/${sweep.id}`}>{sweep.name}</a>
+                      <small>{sweep.note}</small>
                     </div>
                   </td>
                   <td>
@@ -59,7 +68,7 @@ export function SweepsPage() {
                   <td>{valueText(sweep.settings.method)}</td>
                   <td>
                     <div class="progress">
-                      {sweep.trials.planned ? <Meter share={sweep.trials.made / sweep.trials.planned} /> : null}
+                      {sweep.trials.planned ? <Meter share={sweep.trials.ended / sweep.trials.planned} /> : null}
                       {trialsText(sweep)}
                     </div>
                   </td>

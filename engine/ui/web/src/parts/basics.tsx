@@ -54,6 +54,14 @@ export function Badge({ state, title }: { state: string; title?: string }) {
   );
 }
 
+export function Winner({ title }: { title: string }) {
+  return (
+    <span class="winner" role="img" aria-label={title} title={title}>
+      ★
+    </span>
+  );
+}
+
 export function Swatch({ color }: { color: string }) {
   return <span class="swatch" style={{ background: color }} />;
 }

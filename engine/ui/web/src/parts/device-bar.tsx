@@ -45,15 +45,16 @@ export function DeviceBar({ device, holdings, colors }: { device: Device; holdin
         </span>
       </p>
       <div class="shares">
-        {held.map(({ run, name, bytes }) => (
+        {held.map(({ run, name, bytes, measuring }) => (
           <a
             key={run}
             href={`#/runs/${run}`}
-            title={`${run} ${name}: ${bytesText(bytes)}`}
+            title={`${run} ${name}: ${bytesText(bytes)} ${measuring ? "set aside while it is measured" : "reserved"}`}
             style={{ width: share(bytes), background: colors(run) }}
           >
             <span>
               {run} {name}
+              {measuring && ", being measured"}
             </span>
           </a>
         ))}

@@ -11,7 +11,9 @@ export function Log({ run }: { run: Run }) {
   const isAtEnd = useRef(true);
   const load = async () => {
     // What is being read or copied stays as it is.
-    if (!isAtEnd.current || getSelection()?.isCollapsed === false) return known.current;
+    const selection = getSelection();
+    const isSelected = selection?.isCollapsed === false && box.current?.contains(selection.anchorNode);
+    if (known.current.text && (!isAtEnd.current || isSelected)) return known.current;
     const answer = await ask("log", { targets: [String(run.id)], stamp: known.current.stamp });
     if (answer.text !== undefined) known.current = answer;
     return known.current;

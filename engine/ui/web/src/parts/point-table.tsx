@@ -1,34 +1,41 @@
 import { own, type Point, type ShownSweep } from "../api.ts";
-import { figureText, metricText, shortKey, valueText } from "../format.ts";
-import { Badge } from "./basics.tsx";
+import { digitsFor, figureText, metricText, shortKey, valueText } from "../format.ts";
+import { goalOf } from "../scores.ts";
+import { Badge, Winner } from "./basics.tsx";
 import { moveBetweenRows } from "./run-table.tsx";
 
-function scoreText({ mean, std, scored }: Point): string {
-  return mean === null ? "" : `${metricText(mean)}${scored > 1 ? ` ± ${metricText(std)}` : ""}`;
+function scoreText({ mean, std, scored }: Point, digits: number): string {
+  return mean === null ? "" : `${metricText(mean, digits)}${scored > 1 ? ` ± ${metricText(std)}` : ""}`;
 }
 
 interface Props {
   label: string;
   sweep: ShownSweep;
   points: Point[];
-  /** How many come before these. */
-  offset?: number;
+
   focus?: Point;
   onFocus: (point?: Point) => void;
 }
 
 /** Some of a sweep's points, in their order. */
-export function PointTable({ label, sweep, points, offset = 0, focus, onFocus }: Props) {
+export function PointTable({ label, sweep, points, focus, onFocus }: Props) {
   const keys = [...new Set(sweep.leaderboard.flatMap(({ params }) => Object.keys(params)))];
   const objectives = sweep.objectives.slice(1).map(({ monitor }) => monitor);
-  const limited = Object.keys(points[0]?.constrained ?? {});
+  const limited = Object.keys(points[0]?.constrained ?? {}).filter(
+    (name) => !sweep.objectives.some(({ monitor }) => monitor === name),
+  );
+  const digits = digitsFor(points.map(({ mean }) => mean));
+  const ranks = new Map(sweep.leaderboard.map(({ point }, index) => [point, index + 1]));
+  const winner = sweep.front ? undefined : sweep.improvements.at(-1)?.point;
+  const hasCauses = points.some(({ mean, message }) => mean === null && message);
   return (
     <div class="scroller">
       <table aria-label={label} onKeyDown={moveBetweenRows} onPointerLeave={() => onFocus()}>
         <thead>
           <tr>
             <th class="number">#</th>
-            <th>{sweep.monitor}</th>
+            <th>Trial</th>
+            <th>{goalOf(sweep)}</th>
             {[...objectives, ...limited].map((name, index) => (
               <th key={index}>{name}</th>
             ))}
@@ -40,19 +47,26 @@ export function PointTable({ label, sweep, points, offset = 0, focus, onFocus }:
               </th>
             ))}
             <th>Runs</th>
+            {hasCauses && <th>Why it has no score</th>}
           </tr>
         </thead>
         <tbody>
-          {points.map((point, index) => (
+          {points.map((point) => (
             <tr
               key={point.point}
               class={focus?.point === point.point ? "focus" : undefined}
               onPointerEnter={() => onFocus(point)}
               onFocusIn={() => onFocus(point)}
             >
-              <td class="number faint">{point.mean !== null && point.state !== "violated" && offset + index + 1}</td>
+              <td class="number faint">
+                {point.mean !== null && point.state !== "violated" && ranks.get(point.point)}
+              </td>
+              <td class="trial">
+                <a href={`#/runs/${point.runs[0]}`}>{point.point}</a>
+              </td>
               <td>
-                <strong>{scoreText(point)}</strong>
+                <strong>{scoreText(point, digits)}</strong>
+                {point.point === winner && <Winner title="The winner" />}
               </td>
               {objectives.map((name, at) => (
                 <td key={name}>
@@ -63,7 +77,7 @@ export function PointTable({ label, sweep, points, offset = 0, focus, onFocus }:
                 <td key={name}>{figureText(name, own(point.constrained, name))}</td>
               ))}
               <td>
-                <Badge state={point.state} />
+                <Badge state={point.state} title={point.message} />
               </td>
               <td>{point.epochs}</td>
               {keys.map((key) => (
@@ -78,6 +92,11 @@ export function PointTable({ label, sweep, points, offset = 0, focus, onFocus }:
                   </a>
                 ))}
               </td>
+              {hasCauses && (
+                <td class="cause" title={point.message}>
+                  {point.mean === null && point.message}
+                </td>
+              )}
             </tr>
           ))}
         </tbody>

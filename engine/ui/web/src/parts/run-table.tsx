@@ -4,10 +4,10 @@ import { type Colors, mostPlotted } from "../colors.ts";
 import * as format from "../format.ts";
 import { metricsOf } from "../live.ts";
 import { amend, setting } from "../route.ts";
+import { bestOf, commonGoal, goalOf, winnersOf } from "../scores.ts";
 import { Actions } from "./actions.tsx";
-import { Badge, Meter } from "./basics.tsx";
-
-const mostMetrics = 3;
+import { Badge, Meter, Winner } from "./basics.tsx";
+import { Tags } from "./note.tsx";
 
 /** The address holds "seconds", or "-seconds" for the largest first. */
 export function sorting(): { sort: string; descending: boolean } {
@@ -15,9 +15,9 @@ export function sorting(): { sort: string; descending: boolean } {
   return { sort: given.replace(/^-/, ""), descending: given.startsWith("-") };
 }
 
-function Heading({ label, by, numeric }: { label: string; by: string; numeric?: true }) {
+function Heading({ label, by, numeric, rises }: { label: string; by: string; numeric?: true; rises?: boolean }) {
   const { sort, descending } = sorting();
-  const largestFirst = sort === by ? !descending : /accuracy|^(id|epoch|seconds|memory)$/.test(by);
+  const largestFirst = sort === by ? !descending : (rises ?? /accuracy|^(id|epoch|seconds|memory)$/.test(by));
   return (
     <th class={numeric && "number"} aria-sort={sort !== by ? undefined : descending ? "descending" : "ascending"}>
       <button type="button" onClick={() => amend({ sort: `${largestFirst ? "-" : ""}${by}`, page: "" })}>
@@ -42,6 +42,7 @@ export function moveBetweenRows(event: KeyboardEvent): void {
 
 function Name({ run }: { run: Run }) {
   const params = format.paramsText(run.seed === null ? run.params : { ...run.params, seed: run.seed });
+  const words = [params, run.note.replaceAll("\n", " ")].filter(Boolean).join("  ·  ");
   return (
     <td class="name">
       <div>
@@ -50,24 +51,42 @@ function Name({ run }: { run: Run }) {
         </a>
         {run.sweep && (
           <a class="tag" href={`#/sweeps/${run.sweep}`}>
-            {run.sweep}
+            {run.sweep} trial {run.point}
           </a>
         )}
-        {[...(run.kind === "fit" ? [] : [run.kind]), ...run.tags].map((tag) => (
-          <span class="tag" key={tag}>
-            {tag}
-          </span>
-        ))}
-        <small title={params}>{params}</small>
+        {run.kind !== "fit" && <span class="tag">{run.kind}</span>}
+        <Tags tags={run.tags} />
+        <small title={words}>{words}</small>
       </div>
     </td>
   );
 }
 
-function Figures({ run, metrics, color }: { run: Run; metrics: string[]; color: string }) {
+/** What the runs of one table share. */
+interface Columns {
+  metrics: string[];
+  goal?: string;
+  digits: number;
+  winners: Set<number>;
+}
+
+function Best({ run, columns: { goal, digits, winners } }: { run: Run; columns: Columns }) {
+  const best = bestOf(run);
+  if (best === undefined) return <td />;
+  return (
+    <td class="number best" title={`${goalOf(run)}, at epoch ${run.best?.epoch}`}>
+      {winners.has(run.id) && <Winner title={`The ${goal} of the runs shown`} />}
+      {!goal && <small>{run.monitor} </small>}
+      <strong>{format.metricText(best, digits)}</strong>
+    </td>
+  );
+}
+
+function Figures({ run, columns, color }: { run: Run; columns: Columns; color: string }) {
+  const { metrics } = columns;
   if (run.state === "queued" || (run.state === "failed" && run.epoch === 0)) {
     return (
-      <td colSpan={metrics.length + 4} class="why" title={run.message}>
+      <td colSpan={metrics.length + 5} class="why" title={run.message}>
         {run.message || run.reason}
       </td>
     );
@@ -81,6 +100,7 @@ function Figures({ run, metrics, color }: { run: Run; metrics: string[]; color: 
           {done === undefined ? `epoch ${format.epochText(run)}` : format.epochText(run)}
         </div>
       </td>
+      <Best run={run} columns={columns} />
       {metrics.map((metric) => (
         <td class="number" key={metric}>
           {format.metricText(own(latest, metric))}
@@ -97,21 +117,19 @@ interface Props {
   runs: Run[];
   picked: number[];
   colors: Colors;
-  /** Whether the pointer is over the rows' buttons. */
-  onAim: (isAiming: boolean) => void;
+  metrics: string[];
 }
 
-export function RunTable({ runs, picked, colors, onAim }: Props) {
+export function RunTable({ runs, picked, colors, metrics: wanted }: Props) {
   // A row that moves loses the focus.
   const focused = document.activeElement;
   useLayoutEffect(() => {
     if (focused instanceof HTMLElement && document.activeElement !== focused) focused.focus({ preventScroll: true });
   });
   const sortedBy = /^metrics\.(.*)/s.exec(sorting().sort)?.[1];
-  const available = format.rankedMetrics(runs.flatMap((run) => Object.keys(metricsOf(run))));
-  const monitored = runs.flatMap((run) => run.monitor ?? []);
-  const wanted = [...new Set([...(sortedBy ? [sortedBy] : []), ...monitored, ...available])];
-  const metrics = format.rankedMetrics(wanted.slice(0, mostMetrics));
+  const metrics = [...new Set([...wanted, ...(sortedBy ? [sortedBy] : [])])];
+  const goal = commonGoal(runs);
+  const columns = { metrics, goal, digits: format.digitsFor(runs.map(bestOf)), winners: winnersOf(runs) };
   const toggle = (id: number) =>
     amend({ pick: (picked.includes(id) ? picked.filter((other) => other !== id) : [...picked, id]).join(",") });
   return (
@@ -124,8 +142,9 @@ export function RunTable({ runs, picked, colors, onAim }: Props) {
             <Heading label="Name" by="name" />
             <Heading label="State" by="state" />
             <Heading label="Epochs" by="epoch" />
+            <Heading label={goal ?? "Best"} by="best" numeric rises={goal?.startsWith("highest ") ?? false} />
             {metrics.map((metric) => (
-              <Heading key={metric} label={metric} by={`metrics.${metric}`} numeric />
+              <Heading key={metric} label={`last ${metric}`} by={`metrics.${metric}`} numeric />
             ))}
             <Heading label="Time" by="seconds" numeric />
             <Heading label="Memory" by="memory" numeric />
@@ -152,8 +171,8 @@ export function RunTable({ runs, picked, colors, onAim }: Props) {
                 <Badge state={run.state} title={run.message || run.reason} />
                 {run.warning && <Badge state="warning" title={run.warning} />}
               </td>
-              <Figures run={run} metrics={metrics} color={colors(run.id)} />
-              <td onPointerMove={() => onAim(true)} onPointerLeave={() => onAim(false)}>
+              <Figures run={run} columns={columns} color={colors(run.id)} />
+              <td>
                 <Actions of={run} compact />
               </td>
             </tr>

@@ -1,4 +1,4 @@
-import { isTable, type Json, type Table } from "../api.ts";
+import { isTable, type Json, type Run, type Table } from "../api.ts";
 
 /** By the paths that `--set` takes, in which a layer or a callback goes by its name. */
 export function flattened(table: Table): Map<string, string> {
@@ -17,6 +17,17 @@ export function flattened(table: Table): Map<string, string> {
     }
   };
   for (const [key, value] of Object.entries(table)) add(key, value);
+  return rows;
+}
+
+/** Its experiment, with what `engine set` has changed since. */
+export function settingsOf({ experiment = {}, changes = [] }: Run): Map<string, string> {
+  const rows = flattened(experiment);
+  // The experiment itself has its latest number of epochs.
+  for (const { key, value, step } of changes.filter(({ key }) => key !== "fit.epochs")) {
+    const change = `${value} ${step === null ? "when it next runs" : `from step ${step}`}`;
+    rows.set(key, rows.has(key) ? `${rows.get(key)}, then ${change}` : change);
+  }
   return rows;
 }
 
@@ -40,11 +51,11 @@ export function Value({ text, isMarked }: { text?: string; isMarked: boolean }) 
   );
 }
 
-export function SettingsTable({ table, marked = [] }: { table: Table; marked?: string[] }) {
+export function SettingsTable({ rows, marked = [] }: { rows: Map<string, string>; marked?: string[] }) {
   return (
     <table class="settings">
       <tbody>
-        {[...flattened(table)].map(([path, value]) => (
+        {[...rows].map(([path, value]) => (
           <tr key={path}>
             <Key path={path} />
             <Value text={value} isMarked={marked.includes(path)} />
