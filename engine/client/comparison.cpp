@@ -91,8 +91,12 @@ json::object packages_of(const json::value& run) {
                    {"git commit", member(member(provenance, "git"), "commit")}};
   add_each(row, "", member(member(provenance, "python"), "packages"));
   add_each(row, "plugin ", member(provenance, "plugins"));
-  // A script's are among its code.
-  if (member(provenance, "code").is_null()) add_each(row, "data ", member(provenance, "inputs"));
+  const bool is_script = !member(provenance, "code").is_null();
+  const auto* inputs = member(provenance, "inputs").if_object();
+  for (const auto& [name, hash] : inputs != nullptr ? *inputs : json::object()) {
+    // A script's own files are among its code.
+    if (!is_script || name.starts_with("upstream ")) row[(is_script ? "" : "data ") + std::string(name)] = hash;
+  }
   return row;
 }
 

@@ -158,7 +158,7 @@ std::string read_file_text(const fs::path& file) {
 Document read_document(const fs::path& file) {
   const std::string text = file == "-" ? read_text(std::cin, file) : read_file_text(file);
   Document document;
-  document.file = file.string();
+  document.file = file == "-" ? "<input>" : file.string();
   if (const auto excess = excess_in(text)) throw UsageError(fmt("{}:{}", document.file, *excess));
   try {
     Converter converter(document, fs::weakly_canonical(fs::absolute(file).parent_path()));

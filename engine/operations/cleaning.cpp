@@ -1,5 +1,8 @@
 #include "operations/cleaning.hpp"
 
+#include <cmath>
+
+#include "project/archive.hpp"
 #include "run/error.hpp"
 #include "run/folder.hpp"
 #include "runs/outputs.hpp"
@@ -20,6 +23,7 @@ std::vector<RunId> runs_of(const Study& study, const std::vector<int64_t>& point
 std::vector<RunId> best_of(const Sweep& sweep, size_t count) {
   if (count == 0) return {};
   std::vector<int64_t> points = sweep.study.leaders(count);
+  std::erase_if(points, [&](int64_t point) { return std::isnan(sweep.study.entries().at(point).mean); });
   if (!sweep.config->settings().goals.objectives.empty())
     std::ranges::copy(sweep.study.front(), std::back_inserter(points));
   return runs_of(sweep.study, points);
@@ -55,6 +59,20 @@ std::vector<RunId> unfinished_of(const Sweep& sweep) {
   return ids;
 }
 
+/// Unless the reader is being cleaned too.
+void spare_what_is_read(const std::vector<RunPtr>& runs, const std::multimap<RunId, std::string>& readers,
+                        std::map<RunId, std::string>& spared) {
+  std::set<std::string> going;
+  for (const RunPtr& run : runs) {
+    if (!spared.contains(run->record.id)) going.insert(label(run->record.id));
+  }
+  for (size_t before = 0; std::exchange(before, going.size()) != going.size();) {
+    for (const auto& [id, reader] : readers) {
+      if (!going.contains(reader) && going.erase(label(id)) > 0) spared[id] = fmt("{} reads its files", reader);
+    }
+  }
+}
+
 /// By each prerequisite's id, one that has yet to start for want of it.
 std::map<std::string, std::string> awaited_in(Database& database) {
   std::map<std::string, std::string> awaited;
@@ -71,14 +89,15 @@ std::map<std::string, std::string> awaited_in(Database& database) {
 
 }  // namespace
 
-Task<std::map<RunId, std::string>> Cleaning::needed_among(std::vector<RunPtr> runs) {
+Task<Cleaning::Needs> Cleaning::needs_of(std::vector<RunPtr> runs) {
   std::map<std::string, std::string> awaited;
   std::map<std::string, std::string> readers;
   co_await storage_.read([&](Database& database) {
     awaited = awaited_in(database);
     readers = database.models_that_name_outputs();
   });
-  std::map<RunId, std::string> needed;
+  Needs needs;
+  std::map<RunId, std::string>& needed = needs.reasons;
   std::set<SweepId> sweeps;
   for (const RunPtr& run : runs) {
     const RunRecord& record = run->record;
@@ -89,8 +108,7 @@ Task<std::map<RunId, std::string>> Cleaning::needed_among(std::vector<RunPtr> ru
     for (const auto& [reader, settings] : readers) {
       if (reader == id || needed.contains(record.id) || settings.find(folder) == std::string::npos) continue;
       const auto other = co_await lookup_.by_id(reader);
-      if (other && !(other->run && other->run->record.is_cleaned))
-        needed[record.id] = fmt("{} reads its files", reader);
+      if (other && !(other->run && other->run->record.is_cleaned)) needs.readers.emplace(record.id, reader);
     }
   }
   for (const SweepId id : sweeps) {
@@ -100,10 +118,10 @@ Task<std::map<RunId, std::string>> Cleaning::needed_among(std::vector<RunPtr> ru
     if (!awaited.contains(label(id))) continue;
     for (const RunId trial : best_of(*sweep, 1)) needed[trial] = fmt("{} waits for its sweep", awaited.at(label(id)));
   }
-  co_return needed;
+  co_return needs;
 }
 
-Task<std::set<fs::path>> Cleaning::unused_copies(std::set<fs::path> runs_folders) {
+Task<std::set<fs::path>> Cleaning::unused_copies(std::set<fs::path> runs_folders, std::string tag) {
   std::set<fs::path> copies;
   co_await loop_.offload([&] {
     std::set<fs::path> stores{plugins_.copies().folder};
@@ -112,7 +130,9 @@ Task<std::set<fs::path>> Cleaning::unused_copies(std::set<fs::path> runs_folders
       std::error_code absent;
       for (const auto& entry : fs::directory_iterator(store, absent)) {
         const fs::path& path = entry.path();
-        if (path.extension() == ".so" || path.extension() == ".zip" || path.filename().string().starts_with("python-"))
+        const std::string name = path.filename();
+        if (name.ends_with(".so") || (name.starts_with(tag) && name.ends_with(".zip")) ||
+            name.starts_with("python-" + tag))
           copies.insert(path);
       }
     }
@@ -129,7 +149,7 @@ Task<Cleaned> Cleaning::clean(Targets targets, CleanOrder order) {
   const auto is_quiet = [&] { return submissions_.in_preparation == 0 && runs_.last_submission == last_submission; };
   const bool began_quietly = is_quiet();
   std::vector<RunPtr> runs;
-  std::set<fs::path> runs_folders{runs_.parent_folder({.submitter = {order.directory}})};
+  std::set<fs::path> runs_folders{runs_.parent_folder({.submitter = {order.caller.directory}})};
   const auto records = co_await lookup_.records_of(targets);
   for (const auto& [id, record] : records) {
     const RunPtr run = co_await runs_.load(id);
@@ -137,18 +157,24 @@ Task<Cleaned> Cleaning::clean(Targets targets, CleanOrder order) {
     runs.push_back(run);
     runs_folders.insert(fs::path(record.dir).parent_path());
   }
-  std::map<RunId, std::string> spared = co_await needed_among(runs);
+  Needs needs = co_await needs_of(runs);
+  std::map<RunId, std::string>& spared = needs.reasons;
 
   // Nothing waits between deciding on a run and marking it, so none is resumed in between.
   std::vector<RunId> best = best_of(targets.runs, order.keep_best.value_or(0));
   for (const SweepPtr& sweep : targets.sweeps)
     std::ranges::copy(best_of(*sweep, order.keep_best.value_or(1)), std::back_inserter(best));
   for (const RunId id : best) spared[id] = "it is among the best";
+  for (const RunPtr& run : runs) {
+    if (!run->is_settled() || !has_ended(run->record.state))
+      spared[run->record.id] = fmt("it is {}", label(run->record.state));
+  }
+  spare_what_is_read(runs, needs.readers, spared);
   Cleaned result{.dry_run = order.is_dry_run};
   std::vector<RunRecord> cleaned;
   for (const RunPtr& run : runs) {
     RunRecord& record = run->record;
-    if (!run->is_settled() || !has_ended(record.state)) spared[record.id] = fmt("it is {}", label(record.state));
+
     if (spared.contains(record.id) && !record.is_cleaned) result.spared.push_back({record.id, spared.at(record.id)});
     if ((spared.contains(record.id) && !record.is_cleaned) || run->removed) continue;
     cleaned.push_back(record);
@@ -172,7 +198,7 @@ Task<Cleaned> Cleaning::clean(Targets targets, CleanOrder order) {
     }
     for (const RunRecord& record : order.is_dry_run ? std::vector<RunRecord>() : cleaned) remove_outputs(record.dir);
   });
-  const std::set<fs::path> unused = co_await unused_copies(runs_folders);
+  const std::set<fs::path> unused = co_await unused_copies(runs_folders, project::home_tag(order.caller.environment));
   // A submission keeps its code before any record names it. So these go on the loop, where none can begin.
   for (const fs::path& path : began_quietly&& is_quiet() ? unused : std::set<fs::path>()) {
     usage.add(path);

@@ -8,7 +8,7 @@ struct CleanOrder {
   /// How many of each sweep's best points, and of the best among the runs that are named, are left whole.
   std::optional<size_t> keep_best;
   bool is_dry_run = false;
-  std::string directory;  ///< the caller's
+  control::Caller caller;
 };
 
 struct Cleaned {
@@ -41,9 +41,12 @@ class Cleaning {
   Task<Cleaned> clean(Targets targets, CleanOrder order);
 
  private:
-  /// Why each of those runs must be left whole, if anything else needs it.
-  Task<std::map<RunId, std::string>> needed_among(std::vector<RunPtr> runs);
-  Task<std::set<fs::path>> unused_copies(std::set<fs::path> runs_folders);
+  struct Needs {
+    std::map<RunId, std::string> reasons;       ///< why a run must be left whole
+    std::multimap<RunId, std::string> readers;  ///< the ids of the scripts that were given its files
+  };
+  Task<Needs> needs_of(std::vector<RunPtr> runs);
+  Task<std::set<fs::path>> unused_copies(std::set<fs::path> runs_folders, std::string tag);
 
   Loop& loop_;
   Storage& storage_;

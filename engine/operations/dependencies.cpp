@@ -9,7 +9,7 @@ namespace engine {
 namespace {
 
 bool is_waiting(const Target& one) {
-  return one.prerequisites().are_awaited && one.state() == (one.run ? State::queued : State::running);
+  return one.run ? one.prerequisites().are_awaited && one.state() == State::queued : one.sweep->is_waiting();
 }
 
 std::string title_of(const Target& one) { return fmt("{} ({})", one.id(), one.name()); }
@@ -75,7 +75,11 @@ Task<> Dependencies::review_all() {
 Task<> Dependencies::review(Target waiter) {
   const std::vector<Prerequisite> all = waiter.prerequisites().all;
   for (const Prerequisite& one : all) {
-    if (awaited_.contains(one.id) || !is_waiting(waiter)) continue;
+    // An import loads a sweep anew.
+    const auto is_current = [&](const Target& held) {
+      return !held.sweep || sweeps_.find(held.sweep->record.id) == held.sweep;
+    };
+    if (!is_waiting(waiter) || (awaited_.contains(one.id) && is_current(awaited_.at(one.id)))) continue;
     const auto found = co_await lookup_.by_id(one.id);
     if (!found) throw std::runtime_error(fmt("{}, which it waits for, has been removed.", one.name));
     awaited_[one.id] = *found;

@@ -20,8 +20,9 @@ constexpr const char* was_copied_early =
 // A larger one would leave this home no ids.
 constexpr int64_t largest_kept_id = 1'000'000'000;
 
-using SweepKey = std::pair<std::string, double>;
-SweepKey key_of(const SweepRecord& sweep) { return {sweep.fingerprint, sweep.submitted_at}; }
+/// To the microsecond, so it is a sweep's own. Its name and its fingerprint may change.
+using SweepKey = double;
+SweepKey key_of(const SweepRecord& sweep) { return sweep.submitted_at; }
 
 /// Its old id if no run here has had that, so that it matches its folder's name.
 template <class Id>
@@ -73,6 +74,7 @@ class Importing::Batch {
         if (known == nullptr || known->head.written_at < run.head.written_at) known = &run;
       }
     }
+    for (const ForeignRun& run : found) reserve_ids(run);
     for (ForeignRun& run : found) {
       try {
         const auto& sweep = run.head.sweep;
@@ -83,7 +85,11 @@ class Importing::Batch {
       }
     }
     for (auto& [id, sweep] : changed_sweeps_) {
-      for (RunId& trial : sweep.suspended) trial = run_id(origins_.at(id), trial).value_or(trial);
+      std::vector<RunId> suspended = interrupted_[id];
+      for (const RunId trial : sweep.suspended) {
+        if (const auto here = run_id(origins_.at(id), trial)) suspended.push_back(*here);
+      }
+      sweep.suspended = std::move(suspended);
       all_.storage_.write([record = sweep](Database& database) { database.put(record); });
     }
     for (const auto& [id, origin] : origins_) {
@@ -94,6 +100,20 @@ class Importing::Batch {
   }
 
  private:
+  /// Before any is taken, since a run may wait for a later one.
+  void reserve_ids(const ForeignRun& run) {
+    const RunRecord& record = run.head.record;
+    const auto known = known_runs_.find(record.token);
+    const RunId id = new_ids_[record.token] =
+        known != known_runs_.end() ? known->second : take_id(record.id, all_.runs_.last_id);
+    ids_[{run.origin, label(record.id)}] = label(id);
+    if (!run.head.sweep) return;
+    const SweepRecord& sweep = run.head.sweep->record;
+    const auto [entry, is_new] = sweeps_.try_emplace(key_of(sweep));
+    if (is_new) entry->second = take_id(sweep.id, all_.sweeps_.last_id);
+    ids_[{run.origin, label(sweep.id)}] = label(entry->second);
+  }
+
   Task<> take(ForeignRun& run, const ForeignRun& fullest) {
     RunPtr known;
     if (const auto id = known_runs_.find(run.head.record.token); id != known_runs_.end())
@@ -101,7 +121,7 @@ class Importing::Batch {
     const bool holds_more = !known || (known->record.is_imported && known->is_settled() &&
                                        progress_of(run.head.record) > progress_of(known->record));
     const std::string old_id = label(run.head.record.id);
-    if (known) ids_[{run.origin, old_id}] = label(known->record.id);
+
     if (known && !holds_more) {
       co_await follow_if_moved(known, run.folder);
       if (known->record.is_imported) co_await take_sweep(fullest, false);
@@ -120,8 +140,10 @@ class Importing::Batch {
     record.sweep = co_await take_sweep(fullest, true);
     const std::string other_builds = co_await find_plugins(spec.plugins);
     if (known && !known->is_settled()) throw std::runtime_error("it has just been resumed here.");
-    record.id = known ? known->record.id : take_id(record.id, all_.runs_.last_id);
-    ids_[{run.origin, old_id}] = label(record.id);
+    record.id = new_ids_.at(record.token);
+    if (record.sweep && is_active(record.state)) interrupted_[*record.sweep].push_back(record.id);
+    if (!known && label(record.id) != old_id)
+      result_.renumbered.push_back({{"id", number(record.id)}, {"folder", record.dir}});
     adopt(record, spec, run);
     std::vector<RunEvent> events = run.head.events;
     events.push_back({all_.loop_.unix_time(), "imported",
@@ -171,11 +193,7 @@ class Importing::Batch {
   Task<std::optional<SweepId>> take_sweep(const ForeignRun& trial, bool gains_a_trial) {
     if (!trial.head.sweep) co_return std::nullopt;
     SweepCopy sweep = *trial.head.sweep;
-    const std::string old_id = label(sweep.record.id);
-    const auto [entry, is_new] = sweeps_.try_emplace(key_of(sweep.record));
-    if (is_new) entry->second = take_id(sweep.record.id, all_.sweeps_.last_id);
-    const SweepId id = sweep.record.id = entry->second;
-    ids_[{trial.origin, old_id}] = label(id);
+    const SweepId id = sweep.record.id = sweeps_.at(key_of(sweep.record));
     if (const SweepPtr loaded = all_.sweeps_.find(id); loaded && !loaded->is_settled()) {
       if (gains_a_trial)
         throw std::runtime_error(fmt("its sweep is under way here, as {}. Pause that first.", label(id)));
@@ -186,7 +204,7 @@ class Importing::Batch {
     co_await all_.storage_.read([&](Database& database) { known = database.sweep(id); });
     if (known && progress_of(*known) >= progress_of(sweep.record)) co_return id;
     if (known && is_active(sweep.record.state) && known->points_made == sweep.record.points_made) co_return id;
-    if (is_new) result_.sweeps.push_back(label(id));
+    if (!known) result_.sweeps.push_back(label(id));
     co_await find_plugins(sweep.spec.plugins);
     sweep.record.has_untold_end = false;
     bring_to_rest(sweep.record, trial.head.written_at);
@@ -250,7 +268,9 @@ class Importing::Batch {
   std::string project_;
   Imported result_;
   std::map<std::string, RunId> known_runs_;
+  std::map<std::string, RunId> new_ids_;  ///< by token
   std::map<SweepKey, SweepId> sweeps_;
+  std::map<SweepId, std::vector<RunId>> interrupted_;
   std::map<SweepId, fs::path> origins_;  ///< of the sweeps that have been met
   std::map<SweepId, SweepRecord> changed_sweeps_;
   std::set<SweepId> moved_sweeps_;
@@ -263,6 +283,7 @@ class Importing::Batch {
 Task<Imported> Importing::import(std::vector<fs::path> folders, control::Caller caller) {
   while (std::exchange(is_busy_, true)) co_await runs_.changed.wait();
   const boost::scope::defer_guard make_way([this] {
+    dependencies_.review_soon();
     is_busy_ = false;
     runs_.changed.notify();
   });

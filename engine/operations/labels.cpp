@@ -72,11 +72,14 @@ void Labels::check(const Targets& targets) const {
 }
 
 template <class Record>
-void Labels::change(Record& record, json::object& experiment, bool takes_note) const {
+void Labels::change(Record& record, json::object& experiment, const std::vector<std::string>* inherited) const {
   record.name = name_.value_or(record.name);
-  if (takes_note) record.note = note_.value_or(record.note);
+  if (inherited == nullptr) record.note = note_.value_or(record.note);
   for (const auto& [sign, tags] : tags_) {
-    if (sign.empty()) record.tags.clear();
+    if (sign.empty())
+      std::erase_if(record.tags, [&](const std::string& tag) {
+        return inherited == nullptr || std::ranges::count(*inherited, tag) > 0;
+      });
     for (const std::string& tag : tags) {
       std::erase(record.tags, tag);
       if (sign != "-") record.tags.push_back(tag);
@@ -91,10 +94,12 @@ void Labels::change(Record& record, json::object& experiment, bool takes_note) c
 Task<> Labels::apply(Runs& runs, Sweeps& sweeps, Targets targets) const {
   if (typed_.empty()) co_return;
   std::vector<RunPtr> changed = targets.runs;
+  std::vector<std::string> inherited;
   for (const SweepPtr& sweep : targets.sweeps) {
     while (sweep->making_a_trial) co_await runs.changed.wait();
+    inherited = sweep->record.tags;
     Document document = sweep->config->document();
-    change(sweep->record, document.tree, true);
+    change(sweep->record, document.tree, nullptr);
     sweeps.reconfigure(sweep, std::make_shared<SweepConfig>(std::move(document), sweep->config->number_kinds()));
     if (!name_ && tags_.empty() && !priority_) continue;
     const auto trials = co_await sweeps.trials_of(sweep->record.id);
@@ -105,7 +110,7 @@ Task<> Labels::apply(Runs& runs, Sweeps& sweeps, Targets targets) const {
   auto together = runs.one_commit();
   for (const RunPtr& run : changed) {
     if (run->removed) continue;
-    change(run->record, run->spec.experiment, targets.sweeps.empty());
+    change(run->record, run->spec.experiment, targets.sweeps.empty() ? nullptr : &inherited);
     if (priority_) {
       run->resources.priority = static_cast<int>(*priority_);
       if (auto& inference = run->spec.inference; inference && inference->deferred)

@@ -20,8 +20,10 @@ class Labels {
     std::vector<std::string> tags;
   };
 
+  /// For a trial of the sweep that is changed, `inherited` is the tags that the sweep had. It keeps its own, and its
+  /// note.
   template <class Record>
-  void change(Record& record, json::object& experiment, bool takes_note) const;
+  void change(Record& record, json::object& experiment, const std::vector<std::string>* inherited) const;
 
   std::optional<std::string> name_;
   std::optional<std::string> note_;

@@ -35,7 +35,17 @@ Task<> RecordFiles::recover() {
 }
 
 void RecordFiles::on_changed(const Run& run) {
-  if (!run.record.dir.empty() && !run.spec.is_probe) mark(run.record.id, !is_active(run.record.state));
+  const RunRecord& record = run.record;
+  if (record.dir.empty() || run.spec.is_probe) return;
+  mark(record.id, !is_active(record.state));
+  if (!is_active(record.state) || record.epoch + record.logged > rows_at_once) return;
+  // It is quickly written, so it need not wait for its turn.
+  changed_.insert(record.id);
+  if (!soon_.is_set()) soon_.set(gathering, [this] { start(); });
+}
+
+void RecordFiles::on_reported(const Run& run, const wire::Reported& /*reported*/) {
+  if (!run.spec.is_probe) mark(run.record.id, false);
 }
 
 void RecordFiles::on_saved(const SweepPtr& sweep) {
@@ -55,6 +65,7 @@ void RecordFiles::mark(RunId id, bool is_at_rest) {
   storage_.write([id](Database& database) { backlog::set_stale(database.sqlite(), id, true); });
   if (is_at_rest) {
     under_way_.erase(id);
+    changed_.erase(id);
     if (!soon_.is_set()) soon_.set(gathering, [this] { start(); });
   } else if (!later_.is_set()) {
     later_.set(std::max(while_under_way, seconds_of_rest * std::exchange(writing_time_, {})), [this] {
@@ -65,6 +76,7 @@ void RecordFiles::mark(RunId id, bool is_at_rest) {
 }
 
 void RecordFiles::start() {
+  unhurried_.merge(std::exchange(changed_, {}));
   if (!std::exchange(is_writing_, true)) loop_.spawn(write_all_due());
 }
 

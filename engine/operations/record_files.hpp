@@ -18,7 +18,7 @@ class RecordFiles final : public RunListener, public SweepListener {
   bool is_idle() const { return !is_writing_ && at_rest_.empty(); }
 
   void on_changed(const Run& run) override;
-  void on_reported(const Run& run, const wire::Reported& /*reported*/) override { on_changed(run); }
+  void on_reported(const Run& run, const wire::Reported& reported) override;
   void on_saved(const SweepPtr& sweep) override;
 
  private:
@@ -32,6 +32,7 @@ class RecordFiles final : public RunListener, public SweepListener {
   Runs& runs_;
   std::set<RunId> at_rest_;
   std::set<RunId> under_way_;
+  std::set<RunId> changed_;       ///< those of them that have changed otherwise than by a report
   std::set<RunId> unhurried_;     ///< those that are due, and that nobody waits for
   std::optional<RunId> hurried_;  ///< the one of `at_rest_` that is being written
   bool is_writing_ = false;

@@ -2,6 +2,7 @@
 
 #include "run/error.hpp"
 #include "runs/spec.hpp"
+#include "submission/upstream.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
 #include "text/sha256.hpp"
@@ -67,17 +68,23 @@ std::string Refreezing::apply(Run& run) const {
   const std::string sentence = take_up(spec.submitter);
   spec.provenance["code"] = provenance_of(code_of(spec.submitter));
   spec.provenance["git"] = git_of(spec.submitter);
+  // One that has trained on two versions of its code is the work of neither.
+  const CheckedFile afresh{.spec = spec,
+                           .plugins = spec.plugins,
+                           .data_shapes = with_upstream(found_for(spec.submitter).data_shapes, spec.experiment)};
+  run.record.fingerprint = run.record.step == 0 ? fingerprint_of(afresh) : "";
   spec.footprint_key = sha256(spec.footprint_key + code_of(spec.submitter).hash).substr(0, 32);
   return sentence;
 }
 
 std::string Refreezing::apply(Sweep& sweep) const {
-  sweep.spec.data_shapes = found_for(sweep.spec.submitter).data_shapes;
+  sweep.spec.data_shapes = with_upstream(found_for(sweep.spec.submitter).data_shapes, sweep.config->document().tree);
   Document document = sweep.config->document();
   document.git = git_of(sweep.spec.submitter);
   sweep.config = std::make_shared<SweepConfig>(std::move(document), sweep.config->number_kinds());
   const std::string old_hash = code_of(sweep.spec.submitter).hash;
   take_up(sweep.spec.submitter);
+  if (old_hash != code_of(sweep.spec.submitter).hash) sweep.record.fingerprint.clear();
   return old_hash == code_of(sweep.spec.submitter).hash ? "" : old_hash.substr(0, 12);
 }
 

@@ -60,7 +60,8 @@ std::optional<Transition> transition_for(const Dispatcher& dispatcher, const Run
   const std::string id = label(record.id);
   if (run.removed) throw std::runtime_error(fmt("run {} has been removed.", id));
   if (is_active(record.state)) return std::nullopt;
-  if (record.is_cleaned)
+  const bool was_cut_off = record.state == State::failed || record.state == State::stopped;
+  if (record.is_cleaned && !(was_cut_off && (record.step == 0 || may_restart)))
     throw std::runtime_error(
         fmt("run {0} has been cleaned, so it has no checkpoint. `engine rerun {0}` runs it again.", id));
   if (!run.spec.abilities.saves && record.step > 0 && record.state != State::paused && !may_restart) {
@@ -131,7 +132,7 @@ Task<std::vector<RunPtr>> Resuming::trials_to_resume(SweepPtr sweep, bool has_ne
     const bool left_with_it = (trial.state == State::stopped || trial.reason == Reason::input_changed) &&
                               std::ranges::count(record.suspended, trial.id) > 0;
     const bool may_be_mended = has_new_code && (trial.reason == Reason::error || trial.reason == Reason::crashed);
-    if (trial.is_cleaned || (trial.state != State::paused && !left_with_it && !may_be_mended)) continue;
+    if (trial.state != State::paused && !left_with_it && !may_be_mended) continue;
     if (const RunPtr run = co_await runs_.load(trial.id)) runs.push_back(run);
   }
 
@@ -264,6 +265,7 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
       runs_.note(*run, "set", join(assignments, " "));
     }
     if (transition == Transition::extend) ++run->record.extensions;
+    run->record.is_cleaned = false;
     run->record.retries_used = 0;
     run->setbacks = 0;
     run->environment =

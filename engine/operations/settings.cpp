@@ -41,7 +41,10 @@ Task<> Settings::describe_plugins(SweepPtr sweep, Environment environment) {
 
 Task<Amendment> Settings::amend(RunPtr run, std::vector<std::string> assignments, control::Caller caller,
                                 bool resuming) {
-  const Document as_it_is{fmt("run {}", label(run->record.id)), run->spec.experiment};
+  // The project's own files may have changed or gone since its code was frozen.
+  const bool is_frozen = run->spec.submitter.code && !works_in_place(*run->spec.submitter.code, run->spec.experiment);
+  const Document as_it_is{
+      .file = fmt("run {}", label(run->record.id)), .tree = run->spec.experiment, .has_checked_paths = is_frozen};
   if (resuming) caller.environment = co_await checker_.environment_for_checks(as_it_is, caller.environment);
   const Descriptions descriptions =
       co_await plugins_.describe_all(run->spec.plugins, model_of(run->spec.experiment), caller.environment);
@@ -50,7 +53,7 @@ Task<Amendment> Settings::amend(RunPtr run, std::vector<std::string> assignments
   Document all = as_it_is;
   Document rewritten = all;
   std::vector<std::string> live;
-  Amendment amendment;
+  Amendment amendment{.assignments = assignments};
   for (const auto& assignment : assignments) {
     const std::string path = all.assign(assignment, flag, caller.directory);
     const bool is_live = std::ranges::count(live_keys, path) > 0;
@@ -63,12 +66,14 @@ Task<Amendment> Settings::amend(RunPtr run, std::vector<std::string> assignments
     }
     amendment.changes_resources = amendment.changes_resources || may_be_placed_anew;
     if (!is_live && !may_be_placed_anew && !(resuming && may_change_on_resume(path))) {
+      std::vector<std::string> changeable = live_keys;
+      if (!resuming) changeable.insert(changeable.end(), {"name", "tags", "note", "priority"});
       throw UsageError(
           fmt("{} cannot change once a run has {}.{}{}", path, run->record.attempts == 0 ? "been submitted" : "begun",
-              suggest(path, live_keys),
+              suggest(path, changeable),
               resuming ? " A resume can also change data.encoding, fit.max_steps, fit.checkpoint_every, callbacks' "
                          "options, [slurm], and [resources] but for threads, replicas and gpus."
-                       : " Its name, tags, note and priority can always change."));
+                       : ""));
     }
     if (is_live) live.push_back(path);
     // A rerun of experiment.toml should start at the first learning rate, and go on for as long as this run did.
@@ -80,7 +85,8 @@ Task<Amendment> Settings::amend(RunPtr run, std::vector<std::string> assignments
   amendment.experiment = resolve(rewritten, descriptions).tree;
   RunSpec spec = run->spec;
   spec.experiment = resolved;
-  if (resuming && !run->record.prerequisites.are_awaited) {
+  const bool changes_callbacks = member(resolved, "callbacks") != member(run->spec.experiment, "callbacks");
+  if (resuming && !run->record.prerequisites.are_awaited && (!is_frozen || changes_callbacks)) {
     co_await checker_.check_again(all, spec, caller.environment);
   } else if (amendment.changes_resources) {
     co_await checker_.check_placement(all, spec, run->environment ? *run->environment : caller.environment);
@@ -102,6 +108,8 @@ std::vector<Change> Settings::apply(const RunPtr& run, const Amendment& amendmen
     if (wanted != value_at(run->spec.experiment, key))
       run->spec.footprint_key = sha256(fmt("{} {} {}", run->spec.footprint_key, key, dump_json(wanted))).substr(0, 32);
   }
+  if (auto& inference = run->spec.inference; inference && inference->deferred)
+    std::ranges::copy(amendment.assignments, std::back_inserter(inference->deferred->assignments));
   run->spec.experiment = amendment.experiment;
   run->resources = resources_of(amendment.experiment);
   decode(value_at(amendment.experiment, "fit.epochs"), record.epochs);
@@ -148,6 +156,7 @@ Task<> Settings::set_sweep(SweepPtr sweep, std::vector<std::string> assignments,
 }
 
 Task<> Settings::set(Targets targets, std::vector<std::string> assignments, control::Caller caller) {
+  if (targets.runs.size() + targets.sweeps.size() != 1) throw UsageError("this takes one run or sweep.");
   const Labels labels(assignments);
   labels.check(targets);
   if (!assignments.empty() && targets.runs.empty() && targets.sweeps.size() == 1) {
@@ -160,8 +169,13 @@ Task<> Settings::set(Targets targets, std::vector<std::string> assignments, cont
 
 Task<> Settings::set_run(RunPtr run, std::vector<std::string> assignments, control::Caller caller) {
   if (run->spec.experiment.empty()) throw std::runtime_error(fmt("run {} was never valid.", label(run->record.id)));
-  const Amendment amendment = co_await amend(run, assignments, caller, false);
-  while (run->attempt && run->attempt->is_leaving()) co_await runs_.changed.wait();
+  Amendment amendment;
+  // Its experiment may change while this waits, as when what it waited for has completed.
+  for (std::string amended; amended != dump_json(run->spec.experiment);) {
+    amended = dump_json(run->spec.experiment);
+    amendment = co_await amend(run, assignments, caller, false);
+    while (run->attempt && run->attempt->is_leaving()) co_await runs_.changed.wait();
+  }
   RunRecord& record = run->record;
   if (has_ended(record.state) && record.state != State::stopped) {
     throw std::runtime_error(fmt("run {} is {}. `engine resume {} --set KEY=VALUE` changes it and goes on.",
@@ -169,8 +183,7 @@ Task<> Settings::set_run(RunPtr run, std::vector<std::string> assignments, contr
   }
   if (amendment.changes_resources && (run->attempt || record.job.is_live))
     throw std::runtime_error(fmt("run {} has just started, so its [resources] stay as they were.", label(record.id)));
-  if (auto& inference = run->spec.inference; inference && inference->deferred)
-    std::ranges::copy(assignments, std::back_inserter(inference->deferred->assignments));
+
   const std::vector<Change> changes = apply(run, amendment);
   if (amendment.changes_resources) runs_.note(*run, "set", join(assignments, " "));
 

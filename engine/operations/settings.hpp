@@ -11,6 +11,7 @@ struct Amendment {
   std::map<std::string, double> live;  ///< the hyperparameters, which change from the step at which they are set
   bool changes_length = false;
   bool changes_resources = false;
+  std::vector<std::string> assignments;
 };
 
 /// Changes runs and sweeps that have been submitted: `engine set`, `engine send`, and the --set of `engine resume`.

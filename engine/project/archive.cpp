@@ -3,8 +3,10 @@
 #include <zip.h>
 
 #include "os/files.hpp"
+#include "os/machine.hpp"
 #include "project/listing.hpp"
 #include "text/format.hpp"
+#include "text/sha256.hpp"
 
 namespace engine::project {
 
@@ -35,6 +37,12 @@ void write_archive(const std::string& file, const std::string& base, const std::
   for (int64_t count = 0; (count = zip_source_read(memory.get(), chunk.data(), chunk.size())) > 0;)
     written.write({chunk.data(), static_cast<size_t>(count)});
   written.commit();
+}
+
+std::string home_tag(const Environment& environment) {
+  return sha256(fmt("{} {} {} {}", host_name(), variable(environment, "ENGINE_HOME"),
+                    variable(environment, "XDG_STATE_HOME"), variable(environment, "HOME")))
+      .substr(0, 8);
 }
 
 Archive::Archive(std::string file, const std::string& base)

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "os/process.hpp"
 #include "project/mirror.hpp"
 
 struct zip;
@@ -13,6 +14,9 @@ namespace engine::project {
 /// Replaces nothing, and only its owner can read it. Names are relative to `base`.
 void write_archive(const std::string& file, const std::string& base, const std::vector<Copy>& copies,
                    const std::vector<std::string>& contents);
+
+/// In the name of all that is kept for one ENGINE_HOME, since that knows only which of its own runs still need it.
+std::string home_tag(const Environment& environment);
 
 class Archive {
  public:

@@ -216,6 +216,8 @@ void Attempt::on(const wire::Provenance& actual) {
 void Attempt::on(const wire::Started& started) {
   RunRecord& record = run_->record;
   if (record.attempts == 1) return;
+  if (record.epoch > 0 && started.epochs_done == 0 && started.history.empty() && run_->spec.abilities.saves)
+    runs_.note(*run_, "restarted", "It had no checkpoint, so it starts again from the beginning.");
   record.epoch = started.epochs_done;
   record.extra_reports = started.history.empty() ? 0 : started.history.back().extra;
   record.metrics.clear();

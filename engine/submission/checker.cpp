@@ -3,12 +3,14 @@
 #include <unistd.h>
 
 #include "experiment/on_end.hpp"
+#include "experiment/toml_reader.hpp"
 #include "run/error.hpp"
 #include "study/probes.hpp"
 #include "submission/frozen_files.hpp"
 #include "submission/lessons.hpp"
 #include "submission/run_weights.hpp"
 #include "submission/script_checks.hpp"
+#include "submission/upstream.hpp"
 #include "text/codec.hpp"
 #include "text/format.hpp"
 #include "text/sha256.hpp"
@@ -19,25 +21,17 @@ namespace {
 // A sweep may hold points that its model refuses. It is refused itself only if this many in a row are.
 constexpr int64_t points_tried = 32;
 
-std::string fingerprint_of(const CheckedFile& checked) {
-  json::object work = checked.spec.experiment;
-  // Where and how soon it runs does not change its result.
-  work.erase("resources");
-  work.erase("slurm");
-  work.erase("on_end");
-  work.erase("note");
-  json::array parts{work, checked.data_shapes, checked.sweep ? checked.sweep->table() : json::object()};
-  for (const auto& [reference, build] : checked.plugins) parts.emplace_back(build.hash);
-  if (const auto& code = checked.spec.submitter.code) parts.emplace_back(code->hash + code->data_stamp);
-  return sha256(dump_json(parts));
-}
-
-void require_on_end(const Document& document, const Environment& environment) {
+void require_on_end(const Document& document, const control::Caller& caller) {
   const std::string program = text_of(value_at(document.tree, "on_end.0"));
   if (program.starts_with('/') && fs::exists(program) && ::access(program.c_str(), X_OK) != 0)
     throw UsageError(
         document.complaint("on_end", program + " is not executable. Use chmod +x, or put its interpreter first."));
-  if (program.empty() || !find_program(program, environment).empty()) return;
+  const std::string script = text_of(value_at(document.tree, "on_end.1"));
+  if ((script.ends_with(".py") || script.ends_with(".sh")) && script.find(' ') == std::string::npos &&
+      !fs::exists(fs::path(caller.directory) / script))
+    throw UsageError(
+        document.complaint("on_end", no_such_path(fs::path(document.origin_of("on_end").directory) / script)));
+  if (program.empty() || !find_program(program, caller.environment).empty()) return;
   throw UsageError(document.complaint(
       "on_end",
       fmt(R"(there is no program '{}' beside the file or on the PATH. No shell reads it, so give each word by itself: ["python", "notify.py"].)",
@@ -68,6 +62,19 @@ void settle_ranking(CheckedFile& checked) {
 
 }  // namespace
 
+std::string fingerprint_of(const CheckedFile& checked) {
+  json::object work = checked.spec.experiment;
+  // Where and how soon it runs does not change its result.
+  work.erase("resources");
+  work.erase("slurm");
+  work.erase("on_end");
+  work.erase("note");
+  json::array parts{work, checked.data_shapes, checked.sweep ? checked.sweep->table() : json::object()};
+  for (const auto& [reference, build] : checked.plugins) parts.emplace_back(build.hash);
+  if (const auto& code = checked.spec.submitter.code) parts.emplace_back(code->hash + code->data_stamp);
+  return sha256(dump_json(parts));
+}
+
 std::optional<int64_t> CheckedFile::runs() const {
   if (!sweep) return 1;
   const auto points = sweep->planned();
@@ -96,7 +103,8 @@ Precedent precedent_of(const Target& target) {
 }
 
 void require_this_machine(const CheckedFile& file, const std::string& verb) {
-  if (Document document{file.file, file.spec.experiment}; !references_in(document).empty())
+  if (Document document{file.file, file.spec.experiment};
+      std::ranges::any_of(references_in(document), &RunReference::is_well_formed))
     throw UsageError(fmt("{}: it starts from a run that has not ended. `engine wait` for that before `engine {}`.",
                          file.file, verb));
   if (file.launcher == "local") return;
@@ -200,6 +208,7 @@ Task<wire::Checked> Checker::check_with_plugins(const Document& document, const 
   // They are looked at once their run has ended.
   if (text_of(value_at(job.experiment, "init.weights")).starts_with("run:")) job.experiment.erase("init");
   job.keeps = purpose == Purpose::run;
+  if (job.keeps && job.code) job.experiment = without_upstream(std::move(job.experiment));
   job.kind = wire::JobKind::check;
   job.plugin_files = plugins_.copies().files_for(spec);
   const PreflightResult result =
@@ -234,6 +243,10 @@ Task<std::vector<CheckedFile>> Checker::check_all(std::vector<Document> document
   for (Document& document : documents) document.tree.emplace("name", "run");
   std::vector<CheckedFile> files(documents.size());
   std::vector<std::string> problems;
+  std::set<std::string> read_from;
+  for (Document& document : documents) {
+    for (const RunReference& reference : references_in(document)) read_from.insert(reference.run);
+  }
   KnownNames siblings;
   for (const size_t index : dependency_order(documents)) {
     const std::string name = text_of(member(documents[index].tree, "name"));
@@ -243,6 +256,10 @@ Task<std::vector<CheckedFile>> Checker::check_all(std::vector<Document> document
       file = co_await check_file(std::move(documents[index]), caller, notify, purpose, siblings);
       if (skips_completed && !file.prerequisites.are_awaited)
         file.completed_as = co_await lookup_.completed_as(file.fingerprint);
+      if (!file.completed_as.empty() && read_from.contains(name)) {
+        const auto earlier = co_await lookup_.trained_runs(file.completed_as, std::vector<fs::path>());
+        if (earlier.front()->record.is_cleaned) file.completed_as.clear();
+      }
     } catch (const UsageError& error) {
       if (std::ranges::count(problems, error.what()) == 0) problems.emplace_back(error.what());
     }
@@ -257,7 +274,7 @@ Task<CheckedFile> Checker::check_file(Document document, control::Caller caller,
   caller.environment = co_await environment_for_checks(document, caller.environment);
   CheckedFile checked{.file = document.file};
   anchor_on_end(document);
-  require_on_end(document, caller.environment);
+  require_on_end(document, caller);
   co_await check_settings(document, caller, std::move(known), NumberKinds(), checked);
   const Document point = co_await check_a_point(document, submitter_of(caller), caller, notify, purpose, checked);
   require_patterns_for_monitors(checked, point);
@@ -289,6 +306,7 @@ Task<CheckedFile> Checker::check_kept(Precedent precedent, control::Caller calle
 Task<> Checker::check_settings(Document& document, const control::Caller& caller, KnownNames known, NumberKinds kinds,
                                CheckedFile& checked) {
   add_default_callbacks(document);
+  co_await pin_teachers(lookup_, document, caller.directory, known);
   checked.prerequisites = co_await find_prerequisites(loop_, lookup_, document, caller.directory, std::move(known));
   if (!document.tree.contains("sweep")) {
     co_await check_keys(document, caller, checked);
@@ -327,6 +345,7 @@ Task<Document> Checker::check_a_point(const Document& document, Submitter submit
     Document point;
     try {
       point = experiment_number(number);
+      if (is_frozen) checked.data_shapes = with_upstream(checked.data_shapes, document.tree);
       RunSpec unshaped = checked.spec = spec_of(point);
       if (is_frozen) co_return point;
       if (runs_a_script(unshaped, checked.descriptions)) {
@@ -337,7 +356,7 @@ Task<Document> Checker::check_a_point(const Document& document, Submitter submit
       }
       const wire::Checked found = co_await check_with_plugins(point, unshaped, caller.environment, notify, purpose);
       submitter.code = found.code;
-      checked.data_shapes = found.data_shapes;
+      checked.data_shapes = found.code ? with_upstream(found.data_shapes, document.tree) : found.data_shapes;
       checked.program = found.program;
     } catch (const UsageError&) {
       if (!first_refusal) first_refusal = std::current_exception();

@@ -31,6 +31,9 @@ struct CheckedFile {
   std::string name() const { return text_of(member(spec.experiment, "name")); }
 };
 
+/// Equal for files that would do the same work.
+std::string fingerprint_of(const CheckedFile& checked);
+
 /// What an earlier submission has kept, to be used in place of the project's files and plugins as they now are.
 struct Precedent {
   Document document;

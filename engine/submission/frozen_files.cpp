@@ -3,6 +3,7 @@
 #include "os/files.hpp"
 #include "os/project.hpp"
 #include "runs/folders.hpp"
+#include "submission/upstream.hpp"
 
 namespace engine {
 namespace {
@@ -41,7 +42,9 @@ void add_project_paths(const json::object& experiment, ProjectPaths& paths) {
   if (const auto* config = value_at(experiment, "model.config_file").if_string())
     add_once(paths.words, config->c_str());
   if (const auto* words = value_at(experiment, "model.command").if_array()) {
-    for (const json::value& word : *words) add_once(paths.words, directory / text_of(word));
+    for (const json::value& word : *words) {
+      if (!names_upstream(text_of(word))) add_once(paths.words, directory / text_of(word));
+    }
   }
 }
 

@@ -23,6 +23,22 @@ Lesson lesson_from(const Sweep& earlier, const SweepConfig& config) {
 
 }  // namespace
 
+Task<> pin_teachers(Lookup& lookup, Document& document, fs::path callers_directory, KnownNames known) {
+  if (!value_at(document.tree, "sweep.learn_from").is_array()) co_return;
+  const std::vector<fs::path> places{(callers_directory / document.file).parent_path(), callers_directory};
+  for (json::value& teacher : document.tree.at("sweep").at("learn_from").get_array()) {
+    const std::string name = text_of(teacher);
+    if (known.contains(name) && !known.at(name).empty()) teacher = known.at(name);
+    if (known.contains(name) || name.empty()) continue;
+    try {
+      const Target found = co_await lookup.find_one(name, places);
+      teacher = found.id();
+    } catch (const std::runtime_error& error) {
+      throw UsageError(document.complaint("sweep.learn_from", error.what()));
+    }
+  }
+}
+
 Task<std::vector<Lesson>> gather_lessons(Lookup& lookup, std::shared_ptr<const SweepConfig> config,
                                          fs::path callers_directory) {
   const Document& document = config->document();

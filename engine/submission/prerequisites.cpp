@@ -21,6 +21,15 @@ std::vector<std::string> names_in_after(const Document& document) {
   return names;
 }
 
+Task<bool> exists(Lookup& lookup, std::string name, std::vector<fs::path> places) {
+  try {
+    co_await lookup.find_one(std::move(name), std::move(places));
+    co_return true;
+  } catch (const std::runtime_error&) {
+    co_return false;
+  }
+}
+
 class Ordering {
  public:
   explicit Ordering(std::vector<Document>& documents) : documents_(documents) {
@@ -65,7 +74,9 @@ class Ordering {
 
 KnownNames names_of(const Prerequisites& prerequisites) {
   KnownNames names;
-  for (const Prerequisite& one : prerequisites.all) names[one.name] = one.id;
+  for (const Prerequisite& one : prerequisites.all) {
+    if (!one.id.empty()) names[one.name] = one.id;
+  }
   return names;
 }
 
@@ -87,6 +98,12 @@ Task<Prerequisites> find_prerequisites(Loop& loop, Lookup& lookup, Document& doc
   std::set<std::string> awaited;
   for (const RunReference& reference : wanted) {
     try {
+      if (!reference.is_well_formed) {
+        const bool is_a_run = co_await exists(lookup, reference.run, places);
+        if (!is_a_run && !known.contains(reference.run)) continue;
+        throw UsageError(fmt("expected run:{0}:best, run:{0}:last or, for a file that it wrote, run:{0}:work/{1}.",
+                             reference.run, reference.part));
+      }
       std::string id = known.contains(reference.run) ? known.at(reference.run) : reference.run;
       bool waits = true;
       if (!id.empty()) {

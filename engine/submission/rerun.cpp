@@ -3,6 +3,7 @@
 #include "run/error.hpp"
 #include "run/folder.hpp"
 #include "submission/environment_store.hpp"
+#include "submission/upstream.hpp"
 #include "text/format.hpp"
 
 namespace engine {
@@ -18,6 +19,20 @@ void require_frozen_code(const Target& original, const Precedent& precedent) {
     throw UsageError(fmt("{} ran in place, so its code was not kept. {}", original.id(), remedy));
   if (!fs::exists(code->archive))
     throw std::runtime_error(fmt("the frozen code of {}, {}, is missing. {}", original.id(), code->archive, remedy));
+}
+
+void require_upstream(const Target& original, const Precedent& precedent) {
+  const auto* inputs = member(precedent.data_shapes, "files").if_object();
+  const std::string settings = dump_json(precedent.document.tree);
+  for (const auto& [name, stamp] : inputs != nullptr ? *inputs : json::object()) {
+    if (!name.starts_with(upstream_prefix)) continue;
+    const std::string path = name.substr(upstream_prefix.size());
+    if (fs::exists(path) || settings.find(path) == std::string::npos) continue;
+    throw std::runtime_error(
+        fmt("{} was given {}, whose run has since been cleaned or removed. Run that again, and give --set its new file "
+            "as run:ID:work/PATH.",
+            original.id(), path));
+  }
 }
 
 void require_training(const Run& run) {
@@ -39,8 +54,16 @@ Task<CheckedFile> check_rerun(Checker& checker, Target original, std::vector<std
   for (const std::string& assignment : assignments)
     changed.insert(precedent.document.assign(assignment, "--set", caller.directory));
 
+  require_upstream(original, precedent);
   Submitter& submitter = precedent.submitter;
-  caller.environment = EnvironmentStore::restore(submitter.environment, caller.environment, {}).variables;
+  RestoredEnvironment restored = EnvironmentStore::restore(submitter.environment, caller.environment, {});
+  caller.environment = std::move(restored.variables);
+  if (!restored.missing.empty()) {
+    notify(
+        fmt("warning: {} had variables whose values are no longer kept, and that this shell has not got: {}. If it "
+            "reads one, export it and rerun.",
+            original.id(), join(restored.missing, ", ")));
+  }
   if (!fs::is_directory(submitter.directory)) submitter.directory = caller.directory;
   const bool has_other_data =
       std::ranges::any_of(changed, [](const std::string& key) { return key.starts_with("data."); });

@@ -33,7 +33,8 @@ void require_outputs(const RunRecord& record) {
 bool is_initial_weights(const std::string& path) { return path.find("init.weights") != std::string::npos; }
 
 bool goes_to_a_script(const std::string& path) {
-  return std::ranges::any_of(std::array{"model.command", "model.args.", "model.env.", "model.config."},
+  return !path.ends_with("command.0") &&
+         std::ranges::any_of(std::array{"model.command", "model.args.", "model.env.", "model.config."},
                              [&](const char* key) { return path.find(key) != std::string::npos; });
 }
 
@@ -48,6 +49,13 @@ void for_each_initial_weights(json::object& tree, const Visitor& change) {
     if (is_initial_weights(path)) change(path, value);
   };
   for (auto& item : tree) visit(item.value(), item.key(), change_weights);
+}
+
+void for_each_script_value(json::object& tree, const Visitor& change) {
+  const Visitor change_given = [&](const std::string& path, json::value& value) {
+    if (goes_to_a_script(path)) change(path, value);
+  };
+  for (auto& item : tree) visit(item.value(), item.key(), change_given);
 }
 
 fs::path weights_file(const RunRecord& record, const std::string& which) {
@@ -91,11 +99,12 @@ std::vector<RunReference> references_in(Document& document) {
     const size_t colon = std::min(rest.find(":work/"), rest.rfind(':'));
     RunReference reference{path, &value, text.substr(0, start), rest.substr(0, colon),
                            colon == std::string::npos ? "" : rest.substr(colon + 1)};
-    if (!reference.run.empty() && (is_a_part(reference.part) || (is_weights && reference.part.empty()))) {
-      found.push_back(std::move(reference));
-    } else if (is_weights) {
+    reference.is_well_formed =
+        !reference.run.empty() && (is_a_part(reference.part) || (is_weights && reference.part.empty()));
+    if (is_weights && !reference.is_well_formed)
       throw UsageError(document.complaint(path, fmt("expected run:RUN:best or run:RUN:last, found '{}'.", text)));
-    }
+    if (reference.is_well_formed || (!reference.run.empty() && !reference.part.empty()))
+      found.push_back(std::move(reference));
   };
   for (auto& item : document.tree) visit(item.value(), item.key(), look);
   return found;

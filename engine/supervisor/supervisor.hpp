@@ -58,7 +58,7 @@ struct Supervisor {
   Resuming resuming{effects.loop, storage, runs, sweeps, dispatcher, checker, settings, environments};
   Removal removal{effects.loop, storage, runs, sweeps, plugins, dependencies};
   Cleaning cleaning{effects.loop, storage, runs, sweeps, lookup, plugins, submissions};
-  Importing importing{effects.loop, storage, runs, sweeps, plugins};
+  Importing importing{effects.loop, storage, runs, sweeps, plugins, dependencies};
 };
 
 }  // namespace engine

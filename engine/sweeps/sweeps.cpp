@@ -221,7 +221,7 @@ void Sweeps::save(const SweepPtr& sweep) {
 void Sweeps::close(const SweepPtr& sweep, const AnyReason& reason) {
   SweepRecord& record = sweep->record;
   record.closing = reason;
-  record.prerequisites.are_awaited = false;
+
   const std::string message = why_it_ends(record, *sweep->config, sweep->study).message;
   // A signal would end a program before it had written its model.
   const bool lets_them_finish = sweep->spec.is_watched && reason != Reason::early_stopping;

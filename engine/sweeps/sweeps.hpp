@@ -27,7 +27,9 @@ struct Sweep {
   std::optional<Clock::time_point> timed_until;
   Alarm deadline;
 
-  bool is_waiting() const { return record.state == State::running && record.prerequisites.are_awaited; }
+  bool is_waiting() const {
+    return record.state == State::running && record.prerequisites.are_awaited && record.closing.empty();
+  }
   bool is_settled() const {
     return record.state != State::running && active_trials.empty() && !making_a_trial && trials_with_jobs.empty();
   }

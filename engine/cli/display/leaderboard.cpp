@@ -109,9 +109,7 @@ void print_sweep(const json::value& sweep) {
   if (const json::value& tags = member(sweep, "tags"); !tags.as_array().empty())
     print_line(fmt("Tags: {}.", printable(joined(tags))));
   if (const std::string note = text_at(sweep, "note"); !note.empty()) print_line("Note: " + note);
-  if (integer_at(sweep, "disk") > 0)
-    print_line(fmt("Its trials take {} of disk. `engine clean {}` keeps only the winner's weights.",
-                   bytes_text(member(sweep, "disk")), text_at(sweep, "id")));
+  if (integer_at(sweep, "disk") > 0) print_line(fmt("Its trials take {} of disk.", bytes_text(member(sweep, "disk"))));
   if (const json::value& limits = member(sweep, "constraints"); !limits.as_array().empty())
     print_line(fmt("Constraints: {}.", printable(joined(limits))));
   if (const auto* front = member(sweep, "front").if_array(); front != nullptr && !front->empty()) {

@@ -50,6 +50,7 @@ int best(const Arguments& arguments) {
                    integer_at(winner, "epochs")));
   print_noise(winner);
   print_line(fmt("\nTo run it again: engine run {}", shell_quoted(text_at(winner, "file"))));
+  print_line(fmt("On the code that it had: engine rerun {}", dump_json(winner.at("runs").at(0))));
   return success;
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 int clean(const Arguments& arguments) {
   const bool is_dry = arguments.has("--dry-run");
-  json::object request{{"targets", arguments.list("RUN")}, {"dry_run", is_dry}};
+  json::object request{{"targets", arguments.list("RUN")}, {"dry_run", is_dry}, {"caller", this_caller()}};
   if (arguments.has("--keep-best")) {
     const json::value count = parse_toml_value(arguments.one("--keep-best")).value_or(json::value());
     if (!count.is_int64() || count.get_int64() < 0)

@@ -21,8 +21,10 @@ int import_folders(const Arguments& arguments) {
   };
   say("runs", "run", "Imported");
   say("sweeps", "sweep", "Imported");
+  for (const auto& pair : result.at("renumbered").as_array())
+    print_line(fmt("  {} is {}", integer_at(pair, "id"), text_at(pair, "folder")));
   say("updated", "run", "Updated");
-  say("unchanged", "run", "Already had");
+  say("unchanged", "run", "Already had, and left where they were,");
   return refusals.empty() ? success : failure;
 }
 

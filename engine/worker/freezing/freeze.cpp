@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 #include "os/files.hpp"
-#include "os/machine.hpp"
 #include "os/process.hpp"
 #include "project/archive.hpp"
 #include "project/changed_inputs.hpp"
@@ -108,22 +107,15 @@ std::string stamps_of_data_named_in(const Contents& contents, const Survey& foun
   return stamps;
 }
 
-/// In the name of all that is kept, since `engine rm` knows only which of its own home's runs still need it.
-std::string home_tag() {
-  const Environment environment = current_environment();
-  return fmt("{} {} {} {}", host_name(), variable(environment, "ENGINE_HOME"), variable(environment, "XDG_STATE_HOME"),
-             variable(environment, "HOME"));
-}
-
 std::string keep_client(const fs::path& store) {
   const fs::path installed = program_directory().parent_path() / "lib" / "engine" / "python";
   std::map<fs::path, std::string> files;
   for (const auto& entry : fs::recursive_directory_iterator(installed)) {
     if (entry.path().extension() == ".py") files[entry.path().lexically_relative(installed)] = read_file(entry.path());
   }
-  std::string all = home_tag();
+  std::string all;
   for (const auto& [name, bytes] : files) all.append(name).append(bytes);
-  const fs::path kept = store / ("python-" + sha256(all).substr(0, 16));
+  const fs::path kept = store / fmt("python-{}-{}", home_tag(current_environment()), sha256(all).substr(0, 16));
   for (const auto& [name, bytes] : files) {
     make_directories((kept / name).parent_path());
     if (!fs::exists(kept / name)) write_atomically(kept / name, bytes);
@@ -175,7 +167,7 @@ FrozenCode freeze(const ProjectPaths& paths, const json::value& experiment, bool
   code.sets_python_path = std::ranges::any_of(
       contents.bytes, [](const std::string& text) { return text.find("PYTHONPATH") != std::string::npos; });
   if (!keeps || is_in_place) return code;
-  code.archive = store / (sha256(home_tag() + code.base + all).substr(0, 32) + ".zip");
+  code.archive = store / fmt("{}-{}.zip", home_tag(current_environment()), sha256(code.base + all).substr(0, 32));
   if (!fs::exists(code.archive)) write_archive(code.archive, code.base, contents.copies, contents.bytes);
   return code;
 }

@@ -57,9 +57,9 @@ at::Tensor loss_of(Loss loss, engine_sdk::Step& step, const at::Tensor& output,
     return at::binary_cross_entropy_with_logits(output, target);
   }
   step.record("mae", at::l1_loss(output.detach(), target));
-  const at::Tensor own = loss == Loss::mean_squared_error ? at::mse_loss(output, target)
-                         : loss == Loss::huber            ? at::huber_loss(output, target)
-                                                          : at::l1_loss(output, target);
+  at::Tensor own = loss == Loss::mean_squared_error ? at::mse_loss(output, target)
+                   : loss == Loss::huber            ? at::huber_loss(output, target)
+                                                    : at::l1_loss(output, target);
   if (!scaling.is_on()) return own;
   if (loss == Loss::huber) {
     // Its bend is at 1 in the target's units, and stays there.

@@ -39,11 +39,13 @@ def _entries(table: Mapping[str, Any], path: str = "") -> list[str]:
 
 
 def _assignments(settings: Mapping[str, Any] | None) -> list[str]:
+    if not isinstance(settings or {}, Mapping):
+        raise UsageError(f'`set` takes a dict, such as {{"seed": 1}}, and not {settings!r}.', 2)
     return [f"{key}={_toml(value, key)}" for key, value in (settings or {}).items()]
 
 
 def _options(settings: Mapping[str, Any] | None, after: Named | Iterable[Named] = ()) -> list[str]:
-    awaited = [after] if isinstance(after, (Job, str, int)) else after
+    awaited = after if isinstance(after, Iterable) and not isinstance(after, str) else [after]
     return [
         "--detach",
         *(f"--set={assignment}" for assignment in _assignments(settings)),
@@ -120,8 +122,10 @@ class Job:
     def pause(self) -> None:
         self._call("pause")
 
-    def resume(self, set: Mapping[str, Any] | None = None) -> None:
-        self._call("resume", set=_assignments(set))
+    def resume(self, set: Mapping[str, Any] | None = None, *, refreeze: bool = False) -> None:
+        """With `refreeze`, it goes on with the project's code as it now is."""
+        words = [f"--set={assignment}" for assignment in _assignments(set)]
+        command("resume", [self.id, *words, *(["--refreeze"] if refreeze else [])])
 
     def set(self, settings: Mapping[str, Any] | None = None, /, **more: Any) -> None:
         """As `engine set`: `job.set({"optimizer.learning_rate": 1e-4})`, or `job.set(note="warm-up helps")`."""
@@ -138,25 +142,30 @@ class Job:
 
     def clean(self, keep_best: int | None = None, *, dry_run: bool = False) -> Row:
         """As `engine clean --json`."""
-        return self._call("clean", keep_best=keep_best, dry_run=dry_run)
+        return self._call("clean", keep_best=None if keep_best is None else int(keep_best), dry_run=dry_run)
 
 
 def submit(
     experiment: str | os.PathLike[str] | Mapping[str, Any] | Sequence[str],
     set: Mapping[str, Any] | None = None,
     *,
+    name: str | None = None,
     after: Named | Iterable[Named] = (),
 ) -> Job:
     """Checks and queues a run or a sweep, as `engine run --detach`.
 
     `experiment` is a TOML file, a dict with the same keys, or a command such as `["python", "train.py"]`.
     """
-    options = _options(set, after)
+    options = [*_options(set, after), *([f"--name={name}"] if name else [])]
     if isinstance(experiment, Mapping):
         return _jobs_in(command("run", [*options, "-"], "\n".join(_entries(experiment))))[0]
     if isinstance(experiment, (str, os.PathLike)):
         file = os.fspath(experiment)
+        if file.endswith((".py", ".sh")):
+            raise UsageError(f'{file} is a script. Give its command as a list, such as ["python", "{file}"].', 2)
         return _jobs_in(command("run", [*options, f"./{file}" if file.startswith("-") else file]))[0]
+    if experiment and str(experiment[0]).endswith(".toml"):
+        raise UsageError("a list is a command. Submit each file by itself.", 2)
     return _jobs_in(command("run", [*options, "--", *map(str, experiment)]))[0]
 
 

@@ -106,12 +106,30 @@ TEST_CASE("a script is given what an earlier one wrote, which clean then spares"
   box.write("first.sh", "echo 8 > model.txt; echo val_loss=9");
   CHECK(losses_of(box.json({"run", "first.toml", "second.toml"})) == "[9.0,88.0]");
   CHECK(box.json({"clean", "3"})["spared"] == R"([{"id":3,"why":"4 reads its files"}])");
-  CHECK(box.json({"clean", "4"})["runs"] == "[4]");
-  CHECK(box.json({"clean", "3"})["runs"] == "[3]");
+  CHECK(box.json({"run", "first.toml", "second.toml", "--skip-completed"}).size() == 0);
+  box.write(work_of(box.show("3")) / "model.txt", "5");
+  CHECK(contains(box.engine({"rerun", "4"}).err, "model.txt has changed since 4 was submitted"));
+  CHECK(contains(box.json({"diff", "4", "5"})["packages"].text(), "model.txt"));
+  CHECK(box.json({"clean", "3", "4", "5"})["runs"] == "[3,4,5]");
+  CHECK(contains(box.engine({"rerun", "4"}).err, "whose run has since been cleaned or removed"));
+  CHECK(losses_of(box.json({"run", "first.toml", "second.toml", "--skip-completed"})) == "[9.0,88.0]");
+  CHECK(contains(box.engine({"run", "--", "echo", "run:first:model.txt"}).err, "run:first:work/model.txt"));
+  CHECK(box.engine({"run", "--", "echo", "run:of:the:mill"}).status == 0);
 
   box.write("first.sh", "echo val_loss=9");
-  CHECK(contains(box.json({"run", "first.toml", "second.toml"}, 1).at(1)["message"].text(),
-                 "run 5 has not written that"));
+  CHECK(contains(box.json({"run", "first.toml", "second.toml"}, 1).at(1)["message"].text(), "has not written that"));
+}
+
+TEST_CASE(
+    "another run's file in a command is not frozen, and a pipeline that names it is skipped once it has completed") {
+  Sandbox box;
+  box.write("a.toml", in_shell(box, "head -c 3000000 /dev/urandom > model.pt; echo val_loss=1"));
+  box.write("b.toml", "[model]\nplugin = 'command'\ncommand = ['wc', '-c', 'run:a:work/model.pt']");
+  box.json({"run", "a.toml", "b.toml"});
+  CHECK(box.json({"run", "a.toml", "b.toml", "--skip-completed"}).size() == 0);
+  box.json({"run", "b.toml"});
+  CHECK(contains(box.file_of("3", "output.log"), "3000000"));
+  CHECK(fs::file_size(box.show("3")["provenance"]["code"]["archive"].text()) < 100'000);
 }
 
 TEST_CASE("--skip-completed skips a chain that has completed, and all after a link that has changed run again") {
@@ -123,6 +141,18 @@ TEST_CASE("--skip-completed skips a chain that has completed, and all after a li
   CHECK(box.json(both).size() == 0);
   box.write("a.toml", "seed = 1\n" + quick());
   CHECK(box.json(both).size() == 2);
+}
+
+TEST_CASE("a waiting sweep that is finished early, and then resumed, waits again") {
+  Sandbox box;
+  box.submit(named("gate") + unruly("until = 'go'"));
+  box.submit(quick() + "[sweep.parameters]\nseed = [1, 2]", {"--after", "gate"});
+  box.json({"early-stop", "s1"});
+  box.json({"wait", "s1"}, 1);
+  box.json({"resume", "s1"});
+  CHECK(box.show("s1")["state"] == "queued");
+  box.write("go", "");
+  CHECK(box.json({"wait", "s1"}).size() == 2);
 }
 
 TEST_CASE("an after that could never be met is refused, and nothing is submitted") {

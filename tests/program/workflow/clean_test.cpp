@@ -73,6 +73,16 @@ TEST_CASE("clean follows no link, and drops only the frozen code and plugin buil
   CHECK(losses_of(neighbour.json({"rerun", "1"})) == "[2.0]");
 }
 
+TEST_CASE("a cleaned sweep's failed trials are tried again once its code is mended") {
+  Sandbox box;
+  box.json({"run", box.write("a.toml", in_shell(box, "exit 1") + sweep_of(3))}, 1);
+  CHECK(box.json({"clean", "s1"})["runs"] == "[1,2,3]");
+  box.write("train.sh", "echo val_loss=-$2");
+  box.json({"resume", "s1", "--refreeze"});
+  CHECK(losses_of(box.json({"wait", "s1"})) == "[-1.0,-2.0,-3.0]");
+  CHECK(box.show("3")["cleaned"] == "false");
+}
+
 TEST_CASE("a cleaned sweep goes on with new trials, and resumes none that has lost its checkpoint") {
   Sandbox box(one_slot);
   box.json({"run", box.write("a.toml", replay("val_loss = [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2]", 8) +

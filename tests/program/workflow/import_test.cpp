@@ -79,6 +79,49 @@ TEST_CASE("a later copy of an imported run brings it up to date, and it can be r
   CHECK(here.wait("1")["epoch"].integer() == epochs);
 }
 
+TEST_CASE("a run that was copied before its first checkpoint is stopped here, and says so if it starts again") {
+  Sandbox there;
+  Sandbox here;
+  there.submit(endless(5));
+  eventually("its record has an epoch", [&] {
+    there.json({"set", "1", "note=copy me"});
+    return contains(try_read_file(folder_of(there.show("1")) / "engine-record.jsonl").value_or(""), "{\"report\"");
+  });
+  fs::create_directory(here.dir() / "copy");
+  for (const char* name : {"engine-record.jsonl", "experiment.toml"})
+    fs::copy_file(folder_of(there.show("1")) / name, here.dir() / "copy" / name);
+  here.json({"import", "copy"});
+  CHECK(here.show("1")["reason"] == "interrupted");
+  here.json({"resume", "1", "--set", "fit.epochs=1"});
+  here.wait("1");
+  CHECK(events_of(here.show("1"), "restarted").size() == 1);
+}
+
+TEST_CASE("an imported sweep that was under way resumes its trials, and what waited for it still does") {
+  Sandbox there(one_slot);
+  Sandbox here;
+  there.write("next.toml", "after = 'grid'\n" + replay("loss = [1.0]", 1));
+  there.write("grid.toml", in_shell(there, fmt("until test -e {}; do sleep 0.05; done; echo val_loss=$2",
+                                               (here.dir() / "go").string())) +
+                               sweep_of(3));
+  there.json({"run", "next.toml", "grid.toml", "--detach"});
+  const auto has_record = [&](const char* folder) {
+    return fs::exists(there.dir() / "runs" / folder / "engine-record.jsonl");
+  };
+  eventually("their records are written",
+             [&] { return has_record("1-next") && has_record("2-grid") && has_record("3-grid"); });
+  copy_runs(there, here);
+  there.json({"stop", "1", "s1"});
+  here.json({"import", "runs"});
+  here.json({"resume", "1"});
+  CHECK(here.wait("1", 3)["blocked"] == "stopped");
+  here.json({"import", "runs"});
+  here.write("go", "");
+  here.json({"resume", "s1"});
+  CHECK(losses_of(here.json({"wait", "s1"})) == "[1.0,2.0,3.0]");
+  here.wait("1");
+}
+
 TEST_CASE("import follows a folder that has been moved") {
   Sandbox box;
   box.run(in_shell(box, "echo val_loss=3"));

@@ -37,6 +37,9 @@ TEST_CASE("a sweep's name and tags are its trials' too, made or not") {
   CHECK(trials.pluck("name") == R"(["seeds","seeds","seeds"])");
   CHECK(box.json({"ls", "tag:paper"}).size() == 3);
   CHECK(contains(box.engine({"show", "s1"}).out, "Note: for table 2"));
+  box.json({"set", "3", "tags+=star"});
+  box.json({"set", "s1", "tags=thesis"});
+  CHECK(box.show("3")["tags"] == R"(["star","thesis"])");
 }
 
 TEST_CASE("a queued run takes another priority, or any other of its resources") {

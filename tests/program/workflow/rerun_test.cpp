@@ -64,6 +64,21 @@ TEST_CASE("a rerun repeats each engine set at its step, with the same weights in
   CHECK(weights_of(box.json({"rerun", id}).at(0)) == weights_of(first));
 }
 
+TEST_CASE("a run that was mended counts as completed for its new code, and resumes with its source gone") {
+  Sandbox box;
+  const std::string file = box.write("a.toml", script(box, "1 / 0") + loss_pattern);
+  box.json({"run", file}, 1);
+  fs::remove(box.dir() / "train.py");
+  box.json({"resume", "1", "--set", "resources.priority=3"});
+  CHECK(contains(box.wait("1", 1)["message"].text(), "ZeroDivisionError"));
+  box.write("train.py", "print('val_loss=1')");
+  box.json({"resume", "1", "--refreeze"});
+  box.wait("1");
+  CHECK(box.json({"run", file, "--skip-completed"}).size() == 0);
+  box.write("train.py", "1 / 0");
+  CHECK(box.json({"run", file, "--skip-completed"}, 1).size() == 1);
+}
+
 TEST_CASE("a rerun says when it cannot be the same") {
   Sandbox box;
   box.run(in_shell(box, "echo val_loss=1") + "in_place = true");

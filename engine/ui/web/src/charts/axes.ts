@@ -10,6 +10,8 @@ export interface Axis {
   /** From 0 at the bottom to 1. Nothing for a parameter or a score that the point does not have. */
   place: (point: Point) => number | undefined;
   ticks: [number, string][];
+  /** Its ticks are its values, so none may be left out. */
+  isListed?: boolean;
 }
 
 /** Of a label's character, in pixels. */
@@ -55,6 +57,7 @@ function axisOf(label: string, points: Point[], read: (point: Point) => Json | u
       return value === undefined ? undefined : scale(value);
     },
     ticks: marked.map((value) => [scale(value), text(value)]),
+    isListed: !isNumeric || spacing === "listed",
   };
 }
 

@@ -74,15 +74,16 @@ function showTip(plot: uPlot, tip: HTMLElement, { series, unit }: Drawing): void
   tip.style.left = `${left > plot.over.clientWidth / 2 ? left - tip.offsetWidth - 12 : left + 12}px`;
 }
 
-function styleOf({ color, look }: Series, count: () => number): uPlot.Series {
+function styleOf({ color, look }: Series, xs: () => number[]): uPlot.Series {
   const line = { stroke: color, width: 1.75, points: { show: false } };
   if (look === "trail") return { ...line, width: 1.25, dash: [3, 3] };
   if (look === "raw") return { ...line, width: 1, alpha: 0.3 };
   if (look === "smooth") return line;
   if (look === "steps") return { ...line, paths: uPlot.paths.stepped?.({ align: 1 }) };
-  const isSparse = (plot: uPlot) => plot.over.clientWidth >= roomForDots * (count() - 1);
+  const isSparse = (plot: uPlot) =>
+    plot.valToPos(xs().at(-1) ?? 0, "x") - plot.valToPos(xs()[0] ?? 0, "x") >= roomForDots * (xs().length - 1);
   const points = {
-    show: (plot: uPlot) => look === "dots" || count() === 1 || isSparse(plot),
+    show: (plot: uPlot) => look === "dots" || isSparse(plot),
     fill: color,
     stroke: color,
     width: 0,
@@ -198,7 +199,7 @@ export function makePlot(box: HTMLElement, width: number, height: number, now: (
           values: (_, ticks) => ticks.map(taming(now()).from).map((y) => shortNumber(y, now().isLogarithmic ? 5 : 7)),
         },
       ],
-      series: [{}, ...now().series.map((one, index) => styleOf(one, () => now().series[index]?.x.length ?? 0))],
+      series: [{}, ...now().series.map((one, index) => styleOf(one, () => now().series[index]?.x ?? []))],
       hooks: {
         setCursor: [(self) => showTip(self, tip, now())],
         setSelect: [

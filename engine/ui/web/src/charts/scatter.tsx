@@ -16,12 +16,28 @@ function Scatter({ across, up, sweep, focus, onFocus }: Props & { across: Axis; 
   const [box, width] = useWidth();
   const longest = ({ ticks }: Axis) => Math.max(6, ...ticks.map(([, label]) => label.length)) * letterWidth;
   const left = longest(up) + 26;
-  const x = (share: number) => left + share * (width - left - right);
+  const room = Math.max(width - left - right, 1);
+  const slot = room / Math.max(across.ticks.length, 1);
+  const inset = across.isListed ? slot / 2 : 0;
+  const x = (share: number) => left + inset + share * (room - 2 * inset);
   const y = (share = absent) => top + (1 - share) * plotHeight;
   const base = y(absent) + 20;
-  // Labels that would meet, or leave the picture, stand upright.
-  const isCrowded =
-    longest(across) * Math.max(across.ticks.length, 2) > width - left - right || longest(across) > 2 * right + 30;
+  // A number that would meet the next is left out, and a name is broken into lines or stood upright.
+  const ticks = across.ticks.filter(
+    (_, index) => across.isListed || index % Math.ceil((longest(across) + 4) / slot) === 0,
+  );
+  const letters = across.isListed ? Math.floor((slot - 4) / letterWidth) : 99;
+  const isCrowded = letters < 6 && ticks.some(([, label]) => label.length > letters);
+  const linesOf = (label: string) =>
+    isCrowded
+      ? [label]
+      : (label.match(
+          new RegExp(
+            `.{1,${Math.max(letters, 1)}}$|.{1,${Math.max(letters - 1, 1)}}[_\\- /]|.{1,${Math.max(letters, 1)}}`,
+            "gu",
+          ),
+        ) ?? []);
+  const below = isCrowded ? longest(across) : 13 * Math.max(1, ...ticks.map(([, label]) => linesOf(label).length)) - 7;
   const isDrawn = (point: Point) => across.place(point) !== undefined && (point.mean !== null || hasFailed(point));
   const dot = (point: Point, look: string) => (
     <circle
@@ -51,11 +67,7 @@ function Scatter({ across, up, sweep, focus, onFocus }: Props & { across: Axis; 
         <span>{across.label}</span>
       </figcaption>
       <div class="drawing" ref={box} onPointerLeave={() => onFocus()}>
-        <svg
-          width={width}
-          height={base + (isCrowded ? longest(across) : 6)}
-          aria-label={`${up.label} against ${across.label}`}
-        >
+        <svg width={width} height={base + below} aria-label={`${up.label} against ${across.label}`}>
           {[...up.ticks, ...(sweep.leaderboard.some(hasFailed) ? [[absent, "failed"] as const] : [])].map(
             ([share, label]) => (
               <g key={share}>
@@ -66,7 +78,7 @@ function Scatter({ across, up, sweep, focus, onFocus }: Props & { across: Axis; 
               </g>
             ),
           )}
-          {across.ticks.map(([share, label]) => (
+          {ticks.map(([share, label]) => (
             <text
               key={share}
               transform={
@@ -74,7 +86,11 @@ function Scatter({ across, up, sweep, focus, onFocus }: Props & { across: Axis; 
               }
               text-anchor={isCrowded ? "end" : "middle"}
             >
-              {label}
+              {linesOf(label).map((line, index) => (
+                <tspan key={index} x={0} y={13 * index}>
+                  {line}
+                </tspan>
+              ))}
             </text>
           ))}
           <g>{dots}</g>

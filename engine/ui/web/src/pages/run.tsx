@@ -30,7 +30,7 @@ function Summary({ run }: { run: Run }) {
         {format.timeLeft(run) || (run.step_time > 0 && `${format.durationText(run.step_time)} a step`)}
       </Figure>
       {best !== undefined && (
-        <Figure label={goalOf(run)} value={format.metricText(best)}>
+        <Figure label={format.sentence(goalOf(run))} value={format.metricText(best)}>
           at epoch {run.best?.epoch}
         </Figure>
       )}
@@ -42,7 +42,7 @@ function Summary({ run }: { run: Run }) {
           return (
             <Figure
               key={metric}
-              label={metric.startsWith("test_") ? metric : `last ${metric}`}
+              label={metric.startsWith("test_") ? metric : `Last ${metric}`}
               value={format.metricText(latest[metric])}
             >
               {typeof atBest === "number" && `${format.metricText(atBest)} at best epoch`}
