@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "home/home.hpp"
 #include "launch/children.hpp"
 #include "store/backlog.hpp"

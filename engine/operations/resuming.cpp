@@ -61,7 +61,8 @@ std::optional<Transition> transition_for(const Dispatcher& dispatcher, const Run
   if (run.removed) throw std::runtime_error(fmt("run {} has been removed.", id));
   if (is_active(record.state)) return std::nullopt;
   const bool was_cut_off = record.state == State::failed || record.state == State::stopped;
-  if (record.is_cleaned && !(was_cut_off && (record.step == 0 || may_restart)))
+  const bool can_start_over = was_cut_off && (record.step == 0 || may_restart);
+  if (record.is_cleaned && !can_start_over)
     throw std::runtime_error(
         fmt("run {0} has been cleaned, so it has no checkpoint. `engine rerun {0}` runs it again.", id));
   if (!run.spec.abilities.saves && record.step > 0 && record.state != State::paused && !may_restart) {
@@ -87,6 +88,10 @@ std::optional<Transition> transition_for(const Dispatcher& dispatcher, const Run
             label(record.state), record.step));
   }
   return Transition::extend;
+}
+
+bool has_finished(const SweepRecord& sweep) {
+  return sweep.state == State::completed || sweep.reason == Reason::no_score;
 }
 
 /// "3, up to run 12", or "" if none has.
@@ -175,10 +180,10 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
     const auto config = std::make_shared<const SweepConfig>(with_ranking_of(*sweep->config, *amendment.config),
                                                             amendment.config->number_kinds());
     const std::vector<RunPtr> trials = co_await trials_to_resume(sweep, order.refreezes);
-    const bool has_finished = sweep->record.state == State::completed || sweep->record.reason == Reason::no_score;
+
     // Another command may have resumed it meanwhile.
-    if (has_finished && order.passes_over) continue;
-    if (has_finished) refuse_if_spent(*sweep, config, !trials.empty());
+    if (has_finished(sweep->record) && order.passes_over) continue;
+    if (has_finished(sweep->record)) refuse_if_spent(*sweep, config, !trials.empty());
     configs[sweep] = config;
     finished_before[sweep] = completed_among(co_await sweeps_.trials_of(sweep->record.id));
     if (is_refrozen(sweep->spec.submitter))
@@ -279,7 +284,7 @@ Task<Resumed> Resuming::resume(Targets targets, ResumeOrder order) {
         environments.take_up(sweep->spec.submitter, sweep->record.submission, "sweep " + label(sweep->record.id));
     accept_changes(sweep->spec.submitter, sweep->record.reason);
     sweep->record.suspended.clear();
-    if (!assignments.empty() || sweep->record.state == State::completed) sweeps_.rebudget(sweep, configs.at(sweep));
+    if (!assignments.empty() || has_finished(sweep->record)) sweeps_.rebudget(sweep, configs.at(sweep));
     std::string change = sweep->record.reason == Reason::input_changed ? "before a linked file changed" : "";
     if (is_refrozen(sweep->spec.submitter)) {
       const std::string old_code = refreezing.apply(*sweep);

@@ -193,9 +193,8 @@ void Sweeps::keep_time(Sweep& sweep) const {
 
 const SweepRecord& Sweeps::freshest(const SweepRecord& stored) const {
   const SweepPtr sweep = find(stored.id);
-  if (!sweep) return stored;
-  keep_time(*sweep);
-  return sweep->record;
+  if (sweep) keep_time(*sweep);
+  return sweep ? sweep->record : stored;
 }
 
 search::Outlook Sweeps::outlook(Sweep& sweep, int64_t more) const {

@@ -4,6 +4,8 @@
 
 #include <boost/archive/iterators/base64_from_binary.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
+#include <deque>
+#include <map>
 
 #include "client/describe.hpp"
 #include "client/log_tail.hpp"

@@ -38,7 +38,7 @@ TEST_CASE("a grid runs a start once, and points can be added to it afterwards") 
   CHECK(rates_of(box.show("s1")["runs"]) == "[2.0,3.0,1.0]");
   box.json({"resume", "s1", "--set", "sweep.start_from=[{optimizer.learning_rate=3}, {optimizer.learning_rate=0.5}]"});
   CHECK(rates_of(box.json({"wait", "s1"})) == "[2.0,3.0,1.0,0.5]");
-  CHECK(box.show("s1")["trials"] == R"({"planned":4,"made":4})");
+  CHECK(box.show("s1")["trials"] == R"({"planned":4,"made":4,"ended":4})");
 }
 
 TEST_CASE("a list that is changed runs only its new values, and earlier trials keep theirs") {

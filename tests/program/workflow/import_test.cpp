@@ -101,9 +101,7 @@ TEST_CASE("an imported sweep that was under way resumes its trials, and what wai
   Sandbox there(one_slot);
   Sandbox here;
   there.write("next.toml", "after = 'grid'\n" + replay("loss = [1.0]", 1));
-  there.write("grid.toml", in_shell(there, fmt("until test -e {}; do sleep 0.05; done; echo val_loss=$2",
-                                               (here.dir() / "go").string())) +
-                               sweep_of(3));
+  there.write("grid.toml", in_shell(there, R"(test -n "$GO" || sleep 600; echo val_loss=$2)") + sweep_of(3));
   there.json({"run", "next.toml", "grid.toml", "--detach"});
   const auto has_record = [&](const char* folder) {
     return fs::exists(there.dir() / "runs" / folder / "engine-record.jsonl");
@@ -116,8 +114,8 @@ TEST_CASE("an imported sweep that was under way resumes its trials, and what wai
   here.json({"resume", "1"});
   CHECK(here.wait("1", 3)["blocked"] == "stopped");
   here.json({"import", "runs"});
-  here.write("go", "");
-  here.json({"resume", "s1"});
+  here.environment["GO"] = "1";
+  here.json({"resume", "s1", "--env", "GO"});
   CHECK(losses_of(here.json({"wait", "s1"})) == "[1.0,2.0,3.0]");
   here.wait("1");
 }
