@@ -33,6 +33,28 @@ std::set<int64_t> classes_in(const engine_array& targets) {
   return classes;
 }
 
+/// Of numbers: they only rise, or only fall. Of classes: each is in one block.
+bool are_in_order(const engine_array& targets, int64_t rows) {
+  constexpr int64_t fewest_that_tell = 20;
+  if (rows < fewest_that_tell || (targets.rank > 1 && targets.shape[1] != 1)) return false;
+  const auto count = static_cast<size_t>(rows);
+  if (targets.dtype == ENGINE_DTYPE_F32) {
+    const std::span values(static_cast<const float*>(targets.data), count);
+    return std::ranges::is_sorted(values) != std::ranges::is_sorted(values, std::greater());
+  }
+  const auto are_in_blocks = [](const auto& classes) {
+    std::set<int64_t> seen;
+    for (size_t row = 0; row < classes.size(); ++row) {
+      if ((row == 0 || classes[row] != classes[row - 1]) && !seen.insert(classes[row]).second) return false;
+    }
+    return seen.size() > 1 && 2 * seen.size() <= classes.size();
+  };
+  if (targets.dtype == ENGINE_DTYPE_U8)
+    return are_in_blocks(std::span(static_cast<const uint8_t*>(targets.data), count));
+  return targets.dtype == ENGINE_DTYPE_I64 &&
+         are_in_blocks(std::span(static_cast<const int64_t*>(targets.data), count));
+}
+
 }  // namespace
 
 Dataset::Dataset(const json::value& experiment, const fs::path& pins, Notify notify)
@@ -42,6 +64,7 @@ Dataset::Dataset(const json::value& experiment, const fs::path& pins, Notify not
 
 void Dataset::open_to_train(const std::optional<StoredPreprocessing>& kept,
                             const std::optional<StoredPreprocessing>& origin) {
+  const bool has_chosen_order = settings_.partition.shuffle.has_value();
   const Opened main = open_main();
   if (kept) {
     learnt_ = *kept;
@@ -51,12 +74,29 @@ void Dataset::open_to_train(const std::optional<StoredPreprocessing>& kept,
   }
   const CacheEntry& whole = decode(main, Part::train);
   if (!kept) learnt_.source_hash = whole.manifest.sha256;
-  if (learnt_.source_hash != whole.manifest.sha256)
-    warnings_.push_back(fmt("{} has changed since this run began. It goes on with the new rows.", main.path));
-
   const auto [training_end, validation_end] = settings_.partition.boundaries(whole.rows());
+  const bool holds_rows_out = training_end < whole.rows();
+  if (learnt_.source_hash != whole.manifest.sha256) {
+    if (holds_rows_out) {
+      throw DataError("data.source",
+                      fmt("{} has changed since this run began, so it might be scored on rows that it has trained on. "
+                          "Put the file back and resume, or start a new run from its weights with init.weights.",
+                          main.path));
+    }
+    warnings_.push_back(fmt("{} has changed since this run began. It goes on with the new rows.", main.path));
+  }
+
   const CacheEntry& rows = arranged(main);
   add_split("train", rows, 0, training_end);
+  const engine_array* targets = array("train", "target");
+  const bool splits_as_it_lies = holds_rows_out && !has_chosen_order && settings_.partition.shuffle == false;
+  // Unshuffled, the rows that are held out follow those of this view.
+  if (!kept && splits_as_it_lies && targets != nullptr && are_in_order(*targets, whole.rows())) {
+    throw DataError("data.shuffle",
+                    fmt("{} is sorted by its target, so the rows held out from its end would be unlike the rest. Set "
+                        "this to true, or to false if the order matters, as in a time series.",
+                        main.path));
+  }
   const auto add_held_out = [&](const char* split, Part part, const std::string& path, int64_t first, int64_t end) {
     if (!path.empty()) {
       add_whole(split, open(path, fmt("data.{}", split)), part);

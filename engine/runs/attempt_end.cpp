@@ -1,4 +1,5 @@
 #include "run/error.hpp"
+#include "run/folder.hpp"
 #include "runs/attempt.hpp"
 #include "runs/micro_batch.hpp"
 #include "text/format.hpp"
@@ -18,15 +19,19 @@ Task<> pass_on_scores(Runs& runs, RunPtr evaluation) {
   const json::object& experiment = subject->spec.experiment;
   const bool has_test_data =
       value_at(experiment, "data.test").is_string() || number_of(value_at(experiment, "data.test_split")) > 0;
-  const bool joins = inference.other_data.empty() || inference.other_data == record.tested_on ||
-                     (!has_test_data && std::ranges::none_of(evaluation->record.metrics, has_already));
+  const bool has_its_data = inference.other_data.empty() || inference.other_data == record.tested_on ||
+                            (!has_test_data && std::ranges::none_of(evaluation->record.metrics, has_already));
+  // Nor does that of its last weights stand beside the score of its best.
+  const fs::path weights = text_of(value_at(evaluation->spec.experiment, "init.weights"));
+  const bool joins =
+      has_its_data && (weights.filename() == folder::best || !fs::exists(fs::path(record.dir) / folder::best));
   if (joins) record.tested_on = inference.other_data;
   std::string scores;
   for (const auto& [name, value] : evaluation->record.metrics) {
     if (joins) record.metrics[name] = value;
     scores += fmt(" - {}: {:.6g}", std::string_view(name), number_of(value));
   }
-  const fs::path weights = text_of(value_at(evaluation->spec.experiment, "init.weights"));
+
   runs.note(
       *subject, "evaluated",
       fmt("{} on {}, in run {}{}", weights.filename().string(),

@@ -37,6 +37,7 @@ std::string comparison(const std::string& word, Bindings& bind) {
   if (at == 0 || at >= word.size() - 1) return "";
   const std::string relation = word.substr(at, word[at] != '=' && word[at + 1] == '=' ? 2 : 1);
   const std::string operand = word.substr(at + relation.size());
+  if (relation != "=" && !is_number(operand)) return "";
   const std::string test =
       is_number(operand)
           ? fmt("type IN ('integer', 'real') AND value {} CAST({} AS REAL)", relation, bind(operand))

@@ -93,21 +93,23 @@ Task<PluginBuild> PluginCatalog::take(std::string reference, Environment environ
 }
 
 Task<PluginDescription> PluginCatalog::describe(PluginBuild build, bool as_model, Environment environment) {
-  if (!fs::exists(copies_.file_of(build))) {
-    throw std::runtime_error(
-        fmt("this ENGINE_HOME has no copy of the plugin {} that it was run with. Put that plugin in place, and submit "
-            "its experiment.toml.",
-            build.origin));
-  }
   if (!descriptions_.contains(build.hash)) {
-    wire::Job job{.kind = wire::JobKind::describe,
-                  .environment = std::move(environment),
-                  .plugin_files = {{"", copies_.file_of(build)}}};
-    Preload preload = copies_.preload_of(build);
-    if (!as_model) preload.plugin_file.clear();
-    const PreflightResult result = co_await preflight_.run(preload, std::move(job), nullptr);
-    if (!result.description) throw UsageError(fmt("{}: {}", build.origin, result.ended.message));
-    descriptions_[build.hash] = *result.description;
+    try {
+      wire::Job job{.kind = wire::JobKind::describe,
+                    .environment = std::move(environment),
+                    .plugin_files = {{"", copies_.file_of(build)}}};
+      Preload preload = copies_.preload_of(build);
+      if (!as_model) preload.plugin_file.clear();
+      const PreflightResult result = co_await preflight_.run(preload, std::move(job), nullptr);
+      if (!result.description) throw UsageError(fmt("{}: {}", build.origin, result.ended.message));
+      descriptions_[build.hash] = *result.description;
+    } catch (const std::exception&) {
+      if (fs::exists(copies_.file_of(build))) throw;
+      throw std::runtime_error(
+          fmt("this ENGINE_HOME has no copy of the plugin {} that it was run with. Put that plugin in place, and "
+              "submit its experiment.toml.",
+              build.origin));
+    }
   }
   co_return descriptions_.at(build.hash);
 }

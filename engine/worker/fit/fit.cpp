@@ -274,8 +274,9 @@ void Fit::report_within_epoch(bool is_in_step) {
   state_.metrics.clear();
   model_.begin(ENGINE_PHASE_TRAIN);
   const int64_t steps = host_.run().steps_per_epoch;
-  const bool may_end_epoch = state_.fit.number > 0 ? steps > 0 && state_.batch + 1 >= steps
-                                                   : !has_monitor_already && (!is_in_step || state_.batch == 0);
+  const bool may_end_epoch = state_.fit.stage != FitState::Stage::none
+                                 ? steps > 0 && state_.batch + 1 >= steps
+                                 : !has_monitor_already && (!is_in_step || state_.batch == 0);
   const auto is_validation = [](const auto& metric) { return engine_sdk::is_validation_metric(metric.key()); };
   has_validated_ =
       has_validated_ || (timer_.steps() > 0 && std::ranges::any_of(state_.history.back().metrics, is_validation));

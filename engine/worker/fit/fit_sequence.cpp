@@ -57,14 +57,19 @@ void Fit::begin_fit() {
     leave_last_fit();
     return;
   }
-  // A loop that came before it, such as a warm-up, is an epoch of its own.
-  if (state_.batch > 0 || (!state_.history.empty() && state_.history.back().epoch > state_.epoch)) end_training();
-  const int64_t number = fit.number + 1;
-  fit = program_.next_fit;
-  std::tie(fit.stage, fit.number, fit.earlier_epochs, fit.earlier_steps) =
-      std::tuple(FitState::Stage::training, number, state_.epoch, state_.step);
+  int64_t number = std::max<int64_t>(fit.number, 1) + 1;
+  // Without a plan, it is a plain loop's next model, which only has a score of its own.
+  if (const auto planned = std::exchange(program_.next_fit, {})) {
+    // A loop that came before it, such as a warm-up, is an epoch of its own.
+    if (state_.batch > 0 || (!state_.history.empty() && state_.history.back().epoch > state_.epoch)) end_training();
+    if (fit.stage == FitState::Stage::none) number = 1;
+    fit = *planned;
+    std::tie(fit.stage, fit.earlier_epochs, fit.earlier_steps) =
+        std::tuple(FitState::Stage::training, state_.epoch, state_.step);
+    state_.stage = Stage::between_epochs;
+  }
+  fit.number = number;
   hyperparameters_.update_plan();
-  state_.stage = Stage::between_epochs;
   state_.after_fit.clear();
   checkpointer_.forget_snapshots_of(chain_.renew_monitors());
   if (number > 1 && number <= most_fits_noted)

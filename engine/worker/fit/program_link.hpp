@@ -29,7 +29,7 @@ class ProgramLink final : private ProgramServices {
   ~ProgramLink() override { host_.program_services = nullptr; }
 
   std::optional<Attachment> attachment;
-  FitState next_fit;
+  std::optional<FitState> next_fit;
 
  private:
   void attached(const Attachment& told) override {
@@ -60,7 +60,7 @@ class ProgramLink final : private ProgramServices {
   }
 
   void plan_fit(int64_t epochs, int64_t steps_per_epoch) override {
-    next_fit = {.epochs = epochs, .steps_per_epoch = steps_per_epoch};
+    next_fit = FitState{.epochs = epochs, .steps_per_epoch = steps_per_epoch};
   }
 
   bool fit_is_over() const override { return state_.fit.stage >= FitState::Stage::ending; }

@@ -14,7 +14,7 @@
 //   rate VALUE                               idle                a validation batch is over
 //   attached PID RANKS ABILITIES WHAT        report [in-batch|late]  its metrics are complete; late: the last epoch's
 //   exiting                                  logged [in-batch]   it has left a "log" note
-//                                            tick HANDLES_SIGTERM  an unedited loop's optimizer has stepped
+//                                            tick HANDLES_SIGTERM [new-model]  an unedited loop's optimizer has stepped
 //                                            fit, begun, fit_end: see fits.hpp
 // Standing still, it obeys:
 //   set VALUE KEY
@@ -28,6 +28,7 @@
 //
 // Notes come through a pipe of their own, from any process, and are not answered:
 //   log, tracked             as trace, from run.log and from a tracker
+//   validated                as tracked, while gradients were off: perhaps one batch's
 //   summary, scored VALUE NAME   final figures, from run.summary and from a framework after its fit
 //   source [sdk]             metrics may come by other ways than its output
 //   settings JSON, warning TEXT, and those of arrivals.hpp

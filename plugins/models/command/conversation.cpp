@@ -133,6 +133,7 @@ void Conversation::load(uint32_t part, const Reader& reader) {
 
 std::optional<uint32_t> Conversation::next_answer() {
   take_notes();
+  if (process_.has_exited()) logged_.end_validation();
   const bool is_watched = !has_sdk_loop_ && !is_in_fits();
   if (is_watched && (logged_.releases_printed() || process_.has_exited())) {
     if (const auto answer = watched_.next(process_.has_exited()))
@@ -147,7 +148,7 @@ std::optional<uint32_t> Conversation::next_answer() {
 void Conversation::take_notes() {
   while (const auto note = take_note(process_)) {
     const std::string& verb = note->verb;
-    if (verb == "log" || verb == "tracked") {
+    if (verb == "log" || verb == "tracked" || verb == "validated") {
       // What a script does before the point that it resumes at has been recorded.
       if (!fits_.is_replaying() && !has_state_to_load_) logged_.take(*note);
     } else if (verb == "summary" || (verb == "scored" && !reader_.has_patterns() && !has_sdk_loop_)) {
@@ -280,11 +281,23 @@ std::optional<uint32_t> Conversation::hear_tick(const Message& message) {
     go_on();
     return std::nullopt;
   }
+  const bool has_new_model = message.rest.ends_with("new-model");
+  if (has_new_model) {
+    process_.flush_output();
+    reader_.finish(true);
+  }
+  // Those reports are of the steps before this one.
+  if ((logged_.end_validation() || has_new_model) && !std::exchange(has_deferred_tick_, true)) {
+    deferred_ = message;
+    return ENGINE_WORKING;
+  }
+  has_deferred_tick_ = false;
+  watched_.has_new_model = watched_.has_new_model || has_new_model;
   const auto now = Clock::now();
   if (std::exchange(logged_.counts_steps, true))
     tick_seconds_ = std::chrono::duration<double>(now - last_tick_).count();
   last_tick_ = now;
-  handles_sigterm_ = message.rest == "1";
+  handles_sigterm_ = message.rest.starts_with('1');
   stands_still_ = true;
   send_pinned_rate();
   return ENGINE_STEPPED;

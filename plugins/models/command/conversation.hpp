@@ -78,6 +78,7 @@ class Conversation {
   bool has_state_to_load_ = false;
   bool handles_sigterm_ = false;
   bool stands_still_ = false;
+  bool has_deferred_tick_ = false;
   bool has_reported_ = false;       ///< within this epoch, through the client
   bool has_heard_metrics_ = false;  ///< since it last stood still
   bool is_finished_ = false;

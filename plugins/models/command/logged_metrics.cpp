@@ -14,6 +14,8 @@ namespace {
 constexpr const char* rows_array = "command/rows_logged";
 // Under mixed precision a batch's loss overflows now and then, and its step is skipped.
 constexpr int overflows_of_a_divergence = 3;
+// Two values with no step between may be of the last weights, and then of the best.
+constexpr int fewest_batches = 3;
 
 }  // namespace
 
@@ -58,16 +60,39 @@ void LoggedMetrics::take(const Message& message) {
   if (metrics.empty() || (reader_.has_patterns() && message.verb != "log")) return;
   has_taken_any_ = true;
   add_row(step, metrics);
-  if (reader_.has_patterns() || (loop == Loop::sdk && message.verb == "tracked")) return;
+  if (reader_.has_patterns() || (loop == Loop::sdk && (message.verb == "tracked" || message.verb == "validated")))
+    return;
   if (message.verb == "trace") {
     std::erase_if(metrics, [](const auto& metric) { return engine_sdk::is_validation_metric(metric.first); });
   } else if (loop == Loop::unseen) {
-    take_from_unseen_loop(step, std::move(metrics));
+    if (counts_steps && (message.verb == "validated" || !validated_.empty())) {
+      validated_.emplace_back(step, std::move(metrics));
+    } else {
+      take_from_unseen_loop(step, std::move(metrics));
+    }
     return;
   } else if (std::ranges::any_of(metrics, [&](const auto& metric) { return is_report(metric.first); })) {
     has_report_ = true;
   }
   keep_latest(metrics);
+}
+
+bool LoggedMetrics::end_validation() {
+  if (validated_.empty()) return false;
+  auto rows = std::exchange(validated_, {});
+  std::map<std::string, int> counts;
+  EpochMetrics means;
+  for (const auto& [step, metrics] : rows) {
+    for (const auto& [name, value] : metrics) {
+      ++counts[name];
+      means.add_sample(name, value);
+    }
+  }
+  if (std::ranges::any_of(counts,
+                          [&](const auto& one) { return one.second >= fewest_batches && is_report(one.first); }))
+    rows = {{rows.back().first, means.values()}};
+  for (auto& [step, metrics] : rows) take_from_unseen_loop(step, std::move(metrics));
+  return true;
 }
 
 bool LoggedMetrics::releases_printed() {

@@ -19,8 +19,11 @@ class LoggedMetrics {
   Loop loop = Loop::unseen;
   bool counts_steps = false;  ///< the program tells of each
 
-  /// A "log", "tracked" or "trace" message.
+  /// A "log", "tracked", "validated" or "trace" message.
   void take(const Message& message);
+  /// In a loop that is unseen: reports what it has logged as it validated, if anything. A metric that came for each
+  /// batch counts by its mean.
+  bool end_validation();
 
   /// For a loop that is seen: whether what has been logged since the last call makes a report.
   bool take_report() { return std::exchange(has_report_, false); }
@@ -45,7 +48,8 @@ class LoggedMetrics {
   EpochMetrics& epoch_metrics_;
   std::vector<std::string> monitored_;
   int64_t unnumbered_rows_ = 0;
-  std::map<std::string, int> overflows_;  ///< values in a row that are not finite
+  std::map<std::string, int> overflows_;                ///< values in a row that are not finite
+  std::vector<std::pair<int64_t, Metrics>> validated_;  ///< since the last step, by its own steps
   bool has_report_ = false;
   bool has_taken_any_ = false;
   bool expects_a_source_ = false;

@@ -13,12 +13,13 @@ class WatchedEpochs {
   WatchedEpochs(engine_sdk::Host host, const Invocation& invocation, OutputReader& reader, EpochMetrics& metrics)
       : host_(host), invocation_(invocation), reader_(reader), metrics_(metrics) {}
 
-  /// An ENGINE_REPORTED answer or ENGINE_EPOCH_DONE; nothing if there is no report to take yet.
+  /// An ENGINE_REPORTED answer, ENGINE_EPOCH_DONE or ENGINE_FIT_BEGAN; nothing if there is no report to take yet.
   std::optional<uint32_t> next(bool has_exited);
   /// After the run's last epoch.
   bool reports_another_epoch();
 
   bool holds_last_epoch = false;
+  bool has_new_model = false;  ///< as for another fold: the reports to come are another fit's
 
  private:
   bool ends_by_itself() const;

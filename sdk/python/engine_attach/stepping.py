@@ -38,7 +38,7 @@ class Stepping:
         self._follower: Follower | None = None
         self._agenda: list[Order] = []
 
-    def step(self, optimizer: Any) -> None:
+    def step(self, optimizer: Any, *, has_new_model: bool) -> None:
         session = self._session
         # A loop that keeps its state can be resumed only where it says so.
         if Fit.current or Fit.has_had_one or session.keeps_state or session.has_batches or session.is_detached:
@@ -52,7 +52,7 @@ class Stepping:
             while order := self._follower.hear(wait=False):
                 self._agenda.append(order)
         elif session.outcome is None:
-            self._tick(optimizer.param_groups[0].get("lr"))
+            self._tick(optimizer.param_groups[0].get("lr"), has_new_model)
         elif not session.is_explicit and not self._agenda:
             exit_script(session)
         while self._agenda and self._agenda[0][0] <= self._steps:
@@ -74,7 +74,7 @@ class Stepping:
         self._run._pin_rate = self._plan_rate
         return True
 
-    def _tick(self, own_rate: object) -> None:
+    def _tick(self, own_rate: object, has_new_model: bool) -> None:
         session = self._session
         # Reading one that is a tensor waits for the GPU.
         has_changed = isinstance(own_rate, float) and own_rate != self._rate_told
@@ -83,7 +83,7 @@ class Stepping:
             if rate is not None and rate != self._rate_told:
                 self._rate_told = rate
                 session.tell("rate", rate)
-        session.stand_still("tick", int(callable(_handler_of(signal.SIGTERM))))
+        session.stand_still("tick", int(callable(_handler_of(signal.SIGTERM))), *["new-model"] * has_new_model)
         if session.outcome is not None and not session.is_explicit:
             self._agenda.clear()
             self._plan(_STEPS_TO_STOP, "exit", 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import threading
@@ -14,6 +15,9 @@ from .torch_rate import pinned_rate
 
 if TYPE_CHECKING:
     from .stepping import Stepping
+
+# Beyond this they are not folds, but the inner loops of meta-learning.
+_MOST_MODELS = 25
 
 
 def join(module: ModuleType) -> None:
@@ -36,6 +40,9 @@ class _Loop:
         self._is_alone = True
         self._all: weakref.WeakSet[Any] = weakref.WeakSet()
         self._stepping: dict[int, Stepping] = {}
+        self._trained: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._models = 0
+        self._has_new_model = False
 
     def before_step(self, optimizer: Any, *_: object) -> None:
         if pinned_rate.value is not None and not _is_compiling():
@@ -49,7 +56,19 @@ class _Loop:
             from .stepping import Stepping
 
             self._stepping[pid] = Stepping(self._optimizers)
-        self._stepping[pid].step(optimizer)
+        has_new_model, self._has_new_model = self._has_new_model, False
+        self._stepping[pid].step(optimizer, has_new_model=has_new_model)
+
+    def _meet(self, optimizer: Any) -> None:
+        """One that trains other parameters, when the earlier optimizers are gone, has begun another fold."""
+        parameters = {id(one): one for group in optimizer.param_groups for one in group["params"]}
+        if self._models < _MOST_MODELS and not any(key in self._trained for key in parameters):
+            self._models += 1
+            if self._all:
+                gc.collect()
+            self._has_new_model = self._models > 1 and not self._all
+        self._trained.update(parameters)
+        self._all.add(optimizer)
 
     def _optimizers(self) -> list[Any]:
         lead = self._lead() if self._lead else None
@@ -57,10 +76,11 @@ class _Loop:
 
     def _counts(self, optimizer: Any) -> bool:
         """Of several, as in a GAN or with a wrapper, the first counts, until another steps twice without it."""
-        lead = self._lead() if self._lead else None
-        if lead is optimizer and self._is_alone:
+        if self._is_alone and self._lead is not None and self._lead() is optimizer:
             return True
-        self._all.add(optimizer)
+        if optimizer not in self._all:
+            self._meet(optimizer)
+        lead = self._lead() if self._lead else None
         if lead is not optimizer and lead is not None and optimizer not in self._since_lead:
             self._since_lead.add(optimizer)
             self._is_alone = False

@@ -44,7 +44,11 @@ def _record(tracker: str, metrics: Any, step: Any) -> None:
     with contextlib.suppress(TypeError, ValueError, OverflowError):
         number = int(step) if isinstance(step, float) else operator.index(step)
     if values:
-        note("tracked", row_of(number if number is not None and 0 <= number < 1 << 53 else None, values))
+        has_gradients = getattr(sys.modules.get("torch"), "is_grad_enabled", lambda: True)()
+        note(
+            "tracked" if has_gradients else "validated",
+            row_of(number if number is not None and 0 <= number < 1 << 53 else None, values),
+        )
 
 
 def join_tensorboard(module: ModuleType) -> None:

@@ -158,13 +158,30 @@ TEST_CASE("whole targets are classes or amounts as the loss has it, and a table 
   CHECK(box.arrays(source + "target = '2'\ncategories = ['1']")["train.input"] == "1 0 0 0 1 0 0 0 1");
 }
 
-TEST_CASE("a sorted table gets a warning, and its shuffle has a seed of its own") {
+TEST_CASE("a run that holds rows out does not resume on a table that has changed", "[torch]") {
+  DataBox box;
+  const std::string rows = "x,y\n1,2\n2,1\n3,5\n4,3\n";
+  box.write("t.csv", rows);
+  box.run(
+      "[model]\nplugin = 'sequential'\nloss = 'mse'\nlayers = [{ type = 'dense', units = 1 }]\n[data]\nsource = "
+      "'t.csv'\ntarget = 'y'\nvalidation_split = 0.5\n[fit]\nepochs = 1");
+  box.write("t.csv", rows + "5,4\n");
+  box.json({"resume", "1", "--set", "fit.epochs=2"});
+  CHECK(contains(box.wait("1", 1)["message"].text(), "rows that it has trained on"));
+  box.write("t.csv", rows);
+  box.json({"resume", "1"});
+  CHECK(box.wait("1")["epoch"] == 2);
+}
+
+TEST_CASE("a sorted table must say whether it is to be shuffled, and its shuffle has a seed of its own") {
   DataBox box;
   std::string text = "x,y\n";
   for (int row = 0; row < 30; ++row) text += fmt("{},{}\n", row, std::string(2, static_cast<char>('a' + (row / 10))));
   box.write("t.csv", text);
   const std::string source = "source = 't.csv'\ntarget = 'y'\nscale = 'none'\nvalidation_split = 0.4\n";
-  const std::string warning = box.notices(source);
+  CHECK(contains(box.refusal(source), "t.csv is sorted by its target"));
+  CHECK(contains(box.refusal("source = 't.csv'\ntarget = 'x'\ntest_split = 0.2"), "data.shuffle"));
+  const std::string warning = box.notices(source + "shuffle = false");
   CHECK(contains(warning, "classes that no training row has: 'cc'"));
   CHECK(contains(warning, "data.shuffle"));
 

@@ -47,6 +47,7 @@ TEST_CASE("evaluate scores the best or the last weights as validation did", "[to
   CHECK(run["best"]["epoch"] == 1);
   CHECK(loss_of("best") == run["best"]["metrics"]["val_loss"]);
   CHECK(loss_of("last") == run["metrics"]["val_loss"]);
+  CHECK(box.show("1")["metrics"]["test_loss"] == run["best"]["metrics"]["val_loss"]);
   CHECK(box.predict("1", "plants.csv").starts_with("id,height\nP1,"));
 
   CHECK(contains(box.error_of({"evaluate", "1"}), "there is no test data"));

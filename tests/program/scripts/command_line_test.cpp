@@ -56,7 +56,7 @@ TEST_CASE("lists that are swept make a grid, and a range a search") {
   CHECK(runs.size() == 5);
   CHECK(runs.at(0)["mode"] == "max");
   CHECK(runs.at(0)["params"]["model.args.width"].raw().is_int64());
-  CHECK(box.show("s2")["settings"]["method"] == "tpe");
+  CHECK(box.show("s2")["settings"]["method"] == "auto");
 }
 
 TEST_CASE("a command that is mistyped is refused with its remedy") {

@@ -141,6 +141,50 @@ TEST_CASE("trackers: what a script logs to one is the run's metrics, and still g
   CHECK(std::ranges::any_of(fs::recursive_directory_iterator(work_of(run) / output), has_the_metric));
 }
 
+TEST_CASE("frameworks: a plain loop over folds is scored by its last, and one over stages by its best") {
+  const Project project;
+  project.write("loop.py", R"(import sys, torch
+kept = []
+for fold, losses in enumerate([[0.5, 0.1], [0.6, 0.7], [0.4, 0.45]]):
+    if fold == 0 or sys.argv[1] == "folds":
+        model = torch.nn.Linear(1, 1)
+        kept.append(model)
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 1)
+    for epoch, loss in enumerate(losses, 1):
+        for _ in range(3):
+            optimizer.step()
+        print(f"Epoch {epoch}/2 val_loss: {loss}")
+)");
+  const std::vector<std::string> limit =
+      GENERATE(std::vector<std::string>{}, std::vector<std::string>{"--set", "fit.epochs=2"});
+  const Json folds = project.run_command(limit, "python loop.py folds").at(0);
+  CHECK(folds["best"]["metrics"]["val_loss"] == 0.4);
+  if (limit.empty()) CHECK(project.json({"metrics", "1"}).pluck("step") == "[3,6,9,12,15,18]");
+  CHECK(project.run_command(limit, "python loop.py stages").at(0)["best"]["metrics"]["val_loss"] == 0.1);
+}
+
+TEST_CASE("trackers: a validation metric that is logged for each batch counts by its mean") {
+  Project project;
+  const std::string python = variable(project.environment, "ENGINE_TEST_TRACKERS_PYTHON");
+  if (python.empty()) SKIP("ENGINE_TEST_TRACKERS_PYTHON does not name a Python that has the trackers");
+  project.write("loop.py", loop(R"(from torch.utils.tensorboard import SummaryWriter
+log = SummaryWriter('board').add_scalar
+@torch.no_grad()
+def validate(epoch):
+    for batch, loss in enumerate([0.0, 6.0 - epoch, 3.0 - 2 * epoch]):
+        log("val_loss", loss, 3 * epoch + batch)
+        log("val_acc", batch, 3 * epoch + batch)
+)",
+                                "", "validate(epoch)"));
+  CHECK(project.run_command({}, python + " loop.py").at(0)["best"]["metrics"]["val_loss"] == 1.0);
+  const Json reports = project.json({"metrics", "1"});
+  CHECK(reports.pluck("val_loss") == "[3.0,2.0,1.0]");
+  CHECK(reports.pluck("val_acc") == "[1.0,1.0,1.0]");
+  CHECK(reports.pluck("step") == "[10,20,30]");
+  CHECK(project.json({"metrics", "1", "--steps"}).size() >= 9);
+}
+
 TEST_CASE("frameworks: Hydra's values are swept by their own names, and are the run's settings") {
   const Project project;
   const Json runs = project.run_command({"--sweep", "optim.lr=1e-5,0.01"}, "python train_hydra.py epochs=2");

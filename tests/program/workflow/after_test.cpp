@@ -132,7 +132,8 @@ TEST_CASE(
   CHECK(fs::file_size(box.show("3")["provenance"]["code"]["archive"].text()) < 100'000);
 }
 
-TEST_CASE("--skip-completed skips a chain that has completed, and all after a link that has changed run again") {
+TEST_CASE(
+    "a chain that has completed is passed over by --skip-completed, and all after a link that has changed run again") {
   Sandbox box;
   box.write("a.toml", quick());
   box.write("b.toml", quick() + from("run:a:best"));
