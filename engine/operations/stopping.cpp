@@ -51,6 +51,10 @@ Task<> Stopping::stop(Targets targets, bool kills) {
       sweeps_.move(sweep, State::stopped, Reason::user, "");
     }
   }
+  // A pruned trial that waits to be promoted has not ended for good until now.
+  for (const RunPtr& run : targets.runs) {
+    if (!run->removed && std::exchange(run->record.trial.is_set_aside, false)) runs_.save(run);
+  }
   for (const RunPtr& run : runs) {
     ask_to_stop(runs_, run, {StopCause::Kind::stop, Reason::user, ""});
     if (kills && run->attempt) run->attempt->kill("It was killed, and will resume from its last checkpoint.");

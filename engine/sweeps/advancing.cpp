@@ -73,6 +73,11 @@ Task<> Sweeps::resume_trial(SweepPtr sweep, RunId id) {
   const RunPtr run = co_await runs_.load(id);
   if (!run) throw std::runtime_error(fmt("run {} is missing from the database.", label(id)));
   if (run->removed || !after(run->record.state, Transition::extend) || sweep->record.state != State::running) co_return;
+  if (run->record.state == State::pruned && !run->record.trial.is_set_aside) {
+    // A person has stopped it as it waited.
+    sweep->study.note(run->record);
+    co_return;
+  }
   const auto together = storage_.one_commit();
   const bool is_reopened = run->record.state == State::completed;
   run->record.trial.reopenings += is_reopened ? 1 : 0;

@@ -194,7 +194,7 @@ void Sweeps::keep_time(Sweep& sweep) const {
 const SweepRecord& Sweeps::freshest(const SweepRecord& stored) const {
   const SweepPtr sweep = find(stored.id);
   if (sweep) keep_time(*sweep);
-  return sweep ? sweep->record : stored;
+  return sweep ? sweep->record : stored;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
 search::Outlook Sweeps::outlook(Sweep& sweep, int64_t more) const {

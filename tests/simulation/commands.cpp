@@ -66,6 +66,9 @@ Task<> acknowledge(World& world, Supervisor& supervisor, Targets targets) {
   while (!targets.are_settled()) co_await supervisor.runs.changed.wait();
   co_await supervisor.storage.until_committed();
   for (const RunPtr& run : targets.runs) {
+    // A pause leaves a pruned trial waiting, and neither command concerns one that a budget has cut short.
+    const auto& trial = run->record.trial;
+    if (trial.is_set_aside || (run->record.state == State::completed && trial.is_cut_short)) continue;
     if (!run->removed && run->is_settled() && world.life->resumes_under_way == 0 && !run->record.token.empty())
       world.machine.folders.at(run->record.token).is_held = true;
   }

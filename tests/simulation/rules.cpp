@@ -43,7 +43,8 @@ void check_run(World& world, const RunRecord& run) {
   bool has_cause = false;
   if (run.state == State::completed || run.state == State::pruned) {
     const bool never_ran = run.state == State::pruned && run.attempts == 0;
-    has_cause = never_ran || folder.is_finished || run.trial.is_set_aside;
+    has_cause = never_ran || folder.is_finished || run.trial.is_set_aside ||
+                (run.state == State::pruned && folder.may_be_stopped);
     if (run.reason == Reason::finished &&
         (run.epoch != run.epochs || std::ssize(world.database.epochs(run.id)) != run.epochs))
       broken(fmt("lost: epochs of run {}", label(run.id)));
@@ -87,7 +88,9 @@ void check_launch(World& world, const SimulatedWorker& worker) {
     if (other->may_train() && other->job.token == worker.job.token) broken(fmt("doubled: run {} has two workers", run));
   }
   const auto stored = world.database.run(worker.job.run);
-  if (stored && stored->state == State::completed) broken(fmt("doubled: run {} had completed", run));
+  const int64_t reopenings = world.life->supervisor.runs.active().at(worker.job.run)->record.trial.reopenings;
+  if (stored && stored->state == State::completed && stored->trial.reopenings == reopenings)
+    broken(fmt("doubled: run {} had completed", run));
   if (!machine.folders.contains(worker.job.token)) broken(fmt("doubled: run {} had been removed", run));
   if (machine.folders.at(worker.job.token).is_held) broken(fmt("doubled: run {} started though it was stopped", run));
 
