@@ -22,7 +22,7 @@ if(ENGINE_BUILD_PROGRAMS)
   target_include_directories(command SYSTEM PRIVATE
     ${BOOST_INCLUDE_DIR} ${PCRE2_INCLUDE_DIR} ${YAML_INCLUDE_DIR} ${TOMLPLUSPLUS_INCLUDE_DIR})
   target_include_directories(command PRIVATE ${PROJECT_SOURCE_DIR}/engine/experiment/toml)
-  set_source_files_properties(models/command/process.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_PROCESS_USE_STD_FS)
+  set_source_files_properties(models/command/process/process.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_PROCESS_USE_STD_FS)
   target_link_libraries(command PRIVATE ${PCRE2_LIBRARY} ${YAML_LIBRARY})
   add_dependencies(command python_client)
   add_dependencies(core command)

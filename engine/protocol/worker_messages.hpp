@@ -313,10 +313,12 @@ struct Ended {
   MemoryProfile profile;  ///< of a probe
   ProgramDescription program;
   json::object summary;
-  Score score;  ///< with the summary, if there is one
+  Score score;           ///< with the summary, if there is one
+  std::string leftover;  ///< a checkpoint that a script found in the project and loaded, unasked
 };
 BOOST_DESCRIBE_STRUCT(Ended, (),
-                      (outcome, reason, message, key_path, weights_epoch, shortage, profile, program, summary, score))
+                      (outcome, reason, message, key_path, weights_epoch, shortage, profile, program, summary, score,
+                       leftover))
 
 using FromWorker = std::variant<Described, Checked, Happened, Started, Progress, Reported, Measured, Grow, CommandDone,
                                 Saving, NeedsTime, Ended, Provenance, Leaving, Rejoined, Logged, Learnt, CardUse>;

@@ -269,6 +269,7 @@ void Sweeps::on_changed(const Run& trial) {
 void Sweeps::on_exited(Run& trial, const wire::Ended& ended) {
   RunRecord& run = trial.record;
   run.trial.unused = unused_keys(run, ended.program);
+  if (const SweepPtr sweep = sweep_of(trial)) sweep->skipped_training.note_leftover(run.id, ended.leftover);
   // As for any pruned run, the epoch of its last report counts. A resume goes by the checkpoint.
   if (run.trial.is_set_aside && AnyReason(ended.reason) == Reason::pruned && std::exchange(run.batch, 0) > 0)
     ++run.epoch;
@@ -322,6 +323,10 @@ void Sweeps::halt_if_faulty(const SweepPtr& sweep, const RunRecord& run) {
       move(sweep, failure.state, failure.reason, failure.message);
       return;
     }
+  }
+  if (const auto why = sweep->skipped_training.judge(run)) {
+    move(sweep, State::failed, Reason::not_isolated, *why);
+    return;
   }
   int& failures = sweep->record.failures_in_a_row;
   const std::string fault = fault_of(run, sweep->config->settings(), sweep->study.monitor());

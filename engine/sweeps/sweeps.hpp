@@ -3,6 +3,7 @@
 #include <set>
 
 #include "runs/runs.hpp"
+#include "study/skipped_training.hpp"
 #include "study/study.hpp"
 
 namespace engine {
@@ -14,6 +15,7 @@ struct Sweep {
   SweepSpec spec;
   std::shared_ptr<const SweepConfig> config;
   Study study;
+  SkippedTraining skipped_training;
   // These two are there while it runs.
   Descriptions descriptions;
   std::shared_ptr<const Environment> environment;

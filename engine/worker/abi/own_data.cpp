@@ -117,6 +117,19 @@ const char* write_image(const char* path, int32_t pixels, const engine_writer* w
   }
 }
 
+/// With one source, the validation rows are held out of it, and other rows would be held out now.
+void refuse_changed_split() {
+  OwnData& data = own_data();
+  if (!data.earlier || data.job->inference || data.now.hashes.size() != 1) return;
+  const auto& [name, hash] = *data.now.hashes.begin();
+  const std::string& before = data.earlier->hashes[name];
+  if (before.empty() || before == hash) return;
+  throw UsageError(
+      fmt("{} has changed since this run began, so it might be scored on rows that it has trained on. Put it back and "
+          "resume, or start a new run from its weights with init.weights.",
+          name));
+}
+
 constexpr engine_own_data_services services{
     sizeof(engine_own_data_services),
     [](const engine_host*) {
@@ -142,6 +155,7 @@ constexpr engine_own_data_services services{
     write_image,
     [](const engine_host*, const char* split, int64_t rows) {
       return own_data().host->serve([&] {
+        if (split != nullptr && std::string_view(split) == "validation") refuse_changed_split();
         own_data().host->count_own_rows(split != nullptr ? split : "", rows);
         return ENGINE_OK;
       });

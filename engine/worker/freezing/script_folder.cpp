@@ -2,6 +2,9 @@
 
 #include <unistd.h>
 
+#include <boost/algorithm/string/case_conv.hpp>
+#include <ranges>
+
 #include "os/files.hpp"
 #include "os/process.hpp"
 #include "project/changed_inputs.hpp"
@@ -27,6 +30,15 @@ std::string some_of(std::vector<std::string> names) {
 std::string real_place(const fs::path& path) {
   const fs::path normal = (path.lexically_normal() / "").parent_path();
   return fs::weakly_canonical(normal.parent_path()) / normal.filename();
+}
+
+/// Data is kept in .pt, .pkl and .h5 files too.
+bool is_named_as_a_model(const std::string& path) {
+  const auto is_in_it = [name = boost::algorithm::to_lower_copy(path)](const char* word) {
+    return name.find(word) != std::string::npos;
+  };
+  return std::ranges::any_of(
+      std::array{"model", "ckpt", "checkpoint", "weights", "best", "last", "net.", ".pth", ".keras"}, is_in_it);
 }
 
 }  // namespace
@@ -130,10 +142,8 @@ std::string ScriptFolder::resumed_leftover(const std::vector<std::string>& read,
   };
   std::set<std::string> written;
   for (const auto& [path, size] : left.written) written.insert(unnumbered(path));
-  const std::string experiment = dump_json(job_.experiment);
-  const auto found = std::ranges::find_if(read, [&](const std::string& path) {
-    return written.contains(unnumbered(path)) && experiment.find(project::name_of(path)) == std::string::npos;
-  });
+  const auto found =
+      std::ranges::find_if(read, [&](const std::string& path) { return written.contains(unnumbered(path)); });
   return found == read.end() ? "" : shown(*found);
 }
 
@@ -141,10 +151,17 @@ void ScriptFolder::close(wire::Ended& ended) {
   kill_children([](pid_t) { return false; });
   hand_over_shared();
   const bool records_access = project::records_access(mirror_);
-  const auto checkpoints_read = mirror_.take_checkpoints_read();
+  auto checkpoints_read = mirror_.take_checkpoints_read();
+  std::erase_if(checkpoints_read, [experiment = dump_json(job_.experiment)](const std::string& path) {
+    return experiment.find(project::name_of(path)) != std::string::npos;
+  });
   const auto escapes = mirror_.take_escapes();
   const project::Leftovers left = project::clean_up(mirror_, code_, directory_, job_.umask);
   report_written(left.written);
+  const auto is_model = [this](const std::string& path) { return is_named_as_a_model(shown(path)); };
+  if (const auto found = std::ranges::find_if(checkpoints_read, is_model);
+      found != checkpoints_read.end() && std::ranges::none_of(left.written | std::views::keys, is_model))
+    ended.leftover = shown(*found);
 
   const auto complain = [&](Reason reason, const std::string& message) {
     if (!code_.is_compared || ended.outcome != wire::Outcome::finish) {

@@ -2,10 +2,10 @@
 #include <engine_sdk/model.hpp>
 
 #include "config/config_file.hpp"
-#include "conversation.hpp"
+#include "conversation/conversation.hpp"
 #include "description.hpp"
 #include "keys.hpp"
-#include "launch.hpp"
+#include "process/launch.hpp"
 
 namespace command {
 namespace {

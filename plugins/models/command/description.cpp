@@ -5,7 +5,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "launch.hpp"
+#include "process/launch.hpp"
 #include "program_services.hpp"
 
 namespace command {

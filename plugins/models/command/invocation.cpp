@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <format>
 
-#include "port.hpp"
+#include "process/port.hpp"
 #include "value_text.hpp"
 
 namespace command {

@@ -43,7 +43,7 @@ def join_argparse(module: ModuleType) -> None:
         unclaimed = [
             name
             for name, flag, words in plan()["arguments"]
-            if not _judge(name, flag, words, parsers, given, vars(parsed), left)
+            if not _judge(name, flag, words, parsers, given, parsed, left)
         ]
         return parsed, _Leftovers(left, unclaimed) if unclaimed else left
 
@@ -69,11 +69,14 @@ def _judge(
     words: list[str],
     parsers: list[Any],
     given: list[str],
-    values: dict[str, Any],
+    parsed: Any,
     left: list[str],
 ) -> bool:
     """False if the parser has passed it over."""
-    key = f"model.args.{name}"
+    from . import unread
+
+    key, values = f"model.args.{name}", vars(parsed)
+    is_plain = type(parsed) is sys.modules["argparse"].Namespace
     if words and words[0] in left:
         if not _may_be_read_elsewhere():
             note("unclaimed", f"{key}\tits parser has no option {words[0].split('=')[0]}, and passes it over.")
@@ -90,8 +93,19 @@ def _judge(
         if flag is not None
         else _values_problem(option, words, action, values[place], given)
     )
-    note(*(("missed", f"{key}\t{problem}") if problem else ("arrived", key)))
+    if problem:
+        note("missed", f"{key}\t{problem}")
+    elif is_plain and _only_stores(action) and unread.is_in_doubt(option, place) and not _may_be_read_elsewhere():
+        unread.await_reading(key, place)
+    else:
+        note("arrived", key)
     return True
+
+
+def _only_stores(action: Any) -> bool:
+    """Another action, or a type of the script's own, may act as it parses."""
+    kinds = ("_StoreAction", "_StoreTrueAction", "_StoreFalseAction", "BooleanOptionalAction")
+    return type(action).__name__ in kinds and action.type in (None, str, int, float)
 
 
 def _flags_problem(option: str, flag: bool, action: Any, value: Any, parsers: list[Any]) -> str:

@@ -1,6 +1,6 @@
 """A script on a GPU asks for its card before it makes a context. PyTorch's allocator is then read, and capped.
 
-plugins/models/command/card_link.hpp describes the other side.
+plugins/models/command/process/card_link.hpp describes the other side.
 """
 
 from __future__ import annotations

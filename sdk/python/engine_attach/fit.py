@@ -1,12 +1,15 @@
-"""One fit of any framework, in step with the engine. plugins/models/command/fits.hpp describes the conversation."""
+"""One fit of any framework, in step with the engine.
+
+plugins/models/command/conversation/fits.hpp describes the other side.
+"""
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -24,10 +27,12 @@ from .hooks import plan, speaks_for_run, warn
 Result = TypeVar("Result")
 
 _OWN = "fit/own"
+# Before the names of the weights that train on, where a checkpoint's own are those that were validated.
+_TRAINED = "fit/trained/"
 _UNLIMITED_EPOCHS = 1_000_000
 
 
-@dataclass
+@dataclasses.dataclass
 class Saved:
     weights: Mapping[str, Array]
     arrays: Mapping[str, Array]
@@ -66,6 +71,8 @@ class Fit:
         self._early_rate: float | None = None
         self._result: object = None
         self._identity: object = None
+        self._sample: object = None
+        self._validated: list[Array] = []
         self.was_cut_at_report = False
 
     # What an adapter provides.
@@ -74,6 +81,10 @@ class Fit:
         return True
 
     def weights(self) -> Iterable[Array]:
+        raise NotImplementedError
+
+    def sample_of_weights(self) -> object:
+        """Enough of those that train to tell whether others have been put in their place."""
         raise NotImplementedError
 
     def load_weights(self, arrays: Mapping[str, Array]) -> None:
@@ -216,6 +227,18 @@ class Fit:
         if self._is_listened_to() and is_engine_recent() and (values := scalars(metrics)):
             self._session.tell(verb, row_of(self._session.steps_done + 1, values))
 
+    def before_validation(self) -> None:
+        self._sample = self.sample_of_weights() if self._keeps else None
+
+    def during_validation(self) -> None:
+        """A callback may swap in averaged weights to be validated. Those have the score, so they are the ones saved."""
+        if self._keeps and self.sample_of_weights() != self._sample:
+            self._validated = [dataclasses.replace(array, data=bytes(array.data)) for array in self.weights()]
+
+    @property
+    def has_swapped_weights(self) -> bool:
+        return bool(self._validated)
+
     def report(self, metrics: Mapping[str, Any] | None) -> None:
         """Metrics of a validation or an epoch, for the next `sync` or, in a fit that is cut short, for its `end`."""
         if self._is_listened_to() or (self.is_cut_short and self.steps > 0 and not self.was_cut_at_report):
@@ -240,6 +263,7 @@ class Fit:
             session.stand_still("step", *["last"] * ends_epoch, meets=True)
         if not session.is_cut_short and (not has_stepped or (ends_epoch and not is_engine_recent())):
             session.stand_still("epoch" if ends_epoch else "idle", meets=True)
+        self._validated = []
         self._exit_if_stopped()
 
     def end(self, result: object = None) -> None:
@@ -252,7 +276,7 @@ class Fit:
             random_state.restore(self.saved.own["random_at_end"])
             return
         self._loaded.clear()
-        self.is_ending, self._result = True, result
+        self.is_ending, self._result, self._validated = True, result, []
         if not is_engine_recent():
             session.stand_still("finish")
             return
@@ -271,8 +295,10 @@ class Fit:
                 # It has not trained since, and may not have restored all of this yet.
                 yield from (array for name, array in self._loaded[part].items() if is_leader or name == _OWN)
             elif part is Part.WEIGHTS:
-                yield from self.weights()
+                yield from self._validated or self.weights()
             elif self.steps > 0 or self.saved or self.is_ending:
+                for array in self.weights() if self._validated and is_leader else ():
+                    yield dataclasses.replace(array, name=_TRAINED + array.name)
                 yield from self.shared_state(is_leader)
                 own = {**self.own_state(), "identity": self._identity}
                 if self.is_ending:
@@ -290,6 +316,7 @@ class Fit:
         if not self._has_begun:
             return
         # The experiment's best weights.
+        self._validated = []
         self.load_weights(arrays)
         if self.is_ending and self._session.rank == 0:
             write_arrays(self._file("weights"), arrays.values(), durably=True)
@@ -344,7 +371,8 @@ class Fit:
         # With no arrays, it had not trained.
         if arrays:
             own = pickle.loads(arrays[_OWN].data) if _OWN in arrays else {}
-            self.saved = Saved(self._loaded[Part.WEIGHTS], arrays, own)
+            trained = {name[len(_TRAINED) :]: array for name, array in arrays.items() if name.startswith(_TRAINED)}
+            self.saved = Saved(trained or self._loaded[Part.WEIGHTS], arrays, own)
         else:
             self._loaded.clear()
 

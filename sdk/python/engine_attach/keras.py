@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy
 
-from engine_sdk._state import Array, saved_bytes
+from engine_sdk._state import Array
 from engine_startup.notes import note
 
 from . import random_state
@@ -24,9 +24,10 @@ from .attributes import Attributes, by_class, is_scripts_own
 from .connection import scalars
 from .fit import Fit, scored
 from .hooks import is_known, plan, wrap_all
+from .keras_variables import KerasVariables, arrays_of, assign
 
 _NEXT_EPOCH = "keras/next_epoch"
-_STATEFUL = ("EarlyStopping", "ReduceLROnPlateau", "ModelCheckpoint", "History")
+_STATEFUL = ("EarlyStopping", "ReduceLROnPlateau", "ModelCheckpoint", "History", "SwapEMAWeights")
 
 
 class _CutShortError(Exception):
@@ -130,14 +131,13 @@ def _enumerate_batches(original: Any, batches: Any) -> Any:
     )
 
 
-class KerasFit(Fit):
+class KerasFit(KerasVariables):
     """Each hook is given the call that it stands in for, which tells the script's callbacks."""
 
     def __init__(self, model: Any, data: Any, *, is_explicit: bool) -> None:
-        super().__init__(f"Keras {sys.modules['keras'].__version__}", is_explicit=is_explicit)
+        super().__init__(model, is_explicit=is_explicit)
         self.callbacks: Any = None
         self.batches: Any = None
-        self._model = model
         self._loaders = [data]
         self._attributes = Attributes({})
         self._to_restore: dict[str, Any] | None = None
@@ -146,18 +146,10 @@ class KerasFit(Fit):
         self._at_validation: dict[str, Any] | None = None
         self._training_logs: dict[str, Any] = {}
         self._has_stepped = self._is_stand_in = False
-        self._pinned: float | None = None
-        self._ratios: list[float] = []
-
-    def weights(self) -> Iterator[Array]:
-        return _arrays_of(_named(self._synced().weights))
-
-    def load_weights(self, arrays: Mapping[str, Array]) -> None:
-        _assign(_named(self._synced().weights), arrays)
 
     def shared_state(self, is_leader: bool) -> Iterator[Array]:
         if is_leader:
-            yield from _arrays_of({**self._training_variables(), **self._metric_variables()})
+            yield from arrays_of({**self._training_variables(), **self._metric_variables()})
             yield Array.blob(_NEXT_EPOCH, str(self._epoch).encode())
 
     def own_state(self) -> dict[str, Any]:
@@ -178,43 +170,10 @@ class KerasFit(Fit):
             **(self._at_validation or {}),
         }
 
-    def rate(self) -> float | None:
-        """A schedule is compiled into the step."""
-        optimizers = self._optimizers()
-        inner = [getattr(optimizer, "inner_optimizer", optimizer) for optimizer in optimizers]
-        if not all(hasattr(getattr(optimizer, "_learning_rate", None), "assign") for optimizer in inner):
-            return None
-        return _rate_of(optimizers[0]) if self._pinned is None else self._pinned
-
-    def pin_rate(self, rate: float) -> None:
-        self._pinned = rate
-        self._assign_rate(rate)
-
-    def _assign_rate(self, rate: float) -> bool:
-        if self.rate() is None:
-            return False
-        optimizers = self._optimizers()
-        first = _rate_of(optimizers[0])
-        self._ratios = self._ratios or [_rate_of(optimizer) / first if first else 1 for optimizer in optimizers]
-        for optimizer, ratio in zip(optimizers, self._ratios):
-            optimizer.learning_rate = rate * ratio
-        return True
-
-    def _own_optimizers(self) -> dict[str, Any]:
-        """As a GAN has them, beside a compiled one that it never uses."""
-        model, kind = self._synced(), sys.modules["keras"].optimizers.Optimizer
-        return {name: one for name, one in vars(model).items() if isinstance(one, kind) and one is not model.optimizer}
-
-    def _all_optimizers(self) -> dict[str, Any]:
-        return {**self._own_optimizers(), "optimizer": self._model.optimizer}
-
     def _checkpoint_paths(self) -> list[str]:
         kind = sys.modules["keras"].callbacks.ModelCheckpoint
         listed = self.callbacks.callbacks if self.callbacks else ()
         return [os.path.abspath(one.filepath) for one in listed if isinstance(one, kind)]
-
-    def _optimizers(self) -> list[Any]:
-        return list(self._own_optimizers().values()) or [self._model.optimizer]
 
     def run(self, original: Any, call: inspect.BoundArguments) -> Any:
         own = self._to_restore = self.saved.own if self.saved else None
@@ -316,11 +275,15 @@ class KerasFit(Fit):
             "random": {"at_epoch": self._random_at_epoch, "now": random_state.capture(self._loaders)},
         }
         self._sync_step()
+        self.before_validation()
         call()
+        self.during_validation()
 
     def on_test_batch_end(self, call: Any, *_: object) -> None:
         call()
-        self.sync(has_stepped=False)
+        # A resume would swap them again.
+        if not self.has_swapped_weights:
+            self.sync(has_stepped=False)
         if self.is_stopped:
             raise _CutShortError
 
@@ -389,10 +352,10 @@ class KerasFit(Fit):
         if "optimized" in own and "optimizer" not in own["optimized"]:
             # Keras builds the compiled optimizer, also where train_step never uses it.
             variables = {name: one for name, one in variables.items() if name in self.saved.arrays}
-        _assign(variables, self.saved.arrays)
+        assign(variables, self.saved.arrays)
         for old, new in zip(own.get("checkpoints", ()), self._checkpoint_paths()):
             _bring_along(old, new)
-        _assign(
+        assign(
             {name: one for name, one in self._metric_variables().items() if name in self.saved.arrays},
             self.saved.arrays,
         )
@@ -421,25 +384,6 @@ class KerasFit(Fit):
             if not optimizer.built and name in own.get("optimized", {}):
                 optimizer.build([by_path[path] for path in own["optimized"][name]])
 
-    def _synced(self) -> Any:
-        """Under JAX, the variables are behind the training's own state until then."""
-        getattr(self._model, "jax_state_sync", lambda: None)()
-        return self._model
-
-    def _training_variables(self) -> dict[str, Any]:
-        model = self._synced()
-        weights = set(map(id, model.weights))
-        seeds = [variable for variable in model.non_trainable_variables if id(variable) not in weights]
-        own = {
-            f"{name}/{index}": variable
-            for name, optimizer in self._own_optimizers().items()
-            for index, variable in enumerate(optimizer.variables)
-        }
-        return {**_named(seeds + list(model.optimizer.variables)), **own}
-
-    def _metric_variables(self) -> dict[str, Any]:
-        return {f"keras/metrics/{index}": variable for index, variable in enumerate(self._synced().metrics_variables)}
-
 
 def _bring_along(old: str, new: str) -> None:
     """Where ModelCheckpoint's path has the time in it, the best so far is under the last attempt's."""
@@ -449,27 +393,3 @@ def _bring_along(old: str, new: str) -> None:
         if os.path.isfile(file) and not os.path.exists(copy) and "{" not in copy:
             os.makedirs(os.path.dirname(copy), exist_ok=True)
             shutil.copyfile(file, copy)
-
-
-def _rate_of(optimizer: Any) -> float:
-    return float(f"{float(optimizer.learning_rate.numpy()):.7g}")
-
-
-def _named(variables: list[Any]) -> dict[str, Any]:
-    named: dict[str, Any] = {}
-    for index, variable in enumerate(variables):
-        named[f"{variable.path}#{index}" if variable.path in named else variable.path] = variable
-    return named
-
-
-def _arrays_of(variables: Mapping[str, Any]) -> Iterator[Array]:
-    for name, variable in variables.items():
-        values = numpy.asarray(variable.numpy(), dtype=variable.dtype)
-        yield Array.of(name, variable.dtype, values.shape, values.tobytes())
-
-
-def _assign(variables: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
-    for name, variable in variables.items():
-        dtype = numpy.dtype(variable.dtype)
-        data = saved_bytes(arrays, name, int(numpy.prod(variable.shape)) * dtype.itemsize)
-        variable.assign(numpy.frombuffer(data, dtype).reshape(variable.shape))

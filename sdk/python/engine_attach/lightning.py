@@ -41,6 +41,7 @@ def join(module: ModuleType) -> None:
         return getattr(sys.modules[f"{package}.{path}"], kind)
 
     fit_loop, epoch_loop = part("loops.fit_loop._FitLoop"), part("loops.training_epoch_loop._TrainingEpochLoop")
+    validation_loop = part("loops.evaluation_loop._EvaluationLoop")
     logger = part("trainer.connectors.logger_connector.logger_connector._LoggerConnector")
     checkpoints = part("trainer.connectors.checkpoint_connector._CheckpointConnector")
     wrap_all(
@@ -56,6 +57,8 @@ def join(module: ModuleType) -> None:
             (epoch_loop, "reset", _while_fitting(LightningFit.reset_counts)),
             (epoch_loop, "on_run_start", _while_fitting(LightningFit.start_batches)),
             (epoch_loop, "on_advance_end", _while_fitting(LightningFit.end_batch)),
+            (validation_loop, "on_run_start", _while_fitting(LightningFit.start_validation)),
+            (validation_loop, "on_run_end", _while_fitting(LightningFit.end_validation)),
             (
                 part("trainer.connectors.data_connector._DataLoaderSource"),
                 "dataloader",
@@ -283,6 +286,15 @@ class LightningFit(TorchFit):
         epoch_loop = self._loop.epoch_loop
         if not epoch_loop._should_accumulate() and (self.is_trace_due() or epoch_loop._is_training_done):
             self.trace(self.trainer._logger_connector.metrics["log"])
+
+    def start_validation(self, call: Any) -> None:
+        self.before_validation()
+        call()
+
+    def end_validation(self, call: Any) -> Any:
+        if self.trainer.validating:
+            self.during_validation()
+        return call()
 
     def log_validation(self, call: Any) -> Any:
         logged = call()

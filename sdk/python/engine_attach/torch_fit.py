@@ -19,6 +19,7 @@ from .fit import Fit
 from .torch_rate import pinned_rate
 
 _CHECKPOINT = "fit/checkpoint"
+_SAMPLED = 64
 
 
 def _has_grown(tensor: Any, saved: Array) -> bool:
@@ -44,6 +45,11 @@ class TorchFit(Fit):
 
     def weights(self) -> Iterator[Array]:
         return arrays_of(self.tensors())
+
+    def sample_of_weights(self) -> object:
+        lazy = torch.nn.parameter.UninitializedTensorMixin
+        trained = [one for one in self.model().parameters() if one.requires_grad and not isinstance(one, lazy)]
+        return [one.detach().reshape(-1)[:_SAMPLED].tolist() for one in trained[:1] + trained[-1:]]
 
     def load_weights(self, arrays: Mapping[str, Array]) -> None:
         with torch.no_grad():

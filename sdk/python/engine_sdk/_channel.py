@@ -1,4 +1,4 @@
-"""The conversation with the `command` model, which plugins/models/command/client.hpp describes."""
+"""The conversation with the `command` model, which plugins/models/command/conversation/client.hpp describes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Lines for the `command` model, which any process of a run may leave. plugins/models/command/client.hpp lists them."""
+"""Lines for the `command` model, which any process of a run may leave.
+
+plugins/models/command/conversation/client.hpp lists them.
+"""
 
 from __future__ import annotations
 

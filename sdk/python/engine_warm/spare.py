@@ -1,6 +1,6 @@
 """A fork of the warm interpreter, which becomes a run's script if nothing could tell it from a fresh one.
 
-plugins/models/command/warm_start.hpp describes the other side.
+plugins/models/command/process/warm_start.hpp describes the other side.
 """
 
 from __future__ import annotations

@@ -98,21 +98,32 @@ TEST_CASE("bilm's loss and vectors are those of PyTorch's own layers, a sentence
   CHECK(gap < 1e-4);
 }
 
-TEST_CASE("bilm resumes to the same bytes, and says when its text has changed", "[torch][any-libtorch]") {
+TEST_CASE("bilm resumes to the same bytes, and not while the text that it splits has changed",
+          "[torch][any-libtorch]") {
   Sandbox box;
   box.write("text.txt", counting(200));
   const std::string experiment = bilm() + "epochs = 2" + callback("stop_at_step", "step = 7");
   const Json whole = box.run(experiment + "enabled = false");
-  for (const char* id : {"2", "3"}) {
-    box.run(experiment, {}, 3);
-    const bool changes = id == std::string("3");
-    if (changes) box.write("text.txt", replace_all(counting(200), "neuf", "nine"));
-    box.json({"resume", id});
-    CHECK((weights_of(box.wait(id)) == weights_of(whole)) != changes);
-    CHECK((timeless(box.json({"metrics", id})) == timeless(box.json({"metrics", "1"}))) != changes);
-    CHECK(contains(join(events_of(box.show(id), "warning"), ""), "text.txt has changed") == changes);
-  }
-  CHECK(box.json({"run", "experiment1.toml", "--skip-completed"}).at(0)["id"] == 4);
+  box.run(experiment, {}, 3);
+  box.write("text.txt", counting(300));
+  box.json({"resume", "2"});
+  CHECK(contains(box.wait("2", 1)["message"].text(), "rows that it has trained on"));
+  CHECK(box.json({"run", "experiment1.toml", "--skip-completed"}).at(0)["id"] == 3);
+  box.write("text.txt", counting(200));
+  box.json({"resume", "2"});
+  CHECK(weights_of(box.wait("2")) == weights_of(whole));
+  CHECK(timeless(box.json({"metrics", "2"})) == timeless(box.json({"metrics", "1"})));
+}
+
+TEST_CASE("with a validation file of its own, bilm resumes on a changed text and says so", "[torch]") {
+  Sandbox box;
+  box.write("text.txt", counting(200));
+  box.write("held_out.txt", counting(20));
+  box.run(bilm("", "validation = 'held_out.txt'") + "epochs = 2" + callback("stop_at_step", "step = 7"), {}, 3);
+  box.write("text.txt", replace_all(counting(200), "neuf", "nine"));
+  box.json({"resume", "1"});
+  box.wait("1");
+  CHECK(contains(join(events_of(box.show("1"), "warning"), ""), "text.txt has changed"));
 }
 
 TEST_CASE("parts of a batch count by their words, on micro-batches and on replicas", "[torch]") {

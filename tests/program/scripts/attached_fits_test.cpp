@@ -55,6 +55,28 @@ TEST_CASE("frameworks: paused within an epoch, at its end and between folds, a s
   CHECK(fs::exists(folder_of(run) / "weights.safetensors"));
 }
 
+TEST_CASE("frameworks: the best weights are the averaged ones that were validated, and a resume trains the others") {
+  const auto [script, bias, gate] =
+      GENERATE(std::tuple("python with_lightning.py --average", "layers.2.bias", "0-19"),
+               std::tuple("python with_keras.py --average", "sequential/dense_1/bias", "0-validating-20"));
+  CAPTURE(script);
+  const Project project;
+  Process by_hand = project.by_hand(script);
+  project.close(gate);
+  // The first validation is then the best, and the pause comes right after it.
+  const std::string id = project.start_command({"--monitor", "val_loss", "--mode", "max"}, script);
+  CHECK(project.pause_and_resume_at(id, gate)["step"] == 20);
+  const Json run = project.wait(id);
+  const std::string expected = by_hand.wait().out;
+  CHECK(results_in(project.file_of(id, "output.log")) == results_in(expected));
+  REQUIRE(run["best"]["epoch"] == 1);
+  SafetensorsReader best(folder_of(run) / "best.safetensors");
+  float saved = 0;
+  std::memcpy(&saved, best.arrays_under(bias).front()->data, sizeof(saved));
+  const std::string_view mark = "validates 1 ";
+  CHECK(std::abs(saved - std::stod(expected.substr(expected.rfind(mark) + mark.size()))) < 1e-6);
+}
+
 TEST_CASE("frameworks: one command sweeps an unedited script with pruning, and names the right winner") {
   const auto [script, monitor, name] = each_framework();
   CAPTURE(script);

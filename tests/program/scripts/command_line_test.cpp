@@ -13,7 +13,7 @@ Outcome run_script(const Sandbox& box, Words options, const Words& arguments = {
   return box.engine(options);
 }
 
-std::string with_options(const std::string& options, const std::string& rest = "args = parser.parse_args()") {
+std::string with_options(const std::string& options, const std::string& rest = "vars(parser.parse_args())") {
   return fmt("import argparse, os\nparser = argparse.ArgumentParser()\n{}\n{}\nprint('val_loss=1')\n", options, rest);
 }
 
@@ -96,7 +96,9 @@ TEST_CASE("a swept value that does not arrive halts the sweep by name") {
       Case{with_options("parser.add_argument('--x', type=bool)"), "x=False,True", "type=bool"},
       Case{with_options("parser.add_argument('--y')", "args, _ = parser.parse_known_args()"), "x=1,2", "no option --x"},
       Case{with_options("parser.add_argument('--x', type=float, default=0.5)", "args = parser.parse_args([])"), "x=1,2",
-           "the script has 0.5"});
+           "the script has 0.5"},
+      Case{with_options("parser.add_argument('--x', type=float)", "args = parser.parse_args()\nprint(args)"), "x=1,2",
+           "nothing reads args.x"});
   CAPTURE(source);
   const Sandbox box(one_slot);
   box.write("train.py", source);
@@ -116,9 +118,15 @@ TEST_CASE("a swept value that arrives in an unusual way halts nothing") {
       std::pair(with_options("parser.add_argument('--x', type=int, nargs='+')"), "x=[1,2],[3]"),
       std::pair(with_options("", "_, rest = parser.parse_known_args()\nvalues = dict(zip(rest[::2], rest[1::2]))"),
                 "x=1,2"),
-      std::pair(
-          with_options("", "_, rest = parser.parse_known_args()\nparser.add_argument('--x')\nparser.parse_args(rest)"),
-          "x=a,b"));
+      std::pair(with_options(
+                    "", "_, rest = parser.parse_known_args()\nparser.add_argument('--x')\nparser.parse_args(rest).x"),
+                "x=a,b"),
+      std::pair(with_options("parser.add_argument('--x')", "args = parser.parse_args()\nif False: print(args.x)"),
+                "x=1,2"),
+      std::pair(with_options("parser.add_argument('--x')", "args = parser.parse_args()\neval('args.' + chr(120))"),
+                "x=1,2"),
+      std::pair(with_options("parser.add_argument('--x')", "import pickle\npickle.dumps(parser.parse_args())"),
+                "x=1,2"));
   CAPTURE(source);
   const Sandbox box;
   box.write("train.py", source);

@@ -185,6 +185,33 @@ def validate(epoch):
   CHECK(project.json({"metrics", "1", "--steps"}).size() >= 9);
 }
 
+TEST_CASE("frameworks: a validation loss that is printed for each batch counts by its mean, or by its summary") {
+  const auto [line, summary, expected] =
+      GENERATE(std::tuple("Test: [{batch}/3] val_loss {loss}", "", "[3.0,2.0,1.0]"),
+               std::tuple("Epoch {epoch + 1}/3, batch {batch}: val_loss {loss}", "", "[3.0,2.0,1.0]"),
+               std::tuple("{batch + 1}/3 val_loss {loss}", "; print(f'val_loss {9 - epoch}')", "[9.0,8.0,7.0]"));
+  CAPTURE(line);
+  const Project project;
+  project.write("loop.py",
+                loop(fmt("def validate(epoch):\n    for batch, loss in enumerate([0, 6 - epoch, 3 - 2 * epoch]): "
+                         "print(f'{}')",
+                         line),
+                     "", fmt("validate(epoch){}", summary)));
+  project.run_command({}, "python loop.py");
+  const Json reports = project.json({"metrics", "1"});
+  CHECK(reports.pluck("val_loss") == expected);
+  CHECK(reports.pluck("step") == "[10,20,30]");
+}
+
+TEST_CASE("frameworks: a validation that is printed with its training batch is a report of its own") {
+  const Project project;
+  project.write("loop.py", loop("", "if step % 5 == 0: print(f'[{step}/30] val_loss {step}')", ""));
+  project.run_command({}, "python loop.py");
+  const Json reports = project.json({"metrics", "1"});
+  CHECK(reports.pluck("val_loss") == "[5.0,10.0,15.0,20.0,25.0,30.0]");
+  CHECK(reports.pluck("step") == "[5,10,15,20,25,30]");
+}
+
 TEST_CASE("frameworks: Hydra's values are swept by their own names, and are the run's settings") {
   const Project project;
   const Json runs = project.run_command({"--sweep", "optim.lr=1e-5,0.01"}, "python train_hydra.py epochs=2");

@@ -154,6 +154,22 @@ TEST_CASE("a sweep halts if its trials resume from a checkpoint that a run by ha
   box.run(experiment("last.ckpt") + "env.START = 'checkpoints/last.ckpt'\n" + sweep_of(2));
 }
 
+TEST_CASE("a sweep halts if its trials find an old model, and score that in place of training") {
+  Sandbox box(one_slot);
+  box.write("model.pt", "7");
+  box.write("features.pt", "7");
+  const auto experiment = [&](const char* score) {
+    return script(box, fmt("import os\nprint('val_loss=' + {})", score)) + loss_pattern + sweep_of(4);
+  };
+  box.run(experiment("open('model.pt').read()"), {}, 1);
+  CHECK(box.show("s1")["reason"] == "not_isolated");
+  CHECK(contains(box.show("s1")["message"].text(), "loaded model.pt"));
+  box.json({"resume", "s1"});
+  CHECK(box.json({"wait", "s1"}).size() == 4);
+  box.run(experiment("open('model.pt').read() + str(os.getpid())"));
+  box.run(experiment("open('features.pt').read()"));
+}
+
 TEST_CASE("a sweep halts if its launcher leaves the run's folder for the project's") {
   Sandbox box(one_slot);
   const std::string experiment = in_shell(box, fmt("cd \"$PROJECT\"; {} -c 'print(\"val_loss=1\")'", plain_python()));

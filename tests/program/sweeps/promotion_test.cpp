@@ -108,6 +108,19 @@ TEST_CASE("trials that wait take up the code that their sweep is resumed with") 
   CHECK(box.show("2")["metrics"]["is_new"] == 1);
 }
 
+TEST_CASE("a trial that is stopped as it waits is never resumed") {
+  Sandbox box;
+  box.run(formula(box, "val_loss=x", 8) +
+          "pruner = 'auto'\ntrials = 2\nparameters.'model.args.x' = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]");
+  const Json waiting = box.show("2");
+  REQUIRE(waiting["state"] == "pruned");
+  const bool is_stopped = GENERATE(true, false);
+  if (is_stopped) box.json({"stop", "2"});
+  box.json({"resume", "s1", "--set", "sweep.trials=6"});
+  box.json({"wait", "s1"});
+  CHECK((box.show("2")["attempts"].integer() == waiting["attempts"].integer()) == is_stopped);
+}
+
 TEST_CASE("a trial that is bound to be too slow does not crowd out the quick ones") {
   Sandbox box;
   const std::string pruner = GENERATE("auto", "asha");

@@ -76,6 +76,7 @@ void OutputReader::discard() {
   epochs_.finish(false);
   reports().clear();
   bar_ = {};
+  batches_ = {};
 }
 
 void OutputReader::stop_looking() {
@@ -182,9 +183,27 @@ void OutputReader::read_line(const std::string& text) {
   if (metrics.empty()) return;
   if (label) latest_label_ = label;
   const std::string& monitor = epochs_.monitor();
+  if (metrics.contains(monitor)) {
+    if (batches_.are_of_another_epoch(label)) take_batches();
+    if (sees_steps_ && engine_sdk::is_validation_metric(monitor) && batches_.hold(shown, metrics, label)) return;
+    batches_.forget_if_partial();
+  }
+  take_batches();
   const bool is_baseline =
       !label && metrics.contains(monitor) && epochs_.count(monitor) == 0 && step_zero.search(shown);
   is_baseline ? epochs_.add_baseline(metrics) : epochs_.add(metrics, label);
+}
+
+void OutputReader::take_batches() {
+  if (const auto means = batches_.take()) epochs_.add(means->metrics, means->label);
+}
+
+bool OutputReader::end_validation() {
+  sees_steps_ = true;
+  const size_t known = reports().size();
+  take_batches();
+  write_journal(known);
+  return reports().size() > known;
 }
 
 void OutputReader::keep_journal() {
@@ -216,6 +235,7 @@ void OutputReader::load(const engine_sdk::Reader& reader) {
 
 void OutputReader::finish(bool has_succeeded) {
   const size_t known = reports().size();
+  if (has_succeeded) take_batches();
   if (has_succeeded || bar_.is_finished) take_bar();
   epochs_.finish(has_succeeded);
   write_journal(known);

@@ -4,6 +4,7 @@
 #include <engine_sdk/host.hpp>
 #include <engine_sdk/state.hpp>
 
+#include "batch_lines.hpp"
 #include "journal.hpp"
 
 namespace command {
@@ -28,6 +29,8 @@ class OutputReader {
   std::deque<Report>& reports() { return epochs_.reports; }
 
   void read(const std::string& line, bool is_redraw);
+  /// The program has taken a step, so its validation is over. True if that makes a report.
+  bool end_validation();
   /// The program has exited, or has said that an epoch is over.
   void finish(bool has_succeeded);
 
@@ -55,6 +58,7 @@ class OutputReader {
   void read_line(const std::string& text);
   EpochLabel follow_label(const std::string& text, bool has_metrics);
   void take_bar();
+  void take_batches();
   void drop_echoes(Metrics& metrics, const std::string& text, bool begins_epoch);
 
   engine_sdk::Host host_;
@@ -65,6 +69,8 @@ class OutputReader {
   bool counts_from_zero_ = false;
   EpochLabel latest_label_;
   Bar bar_;
+  BatchLines batches_;
+  bool sees_steps_ = false;
   Metrics last_from_bar_;
   struct Printed {
     int64_t lines = 0;

@@ -9,6 +9,7 @@ parser.add_argument("--lr", type=float, default=0.02)
 parser.add_argument("--epochs", type=int, default=3)
 parser.add_argument("--folds", type=int, default=1)
 parser.add_argument("--explicit", action="store_true")
+parser.add_argument("--average", action="store_true")
 args = parser.parse_args()
 
 
@@ -28,13 +29,21 @@ class Counter(keras.callbacks.Callback):
         gate(f"{self.fold}-validating-{self.batches}")
 
 
+class Witness(keras.callbacks.Callback):
+    def on_test_batch_begin(self, batch, logs=None):
+        epoch = int(self.model.optimizer.iterations.numpy()) // 20
+        print(f"\nvalidates {epoch} {self.model.get_weights()[-1].item():.6f}")
+
+
 keras.utils.set_random_seed(1)
 x = numpy.random.normal(size=(160, 4)).astype("float32")
 for fold in range(args.folds):
     model = keras.Sequential([keras.layers.Dense(8), keras.layers.Dropout(0.2), keras.layers.Dense(1)])
-    model.compile(keras.optimizers.Adam(args.lr), "mse")
+    model.compile(keras.optimizers.Adam(args.lr, use_ema=args.average, ema_momentum=0.9), "mse")
     counter, stopping = Counter(fold), keras.callbacks.EarlyStopping(patience=50, restore_best_weights=True)
     callbacks = [counter, stopping, keras.callbacks.LearningRateScheduler(lambda epoch, rate: rate * 0.8)]
+    if args.average:
+        callbacks += [keras.callbacks.SwapEMAWeights(), Witness()]
     if args.explicit:
         from engine_sdk.keras import EngineCallback
 

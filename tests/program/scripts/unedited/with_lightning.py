@@ -16,6 +16,7 @@ parser.add_argument("--workers", type=int, default=0)
 parser.add_argument("--accumulate", type=int, default=1)
 parser.add_argument("--validate_every", type=int)
 parser.add_argument("--strategy", default="auto")
+parser.add_argument("--average", action="store_true")
 args = parser.parse_args()
 pl = importlib.import_module(args.package)
 
@@ -54,6 +55,11 @@ class Counter(pl.Callback):
         self.batches += 1
 
 
+class Witness(pl.Callback):
+    def on_validation_batch_start(self, trainer, model, *_):
+        print(f"\nvalidates {trainer.current_epoch + 1} {model.layers[2].bias.item():.6f}")
+
+
 def main():
     pl.seed_everything(1)
     x = torch.randn(160, 4)
@@ -69,6 +75,8 @@ def main():
             val_check_interval=args.validate_every,
             callbacks=[counter, best, pl.callbacks.EarlyStopping("val_loss", patience=50)],
         )
+        if args.average:
+            trainer.callbacks[:0] = [pl.callbacks.WeightAveraging(), Witness()]
         trainer.fit(model, DataLoader(data, 8, shuffle=True, num_workers=args.workers), DataLoader(data, 40))
         gate(f"after-{fold}")
         weights = [value.numpy() for value in model.state_dict().values()]

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "../invocation.hpp"
+#include "../output/output_reader.hpp"
 #include "epoch_metrics.hpp"
-#include "invocation.hpp"
-#include "output/output_reader.hpp"
 
 namespace command {
 

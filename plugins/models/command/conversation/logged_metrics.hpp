@@ -2,9 +2,9 @@
 
 #include <set>
 
+#include "../output/output_reader.hpp"
 #include "client.hpp"
 #include "epoch_metrics.hpp"
-#include "output/output_reader.hpp"
 
 namespace command {
 

@@ -4,8 +4,8 @@
 #include <engine_sdk/metric_name.hpp>
 #include <sstream>
 
-#include "monitors.hpp"
-#include "value_text.hpp"
+#include "../monitors.hpp"
+#include "../value_text.hpp"
 
 namespace command {
 namespace {
@@ -287,7 +287,8 @@ std::optional<uint32_t> Conversation::hear_tick(const Message& message) {
     reader_.finish(true);
   }
   // Those reports are of the steps before this one.
-  if ((logged_.end_validation() || has_new_model) && !std::exchange(has_deferred_tick_, true)) {
+  const bool has_printed = reader_.end_validation();
+  if ((logged_.end_validation() || has_printed || has_new_model) && !std::exchange(has_deferred_tick_, true)) {
     deferred_ = message;
     return ENGINE_WORKING;
   }

@@ -1,6 +1,6 @@
 #include "arrivals.hpp"
 
-#include "program_services.hpp"
+#include "../program_services.hpp"
 
 namespace command {
 

@@ -12,7 +12,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "program_services.hpp"
+#include "../program_services.hpp"
 
 namespace command {
 namespace {

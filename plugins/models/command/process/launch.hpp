@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "invocation.hpp"
+#include "../invocation.hpp"
 #include "process.hpp"
 
 // From an experiment to the program that it runs.

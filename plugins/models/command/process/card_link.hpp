@@ -5,8 +5,8 @@
 #include <array>
 #include <map>
 
+#include "../program_services.hpp"
 #include "pipe.hpp"
-#include "program_services.hpp"
 
 namespace command {
 

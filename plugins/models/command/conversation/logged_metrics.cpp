@@ -5,8 +5,8 @@
 #include <ranges>
 #include <sstream>
 
-#include "monitors.hpp"
-#include "program_services.hpp"
+#include "../monitors.hpp"
+#include "../program_services.hpp"
 
 namespace command {
 namespace {

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "../output/output.hpp"
 #include "card_link.hpp"
-#include "output/output.hpp"
 
 namespace command {
 

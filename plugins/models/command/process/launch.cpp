@@ -7,10 +7,10 @@
 #include <fstream>
 #include <sstream>
 
-#include "description.hpp"
+#include "../description.hpp"
+#include "../program_services.hpp"
+#include "../value_text.hpp"
 #include "port.hpp"
-#include "program_services.hpp"
-#include "value_text.hpp"
 
 namespace command {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <sstream>
 
+#include "../program_services.hpp"
 #include "client.hpp"
-#include "program_services.hpp"
 
 namespace command {
 

@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "program_services.hpp"
+#include "../program_services.hpp"
 
 namespace command {
 namespace {

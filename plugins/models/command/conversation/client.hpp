@@ -2,7 +2,7 @@
 
 #include <engine_sdk/state.hpp>
 
-#include "process.hpp"
+#include "../process/process.hpp"
 
 // The conversation with engine_sdk, the Python client; its other side is sdk/python/engine_sdk/_session.py. Both
 // are installed together. A message is a line of words, of which the last may hold spaces.

@@ -1,0 +1,62 @@
+"""Finds an option that a script parses and then never reads, as when a constant stands in its place."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from engine_startup.notes import note
+
+_BUILT_NAME = r"""getattr\(\s*[\w.]+\s*,\s*(?:f['"]|['"][^'"]*['"]\s*[+%.])"""
+_ALL_AT_ONCE = ("__dict__", "__reduce_ex__")
+_keys_by_attribute: dict[str, str] = {}
+
+
+def is_in_doubt(option: str, attribute: str) -> bool:
+    """Whether the frozen code declares it, and nowhere names it again, not even in a branch that this run skips."""
+    name = re.escape(attribute)
+    use = re.compile(rf"""\.{name}\b|['"]{name}['"]|{_BUILT_NAME}""".encode())
+    is_declared = False
+    for path in _sources() if "ENGINE_WORK_ROOT" in os.environ else ():
+        with open(path, "rb") as file:
+            source = file.read()
+        if use.search(source):
+            return False
+        is_declared = is_declared or option.encode() in source
+    return is_declared
+
+
+def await_reading(key: str, attribute: str) -> None:
+    """A library may yet read it, or the script may hand on all of its options at once."""
+    namespace = sys.modules["argparse"].Namespace
+
+    def read(self: object, name: str) -> Any:
+        reader = sys._getframe(1).f_globals.get("__name__", "").split(".")[0]
+        if (name in _ALL_AT_ONCE or name in _keys_by_attribute) and reader not in ("argparse", "engine_attach"):
+            for found in list(_keys_by_attribute) if name in _ALL_AT_ONCE else [name]:
+                note("arrived", _keys_by_attribute.pop(found))
+            if not _keys_by_attribute:
+                del namespace.__getattribute__
+        return object.__getattribute__(self, name)
+
+    note("unclaimed", f"{key}\tit is parsed, and nothing reads args.{attribute}. Use that in place of any constant.")
+    _keys_by_attribute[attribute] = key
+    namespace.__getattribute__ = read
+
+
+def _sources() -> Iterator[str]:
+    """The main script first, which mostly settles it."""
+    if os.path.isfile(main := getattr(sys.modules["__main__"], "__file__", "")):
+        yield main
+    root = os.environ["ENGINE_WORK_ROOT"]
+    pending = [root + project for project in os.environ["ENGINE_FROZEN"].split(":")]
+    while pending:
+        with os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+                elif entry.name.endswith(".py") and entry.is_file(follow_symlinks=False):
+                    yield entry.path
