@@ -138,6 +138,7 @@ $(core_packages | as_requirements)
         - engine-core ==$version
 $(model_packages | as_requirements)
 TEXT
-  "$packager/bin/rattler-build" build --quiet --recipe "$work/recipe.yaml" --output-dir "$work/channel" --test skip --channel conda-forge
+  "$packager/bin/rattler-build" build --quiet --recipe "$work/recipe.yaml" --output-dir "$work/channel" --test skip --no-include-recipe \
+    --channel conda-forge
   say "To install it: micromamba create -n engine -c file://$work/channel -c conda-forge engine, or engine-core for no libtorch"
 }
