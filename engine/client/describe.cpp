@@ -33,12 +33,17 @@ std::string latest_text(const json::value& run) {
   return "";
 }
 
-std::string memory_text(const json::value& run) {
-  const bool holds = text_at(run, "state") == "running";
-  return bytes_text(member(member(run, "memory"), holds ? "reserved" : "peak"));
-}
+/// Such as a model's parameters.
+bool is_a_count(double number) { return number >= 1000 && number < 1e9 && number == std::floor(number); }
 
 }  // namespace
+
+std::string memory_text(const json::value& run) {
+  const json::value& memory = member(run, "memory");
+  // Until it has been measured, it may hold a whole device for a moment.
+  const bool holds = text_at(run, "state") == "running" && !member(memory, "measured").is_null();
+  return bytes_text(member(memory, holds ? "reserved" : "peak"));
+}
 
 int64_t integer_at(const json::value& object, std::string_view key) {
   return member(object, key).is_int64() ? member(object, key).get_int64() : 0;
@@ -52,13 +57,14 @@ std::string goal_text(const json::value& ranked) {
 
 std::string metric_text(const json::value& value) {
   const double number = number_of(value);
+  if (is_a_count(number)) return fmt("{:.0f}", number);
   const bool is_plain = number == 0 || !std::isfinite(number) || (std::abs(number) >= 1e-3 && std::abs(number) < 1e6);
   return is_plain ? fmt("{:.4f}", number) : fmt("{:.4e}", number);
 }
 
 std::string score_text(const json::value& value, int digits) {
   const double size = std::abs(number_of(value));
-  if (!std::isfinite(size) || size == 0) return metric_text(value);
+  if (!std::isfinite(size) || size == 0 || is_a_count(size)) return metric_text(value);
   if (size < 1e-3 || size >= 1e6) return fmt("{:.{}e}", number_of(value), digits);
   const int leading_zeros = size < 0.01 ? 2 : 0;
   return fmt("{:.{}f}", number_of(value), digits + leading_zeros);

@@ -22,6 +22,8 @@ std::string metrics_text(const json::value& metrics);
 std::vector<std::string> metric_names(const json::value& metrics);
 /// "" for null.
 std::string bytes_text(const json::value& bytes);
+/// What a running run has reserved, or else the most that it has used.
+std::string memory_text(const json::value& run);
 /// Of a device: "85%", or "" if it does not say.
 std::string utilization_text(const json::value& device);
 /// Of one of a device's `holders`: "ana", or "ana, outside the engine".

@@ -61,6 +61,9 @@ std::string matching(const std::string& word, Bindings& bind) {
     return fmt("(sweep IS NOT NULL AND record ->> '$.trial.point' = CAST({} AS INTEGER) OR lower(name) = {})",
                bind(point), bind(lowercase(word)));
   const std::string text = bind(lowercase(word));
+  if (lowercase(word) == "diverged")
+    return fmt("(record ->> '$.reason' = 'nan' OR record ->> '$.diverged' != '' OR instr(lower(name || tags), {}))",
+               text);
   // Or s3 would bring every run called layers3.
   if (word.starts_with('s') && word.size() > 1 && word.find_first_not_of("0123456789", 1) == std::string::npos)
     return fmt("('s' || sweep = {0} OR lower(name) = {0})", text);

@@ -16,10 +16,8 @@ std::string dotted(std::vector<std::string> parts) {
 
 std::string progress_text(const json::value& run) {
   if (integer_at(run, "attempts") == 0) return "";
-  const bool holds = text_at(run, "state") == "running";
-  const std::string memory = client::bytes_text(member(run.at("memory"), holds ? "reserved" : "peak"));
   return dotted({"epoch " + client::epoch_text(integer_at(run, "epoch"), run), fmt("step {}", integer_at(run, "step")),
-                 human(Seconds(number_of(run.at("seconds")))), memory});
+                 human(Seconds(number_of(run.at("seconds")))), client::memory_text(run)});
 }
 
 std::string metrics_text(const json::object& metrics) {

@@ -90,6 +90,10 @@ await checkEach({
     await chart(page, /no score: 2 points/).waitFor();
     assert.equal(await page.locator(".thread.failed").count(), 2);
     assert((await page.locator(".dot.failed").count()) >= 2);
+    const heights = (look: string) =>
+      page.locator(`.scatters .dot.${look}`).evaluateAll((dots) => dots.map((dot) => Number(dot.getAttribute("cy"))));
+    // The loss is minimised, so the top is the bad end.
+    assert(Math.max(...(await heights("failed"))) < Math.min(...(await heights("scored"))));
     await page.getByRole("cell", { name: /ZeroDivisionError/ }).waitFor();
     await page.getByRole("row", { name: /diverged.*val_loss/ }).waitFor();
   },
@@ -183,6 +187,21 @@ await checkEach({
     await page.getByRole("button", { name: "work/report.html" }).click();
     await page.getByText("<script>alert(3)</script>").waitFor();
     assert.equal(await page.getByRole("button", { name: "secret" }).count(), 0);
+  },
+
+  async "a note that is being typed outlives going back, and a reload"(page, url) {
+    for (const leave of ["goBack", "reload"] as const) {
+      await page.goto(`${url}#/runs`);
+      await page.goto(`${url}#/runs/${idOf("repainter")}`);
+      await page.getByRole("textbox", { name: "Note" }).fill(leave);
+      await page[leave]();
+      await eventually("the note is stored", async () => engine("show", "repainter").note === leave);
+    }
+  },
+
+  async "the filter finds the runs that have diverged"(page, url) {
+    await page.goto(`${url}#/runs?q=rough+diverged`);
+    await eventually("it has the one", async () => (await page.locator("table.runs tbody tr").count()) === 1);
   },
 
   async "Compare has the difference in code, and a note is kept"(page, url) {

@@ -88,6 +88,12 @@ void print_noise(const json::value& sweep) {
   const json::value& noise = member(sweep, "noise");
   if (member(noise, "within") != json::value(true)) return;
   const bool has_repeats = text_at(noise, "from") == "repeats";
+  if (number_of(noise.at("gap")) == 0) {
+    print_line(
+        fmt("\nThe winner ties with run{} {}. If all trials score the same, check that the script uses its parameters.",
+            has_repeats ? "s" : "", joined(noise.at("runner_up").at("runs"))));
+    return;
+  }
   print_line(
       fmt("\nThe winner is within the noise of the runner-up, run{} {}: it leads by {:.2g}, and {} can make {:.2g}. {}",
           has_repeats ? "s" : "", joined(noise.at("runner_up").at("runs")), number_of(noise.at("gap")),

@@ -154,6 +154,16 @@ TEST_CASE("a run whose first steps are slow gives back its room at the deadline"
   box.json({"stop", slow, "--force"});
 }
 
+TEST_CASE("a run that is being measured is not listed as if it used the whole device") {
+  Sandbox box("measure_deadline = '1h'\n" + cpu_with(900 * mib));
+  const std::string slow = box.submit(unruly("fault = 'hang'\nfault_at = 0"));
+  box.once_at_step(slow, 0);
+  const double reserved = box.show(slow)["memory"]["reserved"].number();
+  REQUIRE(reserved > 800 * mib);
+  CHECK(!contains(box.engine({"ls"}).out, human(Bytes(static_cast<uint64_t>(reserved)))));
+  box.json({"stop", slow, "--force"});
+}
+
 TEST_CASE("a device that leaves config.toml keeps its runs, and holds up nothing else") {
   Sandbox box("[[devices]]\nname = 'cpu:0'\nmemory = '200MiB'\nslots = 4");
   box.submit(endless(), {"--device", "cpu:0"});

@@ -5,6 +5,7 @@ import type { Json, Run, Table } from "./api.ts";
 export function metricText(value: number | null | undefined, digits = 4): string {
   if (value === undefined) return "";
   if (value === null) return "NaN";
+  if (Number.isInteger(value) && value >= 1000 && value < 1e9) return String(value);
   const size = Math.abs(value);
   if (size !== 0 && (size < 1e-3 || size >= 1e6)) return value.toExponential(digits - 1);
   return value.toFixed(size !== 0 && size < 0.01 ? digits + 2 : digits);

@@ -17,6 +17,8 @@ export interface Axis {
 /** Of a label's character, in pixels. */
 export const letterWidth = 6.6;
 
+const slotBeyond = 0.14;
+
 type Spacing = "listed" | "linear" | "logarithmic";
 
 /** Round numbers from `low` to `high`, or those two if there are too few. */
@@ -72,7 +74,7 @@ export function parameterAxes(sweep: ShownSweep): Axis[] {
   );
 }
 
-/** A score that has blown up is placed just beyond the end. */
+/** A score that has blown up, and a failure, are placed beyond the worst end. */
 export function scoreAxis(sweep: ShownSweep): Axis {
   const scores = sweep.leaderboard.flatMap(({ mean }) => mean ?? []);
   const [low, high] = scoreRange(sweep) ?? [Math.min(...scores), Math.max(...scores)];
@@ -83,14 +85,22 @@ export function scoreAxis(sweep: ShownSweep): Axis {
     ({ mean }) => mean ?? undefined,
     "linear",
   );
-  const [below, above] = [scores.some((score) => score < low), scores.some((score) => score > high)];
-  const [start, end] = [below ? 0.1 : 0, above ? 0.9 : 1];
-  const squeezed = (share: number) => start + share * (end - start);
-  const ticks = axis.ticks.map(([share, label]): [number, string] => [squeezed(share), label]);
-  if (below) ticks.push([0, "far less"]);
-  if (above) ticks.push([1, "far more"]);
-  const place = (point: Point) =>
-    point.mean === null ? undefined : isUsual(point) ? squeezed(axis.place(point) ?? 0) : Number(point.mean > high);
+  const beyond = [
+    ...(scores.some((score) => score < low || score > high) ? [sweep.mode === "max" ? "far less" : "far more"] : []),
+    ...(sweep.leaderboard.some(hasFailed) ? ["failed"] : []),
+  ];
+  const room = 1 - slotBeyond * beyond.length;
+  const fromBest = (share: number) => (sweep.mode === "max" ? 1 - share : share);
+  const squeezed = (share: number) => fromBest(fromBest(share) * room);
+  const slot = (index: number) => fromBest(room + slotBeyond * (index + 1));
+  const ticks: Axis["ticks"] = [
+    ...axis.ticks.map(([share, label]): [number, string] => [squeezed(share), label]),
+    ...beyond.map((label, index): [number, string] => [slot(index), label]),
+  ];
+  const place = (point: Point) => {
+    if (hasFailed(point)) return slot(beyond.length - 1);
+    return point.mean === null ? undefined : isUsual(point) ? squeezed(axis.place(point) ?? 0) : slot(0);
+  };
   return { label: axis.label, place, ticks };
 }
 

@@ -25,6 +25,7 @@ export function Chart({ title, height, ...drawing }: Drawing & { title: string; 
   const looks = JSON.stringify([
     drawing.series.map(({ color, look }) => [color, look]),
     drawing.isLogarithmic,
+    Boolean(drawing.marks),
     drawing.unit,
     theme(),
   ]);

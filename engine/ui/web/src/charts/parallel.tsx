@@ -69,9 +69,7 @@ export function ParallelCoordinates({ sweep, focus, onFocus }: Props) {
         <line x1={x(index)} x2={x(index)} y1={y(1)} y2={y(0)} />
         {[
           ...axis.ticks,
-          ...(points.some((point) => axis.place(point) === undefined)
-            ? [[absent, index + 1 < axes.length ? "not set" : "failed"] as const]
-            : []),
+          ...(points.some((point) => axis.place(point) === undefined) ? [[absent, "not set"] as const] : []),
         ].map(([share, label]) => (
           <text
             key={share}

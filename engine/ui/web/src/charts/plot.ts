@@ -25,6 +25,8 @@ export interface Drawing {
   range?: Range;
   /** Of y. What lies beyond is off the chart. */
   limits?: Range;
+  /** The labels of y, where some of its places stand for no number. */
+  marks?: [number, string][];
   onZoom?: (range?: Range) => void;
 }
 
@@ -196,7 +198,10 @@ export function makePlot(box: HTMLElement, width: number, height: number, now: (
           ...axis,
           size: (_, labels) => Math.max(54, ...(labels ?? []).map((label) => 6.6 * label.length + 12)),
           ...(now().isLogarithmic && { splits: (_, __, min, max) => logTicks(min, max) }),
-          values: (_, ticks) => ticks.map(taming(now()).from).map((y) => shortNumber(y, now().isLogarithmic ? 5 : 7)),
+          ...(now().marks && { splits: () => (now().marks ?? []).map(([y]) => taming(now()).to(y) ?? 0) }),
+          values: (_, ticks) =>
+            now().marks?.map(([, label]) => label) ??
+            ticks.map(taming(now()).from).map((y) => shortNumber(y, now().isLogarithmic ? 5 : 7)),
         },
       ],
       series: [{}, ...now().series.map((one, index) => styleOf(one, () => now().series[index]?.x ?? []))],

@@ -3,8 +3,7 @@ import type { Point, ShownSweep } from "../api.ts";
 import { useWidth } from "../hooks.ts";
 import { type Axis, hasFailed, letterWidth, parameterAxes, pointText, scoreAxis } from "./axes.ts";
 
-const [top, plotHeight, right] = [10, 140, 22];
-const absent = -0.14;
+const [top, plotHeight, right] = [10, 160, 22];
 
 interface Props {
   sweep: ShownSweep;
@@ -20,8 +19,8 @@ function Scatter({ across, up, sweep, focus, onFocus }: Props & { across: Axis; 
   const slot = room / Math.max(across.ticks.length, 1);
   const inset = across.isListed ? slot / 2 : 0;
   const x = (share: number) => left + inset + share * (room - 2 * inset);
-  const y = (share = absent) => top + (1 - share) * plotHeight;
-  const base = y(absent) + 20;
+  const y = (share = 0) => top + (1 - share) * plotHeight;
+  const base = y(0) + 20;
   // A number that would meet the next is left out, and a name is broken into lines or stood upright.
   const ticks = across.ticks.filter(
     (_, index) => across.isListed || index % Math.ceil((longest(across) + 4) / slot) === 0,
@@ -68,16 +67,14 @@ function Scatter({ across, up, sweep, focus, onFocus }: Props & { across: Axis; 
       </figcaption>
       <div class="drawing" ref={box} onPointerLeave={() => onFocus()}>
         <svg width={width} height={base + below} aria-label={`${up.label} against ${across.label}`}>
-          {[...up.ticks, ...(sweep.leaderboard.some(hasFailed) ? [[absent, "failed"] as const] : [])].map(
-            ([share, label]) => (
-              <g key={share}>
-                <line class="grid" x1={left - 12} x2={width} y1={y(share)} y2={y(share)} />
-                <text x={left - 18} y={y(share) + 4} text-anchor="end">
-                  {label}
-                </text>
-              </g>
-            ),
-          )}
+          {up.ticks.map(([share, label]) => (
+            <g key={share}>
+              <line class="grid" x1={left - 12} x2={width} y1={y(share)} y2={y(share)} />
+              <text x={left - 18} y={y(share) + 4} text-anchor="end">
+                {label}
+              </text>
+            </g>
+          ))}
           {ticks.map(([share, label]) => (
             <text
               key={share}

@@ -193,7 +193,7 @@ export function RunPage({ id, tab }: { id: string; tab: string }) {
         )}
         <Card>
           <Summary run={run} />
-          <Note of={run} />
+          <Note key={run.id} of={run} />
         </Card>
       </Steady>
       <nav class="tabs" aria-label="About this run" {...handlers}>

@@ -5,8 +5,9 @@ import { Chart } from "../charts/chart.tsx";
 import { CurvesCard } from "../charts/curves.tsx";
 import { FrontChart } from "../charts/front.tsx";
 import { ParallelCoordinates } from "../charts/parallel.tsx";
-import type { Range, Series } from "../charts/plot.ts";
+import type { Drawing, Range, Series } from "../charts/plot.ts";
 import { Scatters } from "../charts/scatter.tsx";
+import { roundTicks } from "../charts/ticks.ts";
 import { distinctColors, usualColor } from "../colors.ts";
 import { countText, durationText, metricText, shortKey, shortNumber, valueText } from "../format.ts";
 import { useAnswer, useTick, useTitle } from "../hooks.ts";
@@ -75,6 +76,11 @@ function BestSoFar({ sweep }: { sweep: ShownSweep }) {
   const limits: Range | undefined = sweep.leaderboard.some(isOff)
     ? [Math.min(low, edge), Math.max(high, edge)]
     : undefined;
+  const round = low < high ? roundTicks(low, high, 5) : scores.slice(0, 1);
+  const marks: Drawing["marks"] = limits && [
+    ...round.map((y): [number, string] => [y, shortNumber(y, 7)]),
+    [edge, sweep.leaderboard.every((point) => hasFailed(point) || !isOff(point)) ? "failed" : "far worse"],
+  ];
   return (
     <Card title="Best so far" tools={legend}>
       <div class="inset">
@@ -84,7 +90,8 @@ function BestSoFar({ sweep }: { sweep: ShownSweep }) {
           series={series}
           unit="trial"
           limits={limits}
-          range={[0, sweep.trials.made + 1]}
+          marks={marks}
+          range={[0.5, sweep.trials.made + 0.5]}
         />
       </div>
     </Card>
@@ -149,7 +156,7 @@ function Results({ sweep, aim }: { sweep: ShownSweep; aim: ReturnType<typeof use
         {sweep.front?.length ? (
           <Card title="Pareto front" tools={<span class="faint">no trial beats one of these in every objective</span>}>
             <FrontChart front={sweep.front} {...linked} />
-            <PointTable label="Pareto front" points={sweep.front} {...linked} />
+            <PointTable label="Pareto front" points={sweep.front} ranking={sweep.front} {...linked} />
           </Card>
         ) : null}
         <div class="halves wide-first">
@@ -211,7 +218,12 @@ export function SweepPage({ id }: { id: string }) {
             <Prose text={sweep.message} />
           </p>
         )}
-        {sweep.noise?.within && (
+        {sweep.noise?.gap === 0 && (
+          <p class="note" data-tone="warning">
+            The winner ties with the runner-up. If all trials score the same, check that the script uses its parameters.
+          </p>
+        )}
+        {sweep.noise?.within && sweep.noise.gap !== 0 && (
           <p class="note" data-tone="warning">
             The winner is within the noise of the runner-up: it leads by {shortNumber(sweep.noise.gap, 2)}, and{" "}
             {sweep.noise.from === "repeats" ? "the choice of seeds" : "the jitter between epochs"} can make{" "}
@@ -240,7 +252,7 @@ export function SweepPage({ id }: { id: string }) {
             )}
             <Time sweep={sweep} />
           </dl>
-          <Note of={sweep} />
+          <Note key={sweep.id} of={sweep} />
         </Card>
       </Steady>
       <Results sweep={sweep} aim={aim} />

@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ask } from "../connection.ts";
 import { refuse } from "./actions.tsx";
 
@@ -20,11 +20,27 @@ export function Tags({ tags }: { tags: string[] }) {
 
 export function Note({ of }: { of: { id: number | string; note: string } }) {
   const [draft, setDraft] = useState<string | undefined>(undefined);
-  const save = () =>
-    ask("note", { targets: [String(of.id)], text: draft }).then(
-      () => setDraft(undefined),
+  const unsaved = useRef<string | undefined>(undefined);
+  const save = () => {
+    const text = unsaved.current;
+    if (text === undefined) return;
+    ask("note", { targets: [String(of.id)], text }).then(
+      () => {
+        if (unsaved.current !== text) return;
+        unsaved.current = undefined;
+        setDraft(undefined);
+      },
       (error: Error) => refuse(error.message),
     );
+  };
+  // Going back, or reloading, leaves the box without a blur.
+  useLayoutEffect(() => {
+    addEventListener("beforeunload", save);
+    return () => {
+      removeEventListener("beforeunload", save);
+      save();
+    };
+  }, []);
   return (
     <div class="memo">
       <textarea
@@ -32,8 +48,11 @@ export function Note({ of }: { of: { id: number | string; note: string } }) {
         placeholder="Add a note"
         rows={1}
         value={draft ?? of.note}
-        onInput={({ currentTarget }) => setDraft(currentTarget.value)}
-        onBlur={() => draft !== undefined && save()}
+        onInput={({ currentTarget }) => {
+          unsaved.current = currentTarget.value;
+          setDraft(currentTarget.value);
+        }}
+        onBlur={save}
       />
       <small aria-live="polite">{draft !== undefined && "It is saved when you leave this box."}</small>
     </div>

@@ -12,20 +12,21 @@ interface Props {
   label: string;
   sweep: ShownSweep;
   points: Point[];
-
+  /** What # counts in. */
+  ranking?: Point[];
   focus?: Point;
   onFocus: (point?: Point) => void;
 }
 
 /** Some of a sweep's points, in their order. */
-export function PointTable({ label, sweep, points, focus, onFocus }: Props) {
+export function PointTable({ label, sweep, points, ranking = sweep.leaderboard, focus, onFocus }: Props) {
   const keys = [...new Set(sweep.leaderboard.flatMap(({ params }) => Object.keys(params)))];
   const objectives = sweep.objectives.slice(1).map(({ monitor }) => monitor);
   const limited = Object.keys(points[0]?.constrained ?? {}).filter(
     (name) => !sweep.objectives.some(({ monitor }) => monitor === name),
   );
   const digits = digitsFor(points.map(({ mean }) => mean));
-  const ranks = new Map(sweep.leaderboard.map(({ point }, index) => [point, index + 1]));
+  const ranks = new Map(ranking.map(({ point }, index) => [point, index + 1]));
   const winner = sweep.front ? undefined : sweep.improvements.at(-1)?.point;
   const hasCauses = points.some(({ mean, message }) => mean === null && message);
   return (
@@ -39,13 +40,13 @@ export function PointTable({ label, sweep, points, focus, onFocus }: Props) {
             {[...objectives, ...limited].map((name, index) => (
               <th key={index}>{name}</th>
             ))}
-            <th>State</th>
-            <th>Epochs</th>
             {keys.map((key) => (
               <th key={key} title={key}>
                 {shortKey(key, keys)}
               </th>
             ))}
+            <th>State</th>
+            <th>Epochs</th>
             <th>Runs</th>
             {hasCauses && <th>Why it has no score</th>}
           </tr>
@@ -76,15 +77,15 @@ export function PointTable({ label, sweep, points, focus, onFocus }: Props) {
               {limited.map((name) => (
                 <td key={name}>{figureText(name, own(point.constrained, name))}</td>
               ))}
-              <td>
-                <Badge state={point.state} title={point.message} />
-              </td>
-              <td>{point.epochs}</td>
               {keys.map((key) => (
                 <td key={key} class="value">
                   {valueText(own(point.params, key))}
                 </td>
               ))}
+              <td>
+                <Badge state={point.state} title={point.message} />
+              </td>
+              <td>{point.epochs}</td>
               <td class="links">
                 {point.runs.map((run) => (
                   <a key={run} href={`#/runs/${run}`}>

@@ -44,7 +44,7 @@ function Name({ run }: { run: Run }) {
   const params = format.paramsText(run.seed === null ? run.params : { ...run.params, seed: run.seed });
   const words = [params, run.note.replaceAll("\n", " ")].filter(Boolean).join("  ·  ");
   return (
-    <td class="name">
+    <td class="name" data-state={run.state}>
       <div>
         <a href={`#/runs/${run.id}`} title={run.name}>
           {run.name}
@@ -107,7 +107,9 @@ function Figures({ run, columns, color }: { run: Run; columns: Columns; color: s
         </td>
       ))}
       <td class="number">{format.timeLeft(run) || <span class="faint">{format.durationText(run.seconds)}</span>}</td>
-      <td class="number faint">{format.bytesText(run.state === "running" ? run.memory.reserved : run.memory.peak)}</td>
+      <td class="number faint">
+        {format.bytesText(run.state === "running" && run.memory.measured ? run.memory.reserved : run.memory.peak)}
+      </td>
       <td class="faint">{run.devices.join(", ")}</td>
     </>
   );
