@@ -28,7 +28,9 @@ std::string missing_metric(const RunRecord& run, const std::string& monitor, con
     }
     return "";
   }
-  if (names.empty()) return fmt("It reports no metrics. `engine logs {}` shows what it printed.", label(run.id));
+  if (names.empty())
+    return fmt("It reports no metrics. `engine logs {}` shows what it printed; give --monitor the name that it prints.",
+               label(run.id));
   return fmt("{} Its metrics are: {}. `engine set {} sweep.monitor=NAME` ranks the trials by one.",
              monitor.empty() ? "No sweep.monitor is named." : fmt("It does not report sweep.monitor, '{}'.", monitor),
              join(names, ", "), run.sweep ? label(*run.sweep) : "SWEEP");

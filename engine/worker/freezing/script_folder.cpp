@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <boost/algorithm/string/case_conv.hpp>
 #include <ranges>
 
 #include "os/files.hpp"
@@ -32,13 +31,15 @@ std::string real_place(const fs::path& path) {
   return fs::weakly_canonical(normal.parent_path()) / normal.filename();
 }
 
-/// Data is kept in .pt, .pkl and .h5 files too.
-bool is_named_as_a_model(const std::string& path) {
-  const auto is_in_it = [name = boost::algorithm::to_lower_copy(path)](const char* word) {
-    return name.find(word) != std::string::npos;
+/// Data is kept in .pt, .h5 and above all .pkl files too.
+bool looks_like_a_model(const std::string& path) {
+  const std::string name = lowercase(project::name_of(path));
+  const auto has_any = [&](std::initializer_list<const char*> parts) {
+    return std::ranges::any_of(parts, [&](const char* part) { return name.find(part) != std::string::npos; });
   };
-  return std::ranges::any_of(
-      std::array{"model", "ckpt", "checkpoint", "weights", "best", "last", "net.", ".pth", ".keras"}, is_in_it);
+  if (!has_any({".pt", ".ckpt", ".pkl", ".safetensors", ".h5", ".keras", ".msgpack"})) return false;
+  return has_any({"model", "ckpt", "checkpoint", "weights", "best", "last", ".keras"}) ||
+         !has_any({".pkl", "data", "feat", "embed", "token", "label", "cache", "train", "val", "test"});
 }
 
 }  // namespace
@@ -158,9 +159,8 @@ void ScriptFolder::close(wire::Ended& ended) {
   const auto escapes = mirror_.take_escapes();
   const project::Leftovers left = project::clean_up(mirror_, code_, directory_, job_.umask);
   report_written(left.written);
-  const auto is_model = [this](const std::string& path) { return is_named_as_a_model(shown(path)); };
-  if (const auto found = std::ranges::find_if(checkpoints_read, is_model);
-      found != checkpoints_read.end() && std::ranges::none_of(left.written | std::views::keys, is_model))
+  if (const auto found = std::ranges::find_if(checkpoints_read, looks_like_a_model);
+      found != checkpoints_read.end() && std::ranges::none_of(left.written | std::views::keys, looks_like_a_model))
     ended.leftover = shown(*found);
 
   const auto complain = [&](Reason reason, const std::string& message) {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <engine_sdk/directions.hpp>
 #include <engine_sdk/host.hpp>
+#include <map>
+#include <ranges>
 
 namespace command {
 
@@ -16,6 +19,15 @@ inline const engine_program_services& program_services(engine_sdk::Host host) {
 template <class Service, class... Arguments>
 void tell_engine(engine_sdk::Host host, Service engine_program_services::* service, Arguments... arguments) {
   engine_sdk::throw_if_failed((program_services(host).*service)(host.get(), arguments...));
+}
+
+/// For the run's curves, and not for a report. A negative step is the run's own.
+inline void log_by_step(engine_sdk::Host host, int64_t step, const std::map<std::string, double>& metrics) {
+  const auto keys = metrics | std::views::keys;
+  const auto numbers = metrics | std::views::values;
+  const std::vector<std::string> names(keys.begin(), keys.end());
+  const std::vector<double> values(numbers.begin(), numbers.end());
+  tell_engine(host, &engine_program_services::log, step, engine_sdk::c_strings(names).data(), values.data());
 }
 
 }  // namespace command

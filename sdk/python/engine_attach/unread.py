@@ -42,7 +42,7 @@ def await_reading(key: str, attribute: str) -> None:
                 del namespace.__getattribute__
         return object.__getattribute__(self, name)
 
-    note("unclaimed", f"{key}\tit is parsed, and nothing reads args.{attribute}. Use that in place of any constant.")
+    note("unclaimed", f"{key}\tit is parsed, and nothing reads args.{attribute}. Is a fixed value used instead?")
     _keys_by_attribute[attribute] = key
     namespace.__getattribute__ = read
 

@@ -189,6 +189,7 @@ TEST_CASE("frameworks: a validation loss that is printed for each batch counts b
   const auto [line, summary, expected] =
       GENERATE(std::tuple("Test: [{batch}/3] val_loss {loss}", "", "[3.0,2.0,1.0]"),
                std::tuple("Epoch {epoch + 1}/3, batch {batch}: val_loss {loss}", "", "[3.0,2.0,1.0]"),
+               std::tuple("Epoch {epoch + 1} step {batch + 1} val_loss: {loss}", "", "[3.0,2.0,1.0]"),
                std::tuple("{batch + 1}/3 val_loss {loss}", "; print(f'val_loss {9 - epoch}')", "[9.0,8.0,7.0]"));
   CAPTURE(line);
   const Project project;
@@ -201,6 +202,22 @@ TEST_CASE("frameworks: a validation loss that is printed for each batch counts b
   const Json reports = project.json({"metrics", "1"});
   CHECK(reports.pluck("val_loss") == expected);
   CHECK(reports.pluck("step") == "[10,20,30]");
+}
+
+TEST_CASE("frameworks: of a name that is printed for training and for validation, only the latter is a score") {
+  const std::string training = "print(f'Epoch: [{epoch}][{step % 10:2}/10] Acc@1 {90 + epoch + step % 2}')";
+  const std::string batches = "[print(f'Test: [{i}/2] Acc@1 {20 * i + epoch} ({10 * i + epoch})') for i in (1, 2)]";
+  const auto [each_epoch, expected] = GENERATE_COPY(table<std::string, const char*>(
+      {{batches + "; print(f' *   Acc@1 {70 + epoch} Acc@5 99')", "[70.0,71.0,72.0]"},
+       {batches, "[20.0,21.0,22.0]"},
+       {"print('Train Acc@1 99'); print(f'Test set: Acc@1: {epoch + 1}/4 (1%)')", "[0.25,0.5,0.75]"},
+       {"pass", "[90.5,91.5,92.5]"}}));
+  CAPTURE(each_epoch);
+  const Project project;
+  project.write("loop.py", loop("", training, each_epoch));
+  CHECK(project.run_command({"--monitor", "Acc@1"}, "python loop.py").at(0)["epoch"] == 3);
+  CHECK(project.json({"metrics", "1"}).pluck("Acc@1") == expected);
+  CHECK(project.json({"metrics", "1", "--steps"}).size() >= 30);
 }
 
 TEST_CASE("frameworks: a validation that is printed with its training batch is a report of its own") {

@@ -156,17 +156,18 @@ TEST_CASE("a sweep halts if its trials resume from a checkpoint that a run by ha
 
 TEST_CASE("a sweep halts if its trials find an old model, and score that in place of training") {
   Sandbox box(one_slot);
-  box.write("model.pt", "7");
+  box.write("mnist_cnn.pt", "7");
   box.write("features.pt", "7");
   const auto experiment = [&](const char* score) {
-    return script(box, fmt("import os\nprint('val_loss=' + {})", score)) + loss_pattern + sweep_of(4);
+    return script(box, fmt("import os\nopen('model_log.yaml', 'w')\nprint('val_loss=' + {})", score)) + loss_pattern +
+           sweep_of(4);
   };
-  box.run(experiment("open('model.pt').read()"), {}, 1);
+  box.run(experiment("open('mnist_cnn.pt').read()"), {}, 1);
   CHECK(box.show("s1")["reason"] == "not_isolated");
-  CHECK(contains(box.show("s1")["message"].text(), "loaded model.pt"));
+  CHECK(contains(box.show("s1")["message"].text(), "loaded mnist_cnn.pt"));
   box.json({"resume", "s1"});
   CHECK(box.json({"wait", "s1"}).size() == 4);
-  box.run(experiment("open('model.pt').read() + str(os.getpid())"));
+  box.run(experiment("open('mnist_cnn.pt').read() + str(os.getpid())"));
   box.run(experiment("open('features.pt').read()"));
 }
 

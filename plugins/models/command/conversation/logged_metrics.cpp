@@ -30,11 +30,7 @@ void LoggedMetrics::save(const engine_sdk::Writer& writer) const { writer.value(
 
 void LoggedMetrics::add_row(int64_t step, const Metrics& metrics) {
   if (step < 0) step = counts_steps ? host_.run().step : ++unnumbered_rows_;
-  const auto keys = metrics | std::views::keys;
-  const auto numbers = metrics | std::views::values;
-  const std::vector<std::string> names(keys.begin(), keys.end());
-  const std::vector<double> values(numbers.begin(), numbers.end());
-  tell_engine(host_, &engine_program_services::log, step, engine_sdk::c_strings(names).data(), values.data());
+  log_by_step(host_, step, metrics);
 }
 
 bool LoggedMetrics::is_report(const std::string& name) const {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "../monitors.hpp"
+#include "../program_services.hpp"
 
 namespace command {
 namespace {
@@ -183,24 +184,30 @@ void OutputReader::read_line(const std::string& text) {
   if (metrics.empty()) return;
   if (label) latest_label_ = label;
   const std::string& monitor = epochs_.monitor();
-  if (metrics.contains(monitor)) {
-    if (batches_.are_of_another_epoch(label)) take_batches();
-    if (sees_steps_ && engine_sdk::is_validation_metric(monitor) && batches_.hold(shown, metrics, label)) return;
-    batches_.forget_if_partial();
+  if (!label && metrics.contains(monitor) && epochs_.count(monitor) == 0 && step_zero.search(shown)) {
+    epochs_.add_baseline(metrics);
+    return;
   }
-  take_batches();
-  const bool is_baseline =
-      !label && metrics.contains(monitor) && epochs_.count(monitor) == 0 && step_zero.search(shown);
-  is_baseline ? epochs_.add_baseline(metrics) : epochs_.add(metrics, label);
+  const bool is_held_out = engine_sdk::is_validation_metric(monitor);
+  // A pattern has chosen its lines.
+  if (sees_steps_ && metrics.contains(monitor) && (is_held_out || !has_patterns_)) {
+    const auto kind = BatchLines::kind_of(shown, label.has_value(), is_held_out);
+    if (kind == BatchLines::Kind::training_batch) log_by_step(host_, -1, metrics);
+    batches_.add(kind, shown, metrics, label);
+    take_batches();
+    return;
+  }
+  epochs_.add(metrics, label);
 }
 
 void OutputReader::take_batches() {
-  if (const auto means = batches_.take()) epochs_.add(means->metrics, means->label);
+  for (const Report& report : std::exchange(batches_.reports, {})) epochs_.add(report.metrics, report.label);
 }
 
 bool OutputReader::end_validation() {
   sees_steps_ = true;
   const size_t known = reports().size();
+  batches_.end_validation();
   take_batches();
   write_journal(known);
   return reports().size() > known;
@@ -235,7 +242,8 @@ void OutputReader::load(const engine_sdk::Reader& reader) {
 
 void OutputReader::finish(bool has_succeeded) {
   const size_t known = reports().size();
-  if (has_succeeded) take_batches();
+  if (has_succeeded) batches_.finish();
+  take_batches();
   if (has_succeeded || bar_.is_finished) take_bar();
   epochs_.finish(has_succeeded);
   write_journal(known);

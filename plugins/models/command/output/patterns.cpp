@@ -59,7 +59,7 @@ MetricPatterns::MetricPatterns(const engine_sdk::Value& table) {
   }
 }
 
-MetricPatterns::MetricPatterns(const std::vector<std::string>& names) {
+MetricPatterns::MetricPatterns(const std::vector<std::string>& names) : reads_fractions_(true) {
   for (const std::string& name : names) {
     // "val loss" is no "loss".
     std::string text = R"((?i)(?<!val |valid |validation |eval |dev |test |best ))";
@@ -135,6 +135,10 @@ std::optional<MetricPatterns::Reading> MetricPatterns::read(const std::string& n
       continue;
     }
     reading = {*number.value, match->whole.begin, {&line, number.begin}};
+    static const Regex fraction(R"(^\d+/([1-9]\d*)(?!\.?\d))");
+    const std::string_view written = std::string_view(text).substr(number.begin);
+    if (const auto whole = reads_fractions_ ? fraction.search(written) : std::nullopt)
+      reading->value /= std::stod(std::string(whole->group.value_or(whole->whole).in(written).substr(0, 18)));
     if (!pattern.takes_last) break;
   }
   return reading;

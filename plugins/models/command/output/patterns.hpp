@@ -44,6 +44,7 @@ class MetricPatterns {
 
   std::map<std::string, Pattern> patterns_;
   std::string misreading_;
+  bool reads_fractions_ = false;  ///< as in "Accuracy: 482/600". A pattern of the user's says what it takes
 };
 
 }  // namespace command
