@@ -251,6 +251,10 @@ void Sweeps::set_aside(Run& trial, const std::string& message) {
 }
 
 void Sweeps::conclude(const SweepPtr& sweep) {
+  if (const auto why = sweep->skipped_training.judge(true)) {
+    move(sweep, State::failed, Reason::not_isolated, *why);
+    return;
+  }
   const Completion completion = completion_of(sweep->record, *sweep->config, sweep->study);
   move(sweep, completion.state, completion.reason, completion.message);
 }
@@ -282,6 +286,7 @@ void Sweeps::on_moved(Run& trial) {
   const SweepPtr sweep = sweep_of(trial);
   if (!sweep) return;
   sweep->study.note(run);
+  sweep->skipped_training.note_ending(run);
   if (is_active(run.state)) {
     sweep->active_trials.insert(run.id);
   } else {
@@ -324,7 +329,7 @@ void Sweeps::halt_if_faulty(const SweepPtr& sweep, const RunRecord& run) {
       return;
     }
   }
-  if (const auto why = sweep->skipped_training.judge(run)) {
+  if (const auto why = sweep->skipped_training.judge(false)) {
     move(sweep, State::failed, Reason::not_isolated, *why);
     return;
   }

@@ -232,7 +232,7 @@ class Fit:
 
     def during_validation(self) -> None:
         """A callback may swap in averaged weights to be validated. Those have the score, so they are the ones saved."""
-        if self._keeps and self.sample_of_weights() != self._sample:
+        if self._keeps and self._session.rank == 0 and self.sample_of_weights() != self._sample:
             self._validated = [dataclasses.replace(array, data=bytes(array.data)) for array in self.weights()]
 
     @property
@@ -297,7 +297,7 @@ class Fit:
             elif part is Part.WEIGHTS:
                 yield from self._validated or self.weights()
             elif self.steps > 0 or self.saved or self.is_ending:
-                for array in self.weights() if self._validated and is_leader else ():
+                for array in self.weights() if self._validated else ():
                     yield dataclasses.replace(array, name=_TRAINED + array.name)
                 yield from self.shared_state(is_leader)
                 own = {**self.own_state(), "identity": self._identity}

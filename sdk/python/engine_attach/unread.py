@@ -11,14 +11,16 @@ from typing import Any
 from engine_startup.notes import note
 
 _BUILT_NAME = r"""getattr\(\s*[\w.]+\s*,\s*(?:f['"]|['"][^'"]*['"]\s*[+%.])"""
-_ALL_AT_ONCE = ("__dict__", "__reduce_ex__")
+# Dynamo cannot trace the watch.
+_COMPILES = r"torch\.compile|\.compile\(\s*(?:\)|fullgraph|mode|backend)"
+_ALL_AT_ONCE = ("__dict__", "__reduce_ex__", "_get_kwargs")
 _keys_by_attribute: dict[str, str] = {}
 
 
 def is_in_doubt(option: str, attribute: str) -> bool:
     """Whether the frozen code declares it, and nowhere names it again, not even in a branch that this run skips."""
     name = re.escape(attribute)
-    use = re.compile(rf"""\.{name}\b|['"]{name}['"]|{_BUILT_NAME}""".encode())
+    use = re.compile(rf"""\.{name}\b|['"]{name}['"]|{_BUILT_NAME}|{_COMPILES}""".encode())
     is_declared = False
     for path in _sources() if "ENGINE_WORK_ROOT" in os.environ else ():
         with open(path, "rb") as file:
@@ -34,8 +36,7 @@ def await_reading(key: str, attribute: str) -> None:
     namespace = sys.modules["argparse"].Namespace
 
     def read(self: object, name: str) -> Any:
-        reader = sys._getframe(1).f_globals.get("__name__", "").split(".")[0]
-        if (name in _ALL_AT_ONCE or name in _keys_by_attribute) and reader not in ("argparse", "engine_attach"):
+        if (name in _ALL_AT_ONCE or name in _keys_by_attribute) and _is_the_scripts_read():
             for found in list(_keys_by_attribute) if name in _ALL_AT_ONCE else [name]:
                 note("arrived", _keys_by_attribute.pop(found))
             if not _keys_by_attribute:
@@ -45,6 +46,10 @@ def await_reading(key: str, attribute: str) -> None:
     note("unclaimed", f"{key}\tit is parsed, and nothing reads args.{attribute}. Is a fixed value used instead?")
     _keys_by_attribute[attribute] = key
     namespace.__getattribute__ = read
+
+
+def _is_the_scripts_read() -> bool:
+    return sys._getframe(2).f_globals.get("__name__", "").split(".")[0] not in ("argparse", "engine_attach")
 
 
 def _sources() -> Iterator[str]:

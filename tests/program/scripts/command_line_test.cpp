@@ -125,6 +125,7 @@ TEST_CASE("a swept value that arrives in an unusual way halts nothing") {
                 "x=1,2"),
       std::pair(with_options("parser.add_argument('--x')", "args = parser.parse_args()\neval('args.' + chr(120))"),
                 "x=1,2"),
+      std::pair(with_options("parser.add_argument('--x')", "dict(parser.parse_args()._get_kwargs())"), "x=1,2"),
       std::pair(with_options("parser.add_argument('--x')", "import pickle\npickle.dumps(parser.parse_args())"),
                 "x=1,2"));
   CAPTURE(source);

@@ -211,6 +211,7 @@ TEST_CASE("frameworks: of a name that is printed for training and for validation
       {{batches + "; print(f' *   Acc@1 {70 + epoch} Acc@5 99')", "[70.0,71.0,72.0]"},
        {batches, "[20.0,21.0,22.0]"},
        {"print('Train Acc@1 99'); print(f'Test set: Acc@1: {epoch + 1}/4 (1%)')", "[0.25,0.5,0.75]"},
+       {"print('Test: [1/8] Acc@1 85'); print(f' * Acc@1 {70 + epoch}')", "[70.0,71.0,72.0]"},
        {"pass", "[90.5,91.5,92.5]"}}));
   CAPTURE(each_epoch);
   const Project project;
@@ -218,6 +219,46 @@ TEST_CASE("frameworks: of a name that is printed for training and for validation
   CHECK(project.run_command({"--monitor", "Acc@1"}, "python loop.py").at(0)["epoch"] == 3);
   CHECK(project.json({"metrics", "1"}).pluck("Acc@1") == expected);
   CHECK(project.json({"metrics", "1", "--steps"}).size() >= 30);
+}
+
+TEST_CASE("frameworks: training lines are no score, also without an epoch's number or before a late validation") {
+  const Project project;
+  const std::string training =
+      GENERATE("Train: {epoch} [{(step - 1) % 10}/10] Acc: 99", "Epoch {epoch} [{(step - 1) % 10}/10] Acc: 99");
+  CAPTURE(training);
+  project.write("loop.py", loop("", fmt("print(f'{}')", training), "if epoch == 2: print('Test: [0/1] Acc: 70')"));
+  CHECK(project.run_command({"--monitor", "Acc"}, "python loop.py").at(0)["best"]["metrics"]["Acc"] == 70.0);
+}
+
+TEST_CASE("frameworks: a test's batches are not averaged with those of the validation before it") {
+  const Project project;
+  project.write("loop.py", loop("", "",
+                                "[print(f'{split}: [{i}/2] acc {acc}') for split, acc in [('Val', 72), ('Test', "
+                                "60)][:1 + epoch // 2] for i in (1, 2)]"));
+  project.run_command({"--monitor", "acc"}, "python loop.py");
+  CHECK(project.json({"metrics", "1"}).pluck("acc") == "[72.0,72.0,72.0,60.0]");
+}
+
+TEST_CASE("frameworks: a numbered validation that is printed just before a pause is kept for the resume") {
+  const Project project;
+  project.write("loop.py", R"(import os, signal, torch
+from gates import gate
+signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)], 1.0)
+for epoch in range(int(open("done").read()) if os.path.exists("done") else 0, 3):
+    optimizer.step()
+    print(f"Epoch {epoch + 1} step {epoch + 1} val_loss: {[0.5, 0.1, 0.4][epoch]}")
+    open("done", "w").write(str(epoch + 1))
+    gate(epoch)
+)");
+  project.close("1");
+  const std::string id = project.start_command({"--set", "model.resume_args=[]"}, "python loop.py");
+  project.once_at(id, "1");
+  project.json({"pause", id});
+  project.open("1");
+  project.json({"resume", id});
+  project.wait(id);
+  CHECK(project.json({"metrics", id}).pluck("val_loss") == "[0.5,0.1,0.4]");
 }
 
 TEST_CASE("frameworks: a validation that is printed with its training batch is a report of its own") {

@@ -169,6 +169,7 @@ TEST_CASE("a sweep halts if its trials find an old model, and score that in plac
   CHECK(box.json({"wait", "s1"}).size() == 4);
   box.run(experiment("open('mnist_cnn.pt').read() + str(os.getpid())"));
   box.run(experiment("open('features.pt').read()"));
+  box.run(experiment("open('mnist_cnn.pt').read() + str(int(os.sys.argv[-1]) // 4)"));
 }
 
 TEST_CASE("a sweep halts if its launcher leaves the run's folder for the project's") {

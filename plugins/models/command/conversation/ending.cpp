@@ -32,6 +32,7 @@ void Conversation::end(const engine_stop& ending) {
     process_.send("detach\n");
   }
   terminate();
+  reader_.settle();
   take_notes();
   if (!finishing) return;
   if (has_sdk_loop_ && process_.succeeded() && host_.run().batch == 0) keep_last_figures();

@@ -31,6 +31,7 @@ std::optional<uint32_t> WatchedEpochs::next(bool has_exited) {
     return ENGINE_EPOCH_DONE;
   }
   const Report::Place place = report.place;
+  has_new_model = reader_.take_change_of_source() || has_new_model;
   if (place != after_epoch && std::exchange(has_new_model, false) && run.epoch > 0) return ENGINE_FIT_BEGAN;
   for (const auto& [name, value] : report.metrics) metrics_.set(name, value);
   reader_.reports().pop_front();

@@ -32,54 +32,63 @@ std::optional<double> running_average(const std::string& text, double value) {
 
 BatchLines::Kind BatchLines::kind_of(const std::string& text, bool has_label, bool is_held_out) {
   static const Regex validation(R"((?i)(?<![a-z])(?:val|valid[a-z]*|test[a-z]*|eval[a-z]*|dev)(?![a-z]))");
-  static const Regex training(R"((?i)\btrain(?:ing)?\b)");
+  static const Regex training(R"((?i)\btrain(?:ing)?\b(?! (?:is |has )?(?:finish|complet|done|end)))");
   static const Regex step(R"((?i)\b(?:step|iter)[a-z]*\W{1,3}\d)");
   const bool is_numbered = batch_number(text, has_label).has_value();
   if (is_held_out || validation.search(text))
     return is_numbered || (has_label && step.search(text)) ? Kind::validation_batch : Kind::ordinary;
-  if (is_numbered && has_label) return Kind::training_batch;
-  return training.search(text) ? Kind::training_summary : Kind::ordinary;
+  const bool says_training = training.search(text).has_value();
+  if (is_numbered && (has_label || says_training)) return Kind::training_batch;
+  return says_training ? Kind::training_summary : Kind::ordinary;
 }
 
 void BatchLines::add(Kind kind, const std::string& text, const Metrics& metrics, EpochLabel label) {
   if (!label) label = training_label_;
-  if (kind == Kind::training_batch || kind == Kind::training_summary) {
+  if (is_training(kind)) {
     release(validation_);
     training_label_ = label;
     if (has_more_than_training_) return;
-    if (kind == Kind::training_summary && training_.is_partial) training_ = {};
+    if (kind == Kind::training_summary && training_.batch) training_ = {};
     if (kind == Kind::training_summary) release(training_);
     hold(training_, text, metrics, label);
-    training_.is_partial = kind == Kind::training_batch;
     return;
   }
   training_ = {};
-  has_more_than_training_ = true;
+  if (!std::exchange(has_more_than_training_, true)) has_changed_source = has_reported_;
   if (kind == Kind::validation_batch) {
     hold(validation_, text, metrics, label);
-    const auto number = batch_number(text, label.has_value());
-    const bool is_first_batch = number && number->group && number->group->in(text) == "0";
-    validation_.is_partial = is_first_batch || validation_.values.begin()->second.size() > 1;
     return;
   }
-  if (validation_.is_partial && (!label || !validation_.label || validation_.label == label)) validation_ = {};
+  const bool sums_it_up = !label || !validation_.label || validation_.label == label;
+  if (validation_.is_partial() && sums_it_up) validation_ = {};
   release(validation_);
   reports.push_back({.metrics = metrics, .label = label});
 }
 
 void BatchLines::end_validation() {
   release(validation_);
-  if (!training_.is_partial) release(training_);
+  if (!training_.batch) release(training_);
 }
 
-void BatchLines::finish() {
-  release(validation_);
-  release(training_);
+void BatchLines::finish(bool has_succeeded) {
+  if (has_succeeded || !validation_.is_partial() || validation_.has_last_batch) release(validation_);
+  if (has_succeeded || !training_.batch || training_.has_last_batch) release(training_);
 }
 
 void BatchLines::hold(Group& group, const std::string& text, const Metrics& metrics, EpochLabel label) {
-  if (group.label != label) release(group);
+  static const Regex total(R"(^\d+ */ *(\d+))");
+  const auto match = batch_number(text, label.has_value());
+  const size_t at = match && match->group ? match->group->begin : text.size();
+  const auto number_at = [&](size_t place) { return std::strtoll(text.c_str() + place, nullptr, 10); };
+  const auto batch = at < text.size() ? std::optional<int64_t>(number_at(at)) : std::nullopt;
+  // Such as a test's batches, after the last validation's. A numbered epoch's training is one, however it counts.
+  const bool starts_again = batch && group.batch && batch <= group.batch && (&group == &validation_ || !label);
+  if (group.label != label || starts_again) release(group);
+  const auto out_of = total.search(std::string_view(text).substr(at));
+  group.has_last_batch = out_of && out_of->group && number_at(at) + 1 >= number_at(at + out_of->group->begin);
+  group.batch = batch;
   group.label = label;
+  ++group.lines;
   for (const auto& [name, value] : metrics) {
     group.values[name].push_back(value);
     if (const auto average = running_average(text, value)) group.running[name] = *average;
@@ -89,6 +98,7 @@ void BatchLines::hold(Group& group, const std::string& text, const Metrics& metr
 void BatchLines::release(Group& group) {
   const Group held = std::exchange(group, {});
   if (held.values.empty()) return;
+  has_reported_ = true;
   Report& report = reports.emplace_back(Report{.label = held.label});
   for (const auto& [name, values] : held.values) {
     const double mean = std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());

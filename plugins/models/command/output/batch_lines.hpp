@@ -17,20 +17,30 @@ class BatchLines {
   /// `is_held_out` is for a metric whose name says that it is a validation's.
   static Kind kind_of(const std::string& text, bool has_label, bool is_held_out);
 
+  static bool is_training(Kind kind) { return kind == Kind::training_batch || kind == Kind::training_summary; }
+
   void add(Kind kind, const std::string& text, const Metrics& metrics, EpochLabel label);
   /// The script has taken a step.
   void end_validation();
-  void finish();
+  /// Unless it `has_succeeded`, batches that were cut short are left out.
+  void finish(bool has_succeeded);
 
   /// Those that are complete, for the caller to take.
   std::vector<Report> reports;
+  /// The first validation has come after reports of training, which must no longer count. The caller resets it.
+  bool has_changed_source = false;
 
  private:
   struct Group {
     std::map<std::string, std::vector<double>> values;
     Metrics running;  ///< the script's own averages so far
     EpochLabel label;
-    bool is_partial = false;  ///< one line alone may be a whole validation, made at that training batch
+    std::optional<int64_t> batch;  ///< the latest line's number
+    int64_t lines = 0;
+    bool has_last_batch = false;
+
+    /// One line alone may be a whole validation, made at that training batch.
+    bool is_partial() const { return lines > 1 || batch.value_or(2) <= 1; }
   };
 
   void hold(Group& group, const std::string& text, const Metrics& metrics, EpochLabel label);
@@ -40,6 +50,7 @@ class BatchLines {
   Group validation_;
   EpochLabel training_label_;
   bool has_more_than_training_ = false;
+  bool has_reported_ = false;
 };
 
 }  // namespace command

@@ -192,7 +192,7 @@ void OutputReader::read_line(const std::string& text) {
   // A pattern has chosen its lines.
   if (sees_steps_ && metrics.contains(monitor) && (is_held_out || !has_patterns_)) {
     const auto kind = BatchLines::kind_of(shown, label.has_value(), is_held_out);
-    if (kind == BatchLines::Kind::training_batch) log_by_step(host_, -1, metrics);
+    if (BatchLines::is_training(kind)) log_by_step(host_, -1, metrics);
     batches_.add(kind, shown, metrics, label);
     take_batches();
     return;
@@ -211,6 +211,13 @@ bool OutputReader::end_validation() {
   take_batches();
   write_journal(known);
   return reports().size() > known;
+}
+
+void OutputReader::settle() {
+  const size_t known = reports().size();
+  batches_.finish(false);
+  take_batches();
+  write_journal(known);
 }
 
 void OutputReader::keep_journal() {
@@ -242,7 +249,7 @@ void OutputReader::load(const engine_sdk::Reader& reader) {
 
 void OutputReader::finish(bool has_succeeded) {
   const size_t known = reports().size();
-  if (has_succeeded) batches_.finish();
+  batches_.finish(has_succeeded);
   take_batches();
   if (has_succeeded || bar_.is_finished) take_bar();
   epochs_.finish(has_succeeded);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <engine_sdk/host.hpp>
 #include <engine_sdk/state.hpp>
+#include <utility>
 
 #include "batch_lines.hpp"
 #include "journal.hpp"
@@ -31,6 +32,10 @@ class OutputReader {
   void read(const std::string& line, bool is_redraw);
   /// The program has taken a step, so its validation is over. True if that makes a report.
   bool end_validation();
+  /// Whether the reports from here on are of validation, and the earlier ones were of training. It says so once.
+  bool take_change_of_source() { return std::exchange(batches_.has_changed_source, false); }
+  /// The program has been stopped. What it had printed in full is kept for its resume.
+  void settle();
   /// The program has exited, or has said that an epoch is over.
   void finish(bool has_succeeded);
 
