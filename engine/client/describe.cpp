@@ -151,7 +151,8 @@ std::string time_left(const json::value& run) {
 
 std::string epoch_text(int64_t epoch, const json::value& run) {
   const int64_t epochs = integer_at(run, "epochs");
-  return epochs < unlimited_epochs ? fmt("{}/{}", epoch, epochs) : std::to_string(epoch);
+  // A script's next fit may begin before its new plan is known.
+  return epochs < unlimited_epochs && epoch <= epochs ? fmt("{}/{}", epoch, epochs) : std::to_string(epoch);
 }
 
 std::string trials_text(const json::value& sweep) {

@@ -160,7 +160,7 @@ for fold, losses in enumerate([[0.5, 0.1], [0.6, 0.7], [0.4, 0.45]]):
       GENERATE(std::vector<std::string>{}, std::vector<std::string>{"--set", "fit.epochs=2"});
   const Json folds = project.run_command(limit, "python loop.py folds").at(0);
   CHECK(folds["best"]["metrics"]["val_loss"] == 0.4);
-  if (limit.empty()) CHECK(project.json({"metrics", "1"}).pluck("step") == "[3,6,9,12,15,18]");
+  CHECK(project.json({"metrics", "1"}).pluck("step") == "[3,6,9,12,15,18]");
   CHECK(project.run_command(limit, "python loop.py stages").at(0)["best"]["metrics"]["val_loss"] == 0.1);
 }
 

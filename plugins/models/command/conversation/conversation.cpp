@@ -292,8 +292,11 @@ std::optional<uint32_t> Conversation::hear_tick(const Message& message) {
     deferred_ = message;
     return ENGINE_WORKING;
   }
+  if (has_new_model && watched_.begin_model()) {
+    deferred_ = message;
+    return answer_epoch();
+  }
   has_deferred_tick_ = false;
-  watched_.has_new_model = watched_.has_new_model || has_new_model;
   const auto now = Clock::now();
   if (std::exchange(logged_.counts_steps, true))
     tick_seconds_ = std::chrono::duration<double>(now - last_tick_).count();

@@ -17,9 +17,10 @@ class WatchedEpochs {
   std::optional<uint32_t> next(bool has_exited);
   /// After the run's last epoch.
   bool reports_another_epoch();
+  /// As for another fold: the reports to come are another fit's, with as many epochs. True if that ends an epoch.
+  bool begin_model();
 
   bool holds_last_epoch = false;
-  bool has_new_model = false;  ///< as for another fold: the reports to come are another fit's
 
  private:
   bool ends_by_itself() const;
@@ -29,6 +30,8 @@ class WatchedEpochs {
   const Invocation& invocation_;
   OutputReader& reader_;
   EpochMetrics& metrics_;
+  bool has_new_model_ = false;
+  int64_t earlier_models_epochs_ = 0;
 };
 
 inline void plan_epochs(engine_sdk::Host host, int64_t epochs) {
