@@ -124,7 +124,7 @@ void Fit::loop() {
       checkpoint(2);
       if (due_stop() != nullptr || channel_.has_updates()) continue;
     }
-    if (state_.seconds >= next_progress_) send_progress();
+    if (state_.seconds >= next_progress_ || has_become_resumable()) send_progress();
     if (state_.seconds >= next_file_check_) check_files();
     switch (state_.stage) {
       case Stage::between_epochs: begin_epoch(); break;
@@ -292,7 +292,7 @@ void Fit::record_report(int64_t epoch, int64_t step) {
     return true;
   });
   // A verdict turns on its length, its time and whether it can resume, and must not on when those were last told.
-  if (job_.is_judged) send_progress();
+  if (job_.is_judged || has_become_resumable()) send_progress();
 }
 
 void Fit::fail_if_diverged(const StopRequest& ending) {
@@ -345,6 +345,10 @@ void Fit::save_ending() {
   checkpoint(outcome == Outcome::suspend && commands_.is_pause() ? 2 : 1);
 }
 
+bool Fit::is_resumable() const {
+  return program_.attachment ? program_.attachment->resumes : model_.saves() || host_.program().resumes_itself;
+}
+
 void Fit::send_progress() {
   next_progress_ = state_.seconds + progress_period;
   steps_.flush();
@@ -353,8 +357,7 @@ void Fit::send_progress() {
       timer_.average(), state_.seconds};
   progress.metrics = state_.is_mid_step() && !host_.runs_a_program() ? state_.metrics : metrics();
   progress.epochs = host_.run().epochs;
-  progress.saves =
-      program_.attachment ? program_.attachment->resumes : model_.saves() || host_.program().resumes_itself;
+  progress.saves = was_resumable_ = is_resumable();
   progress.warning = watchdog_.warning();
   const double planned = static_cast<double>(progress.epochs) * static_cast<double>(plan_.steps_per_epoch);
   const auto most = static_cast<double>(max_steps_);

@@ -40,6 +40,9 @@ class Fit final : private TrainingServices {
   void measure();
   Seconds checkpoint_period() const;
   void checkpoint(size_t keep);
+  bool is_resumable() const;
+  /// That cannot wait for the next progress: until the supervisor hears it, it refuses a pause.
+  bool has_become_resumable() const { return !was_resumable_ && is_resumable(); }
   void send_progress();
   void check_files();
   void finish_step();
@@ -98,6 +101,7 @@ class Fit final : private TrainingServices {
   bool is_measured_ = false;
   bool has_validated_ = false;
   bool has_left_fits_ = false;
+  bool was_resumable_ = false;  ///< at the last progress
   Seconds step_began_{};
   Seconds next_progress_{};
   Seconds next_checkpoint_{};

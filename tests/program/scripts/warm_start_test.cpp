@@ -246,6 +246,23 @@ for epoch in run.epochs(1000000):
   CHECK(!resume("2"));
 }
 
+TEST_CASE("warm: a script is known to resume by its first report, however soon that comes") {
+  const Installation box;
+  box.sweep(R"(import os, time
+import numpy, engine_sdk
+run = engine_sdk.current_run()
+run.keep_state(save=lambda path: path.touch(), load=lambda path: None)
+for epoch in run.epochs(2):
+    while epoch == 2 and not os.path.exists(os.environ["GATES"] + "/" + os.environ["X"]):
+        time.sleep(0.01)
+    run.report(val_loss=1))",
+            {"--detach"});
+  for (const char* id : {"1", "2", "3"}) {
+    CHECK(box.once(id, "epoch", "1")["can_resume"] == "true");
+    box.write(box.dir().parent_path() / id, "");
+  }
+}
+
 TEST_CASE("frameworks: warm and fresh trials end with the same weights") {
   const Project project(one_slot);
   const auto [command, weights] = GENERATE(table<std::string, std::string>(
