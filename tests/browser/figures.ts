@@ -175,6 +175,11 @@ await checkEach({
     const raw = await pixels();
     await page.getByRole("slider", { name: "Smoothing" }).fill("0.9");
     await eventually("it is drawn anew", async () => (await pixels()) !== raw);
+    await page.getByRole("textbox", { name: "Compare with run" }).fill("1");
+    await page.keyboard.press("Enter");
+    await page.getByRole("heading", { name: "Comparing 2 runs" }).waitFor();
+    assert.equal(await page.getByRole("slider", { name: "Smoothing" }).inputValue(), "0.9");
+    await page.getByRole("button", { name: "By time", pressed: true }).waitFor();
   },
 
   async "a run's files are shown as images or as text, and none is run"(page, url) {

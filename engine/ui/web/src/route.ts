@@ -21,6 +21,12 @@ export function amend(changes: Record<string, string | number>): void {
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
+/** Curves are drawn there as they are here. */
+export function comparison(ids: (number | string)[]): string {
+  const kept = new URLSearchParams([...route().query].filter(([key]) => ["by", "smooth", "scale"].includes(key)));
+  return `#/compare/${ids.join(",")}${kept.size > 0 ? `?${kept}` : ""}`;
+}
+
 export function positiveIntegers(text: string): number[] {
   return [...new Set(text.split(",").map(Number))].filter((id) => Number.isSafeInteger(id) && id > 0);
 }

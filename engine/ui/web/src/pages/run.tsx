@@ -12,6 +12,7 @@ import { Log } from "../parts/log.tsx";
 import { Note, Tags } from "../parts/note.tsx";
 import { flattened, SettingsTable, settingsOf } from "../parts/settings.tsx";
 import { Steady, useAim } from "../parts/steady.tsx";
+import { comparison } from "../route.ts";
 import { bestOf, goalOf } from "../scores.ts";
 
 const tabs = { curves: "Curves", settings: "Settings", events: "Events", log: "Log", files: "Files", memory: "Memory" };
@@ -126,7 +127,7 @@ function Memory({ run }: { run: Run }) {
 function CompareWith({ run }: { run: Run }) {
   const open = (event: SubmitEvent) => {
     event.preventDefault();
-    location.hash = `#/compare/${run.id},${new FormData(event.currentTarget as HTMLFormElement).get("other")}`;
+    location.hash = comparison([run.id, String(new FormData(event.currentTarget as HTMLFormElement).get("other"))]);
   };
   return (
     <form class="search short" onSubmit={open}>

@@ -11,7 +11,7 @@ import { Icon } from "../parts/icon.tsx";
 import { shownMetrics } from "../parts/metric-chooser.tsx";
 import { RunTable, sorting } from "../parts/run-table.tsx";
 import { Steady, useAim, useHeldOrder } from "../parts/steady.tsx";
-import { amend, positiveIntegers, setting } from "../route.ts";
+import { amend, comparison, positiveIntegers, setting } from "../route.ts";
 
 const pageSize = 50;
 const plottedUnasked = 6;
@@ -111,7 +111,7 @@ export function RunsPage() {
         </button>
       )}
       {picked.length > 1 ? (
-        <a class="button primary" href={`#/compare/${picked.join(",")}`}>
+        <a class="button primary" href={comparison(picked)}>
           Compare {picked.length} runs
         </a>
       ) : (
