@@ -1,5 +1,7 @@
 #include "devices/monitor.hpp"
 
+#include <ctime>
+
 #include "os/process.hpp"
 #include "os/users.hpp"
 
@@ -29,6 +31,12 @@ Bytes SystemMonitor::private_memory(int pid) const {
   const std::scoped_lock lock(mutex_);
   recent_[pid] = {now, anonymous, own};
   return own;
+}
+
+Seconds SystemMonitor::thread_time() const {
+  timespec used{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
 }
 
 std::string SystemMonitor::birth_of(int pid) const { return process_birth(pid); }

@@ -22,6 +22,8 @@ class MachineMonitor {
   virtual std::vector<int> process_tree(int pid) const = 0;
   virtual Bytes private_memory(int pid) const = 0;
   virtual ProcessorTime processor_time(const std::vector<int>& tree) const = 0;
+  /// The processor time that the calling thread has used.
+  virtual Seconds thread_time() const = 0;
   virtual CudaLoaded cuda_loaded(const std::vector<int>& tree) const = 0;
   /// "" if it cannot be seen from here.
   virtual std::string owner_of(int pid) const = 0;
@@ -38,6 +40,7 @@ class SystemMonitor final : public MachineMonitor {
   std::vector<int> process_tree(int pid) const override;
   Bytes private_memory(int pid) const override;
   ProcessorTime processor_time(const std::vector<int>& tree) const override { return processor_time_of(tree); }
+  Seconds thread_time() const override;
   CudaLoaded cuda_loaded(const std::vector<int>& tree) const override { return cuda_loaded_by(tree); }
   std::string owner_of(int pid) const override;
 

@@ -91,6 +91,7 @@ struct RunMonitor::Readings {
   std::map<int, std::string> owners;  ///< of the processes on the cards that belong to no run
   std::map<unsigned, std::optional<CardReading>> cards;
   HostMemory host;
+  Seconds cost{};
 };
 
 void RunMonitor::keep_watching(bool is_wanted) {
@@ -100,7 +101,6 @@ void RunMonitor::keep_watching(bool is_wanted) {
 
 Task<> RunMonitor::watch() {
   while (is_wanted_) {
-    const auto began = loop_.now();
     try {
       co_await sample_all();
     } catch (const std::exception& error) {
@@ -108,8 +108,7 @@ Task<> RunMonitor::watch() {
     }
     current_ = true;
     dispatcher_.plan_soon();
-    const Seconds rest = std::clamp<Seconds>(rest_per_work * (loop_.now() - began), shortest_period, Seconds(2));
-    co_await loop_.sleep(rest);
+    co_await loop_.sleep(std::clamp(rest_per_work * cost_, shortest_period, Seconds(2)));
   }
   watching_ = current_ = false;
 }
@@ -139,7 +138,11 @@ Task<RunMonitor::Readings> RunMonitor::take_readings(std::vector<RunPtr> runs) {
                                  peer.room_beyond_our_limit.is_zero()});
   }
   co_await loop_.offload([&] {
+    const auto began = loop_.now();
     readings.cards = machine_.read_cards();
+    const Seconds in_driver = loop_.now() - began;
+    // Not by the clock: on a busy machine, one wait for a core would then leave the runs unwatched for seconds.
+    const Seconds used = machine_.thread_time();
     for (Subject& subject : readings.subjects) subject.read(machine_, readings.cards);
     std::set<int> of_runs;
     for (const Subject& subject : readings.subjects) of_runs.insert(subject.family.begin(), subject.family.end());
@@ -155,6 +158,7 @@ Task<RunMonitor::Readings> RunMonitor::take_readings(std::vector<RunPtr> runs) {
     }
     readings.host = machine_.read_host();
     for (Guest& guest : readings.guests) guest.is_gone = guest.worker > 0 && machine_.birth_of(guest.worker).empty();
+    readings.cost = in_driver + machine_.thread_time() - used;
   });
   co_return readings;
 }
@@ -173,6 +177,7 @@ Task<> RunMonitor::sample_all() {
     if (run->record.process) runs.push_back(run);
   }
   const Readings readings = co_await take_readings(std::move(runs));
+  cost_ = readings.cost;
   account_for_external_usage(readings);
   enforce(readings);
   apportion_utilization(readings);

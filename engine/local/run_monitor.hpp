@@ -53,6 +53,7 @@ class RunMonitor {
   DeviceLedger& ledger_;
   const MachineMonitor& machine_;
   std::map<unsigned, UtilizationWindow> windows_;
+  Seconds cost_{};  ///< of the last sample
   bool is_wanted_ = false;
   bool watching_ = false;
   bool current_ = false;
