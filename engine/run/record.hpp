@@ -180,8 +180,8 @@ BOOST_DESCRIBE_STRUCT(MemoryRecord, (), (measured, reserved, peak, needed, wante
 /// The supervisor's reason for telling a worker to leave.
 struct StopCause {
   /// A later kind overrides an earlier one.
-  enum class Kind { preempt, evict, pause, stop };
-  BOOST_DESCRIBE_NESTED_ENUM(Kind, preempt, evict, pause, stop)
+  enum class Kind { set_aside, preempt, evict, pause, stop };
+  BOOST_DESCRIBE_NESTED_ENUM(Kind, set_aside, preempt, evict, pause, stop)
 
   Kind kind = Kind::stop;
   AnyReason reason;

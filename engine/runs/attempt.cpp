@@ -138,7 +138,9 @@ void Attempt::send(const wire::ToWorker& message) {
 void Attempt::ask_to_stop(const StopCause& stop_cause) {
   if (exit_report_.stop_cause && exit_report_.stop_cause->kind >= stop_cause.kind) return;
   run_->record.stop_cause = exit_report_.stop_cause = stop_cause;
-  send(wire::Command{.name = stop_cause.kind == StopCause::Kind::stop ? "stop" : "pause",
+  const bool sets_aside = stop_cause.kind == StopCause::Kind::set_aside;
+  if (sets_aside) run_->record.trial.is_set_aside = true;
+  send(wire::Command{.name = sets_aside || stop_cause.kind == StopCause::Kind::stop ? "stop" : "pause",
                      .arguments = {{"reason", stop_cause.reason.word()}, {"message", stop_cause.message}},
                      .cause = stop_cause});
   runs_.store(*run_);

@@ -9,6 +9,7 @@ namespace {
 AttemptOutcome as_asked(const StopCause& stop_cause, const std::string& remark) {
   const std::string message(trim(stop_cause.message + " " + remark));
   switch (stop_cause.kind) {
+    case StopCause::Kind::set_aside: return {Transition::prune, stop_cause.reason, message};
     case StopCause::Kind::preempt: return {Transition::requeue, stop_cause.reason, message};
     case StopCause::Kind::evict: return {.ran_out = true};
     case StopCause::Kind::pause: return {Transition::pause, stop_cause.reason, message};

@@ -25,6 +25,11 @@ std::string fault_of(const RunRecord& run, const SweepSettings& settings, const 
 
 bool can_wait(const Run& trial) { return trial.spec.abilities.saves && trial.resources.preemptible.value_or(true); }
 
+/// As for a pause, which leaves it where it can go on exactly.
+void set_aside(const Run& trial, const std::string& message) {
+  trial.attempt->ask_to_stop({StopCause::Kind::set_aside, Reason::pruned, message});
+}
+
 /// Finds the points that a sweep remembers in the space that it now has.
 void change_space(Sweep& sweep, const SweepConfig& old) {
   const SweepConfig& config = *sweep.config;
@@ -241,13 +246,6 @@ void Sweeps::close(const SweepPtr& sweep, const AnyReason& reason) {
   }
   save(sweep);
   loop_.spawn(advance(sweep));
-}
-
-void Sweeps::set_aside(Run& trial, const std::string& message) {
-  trial.record.trial.is_set_aside = true;
-  runs_.store(trial);
-  // As for a pause, which leaves it where it can go on exactly.
-  trial.attempt->tell("stop", {{"reason", "pruned"}, {"message", message}});
 }
 
 void Sweeps::conclude(const SweepPtr& sweep) {

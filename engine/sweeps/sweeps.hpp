@@ -107,7 +107,6 @@ class Sweeps final : public RunListener {
   SweepPtr sweep_of(const Run& trial) const { return trial.record.sweep ? find(*trial.record.sweep) : nullptr; }
   bool is_judged(const Run& trial) const;
   void halt_if_faulty(const SweepPtr& sweep, const RunRecord& run);
-  void set_aside(Run& trial, const std::string& message);
   void keep_time(Sweep& sweep) const;
   /// With that many trials more than are running.
   search::Outlook outlook(Sweep& sweep, int64_t more) const;

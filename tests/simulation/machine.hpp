@@ -52,6 +52,7 @@ class Machine final : public MachineMonitor, public Launcher, public RunFolders,
   std::vector<int> process_tree(int pid) const override { return {pid}; }
   Bytes private_memory(int /*pid*/) const override { return host_per_worker; }
   ProcessorTime processor_time(const std::vector<int>& /*tree*/) const override { return {}; }
+  Seconds thread_time() const override { return thread_time_ += timeline.milliseconds(5, 40); }
   CudaLoaded cuda_loaded(const std::vector<int>& /*tree*/) const override { return CudaLoaded::driver; }
   std::string owner_of(int /*pid*/) const override { return ""; }
 
@@ -96,6 +97,7 @@ class Machine final : public MachineMonitor, public Launcher, public RunFolders,
 
   int last_pid_ = 100;
   int last_token_ = 0;
+  mutable Seconds thread_time_{};
 };
 
 }  // namespace engine::simulation

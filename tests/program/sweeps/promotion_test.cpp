@@ -96,6 +96,18 @@ TEST_CASE("a sweep that is ended while its best trial waits still has that one a
   CHECK(box.show("1")["epoch"].integer() < 64);
 }
 
+TEST_CASE("a trial that hangs as it is set aside is killed, and its sweep ends") {
+  Sandbox box("stop_grace = '3s'");
+  box.submit(unruly("fault = 'hang'\nfault_at = 15\nfaulty_attempts = 2", 8) +
+             "[sweep]\npruner = 'auto'\ntime = '1h'\nmax_parallel = 1\nparameters.seed = [1, 2]");
+  eventually("it hangs", [&] { return contains(box.engine({"logs", "1"}).out, "about to hang"); });
+  box.json({"set", "s1", "sweep.time=1ms"});
+  box.json({"wait", "s1"});
+  CHECK(box.show("s1")["reason"] == "time_limit");
+  CHECK(contains(box.engine({"show", "1"}).out, "grace period"));
+  CHECK(box.json({"best", "s1"})["runs"] == "[1]");
+}
+
 TEST_CASE("trials that wait take up the code that their sweep is resumed with") {
   Sandbox box;
   const std::string sweep = formula(box, "val_loss=x", 8) +
