@@ -43,7 +43,7 @@ void copy_range(int from, off_t start, off_t end, int to) {
 
 class Rotation {
  public:
-  explicit Rotation(fs::path path) : path_(std::move(path)) { start_file(); }
+  explicit Rotation(fs::path path) : path_(std::move(path)) { start_file(path_); }
 
   /// True if the log is growing quickly.
   bool tend() {
@@ -74,9 +74,9 @@ class Rotation {
     off_t size = 0;
   };
 
-  void start_file() {
-    const Fd output = open_file(path_, O_WRONLY | O_CREAT | O_APPEND);
-    file_ = open_file(path_, O_RDWR);
+  void start_file(const fs::path& path) {
+    const Fd output = open_file(path, O_WRONLY | O_CREAT | O_APPEND);
+    file_ = open_file(path, O_RDWR);
     // Held for as long as any process has this as its output.
     ::flock(output.get(), LOCK_SH | LOCK_NB);
     ::dup2(output.get(), STDOUT_FILENO);
@@ -105,8 +105,14 @@ class Rotation {
     const fs::path earlier = path_.parent_path() / folder::earlier_log;
     Fd old = open_file(path_, O_RDWR);
     if (::rename(path_.c_str(), earlier.c_str()) != 0) throw_errno("cannot write " + earlier.string());
-    start_file();
+    // A follower leaves the old file once it sees the new one, so that gets its name last.
+    const fs::path next = path_.parent_path() / ".next.log";
+    const Fd old_output(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+    start_file(next);
+    // This waits for a write that is under way, whose line would otherwise be cut in two.
+    ::lseek(old_output.get(), 0, SEEK_END);
     const off_t size = size_of(old.get());
+    if (::rename(next.c_str(), path_.c_str()) != 0) throw_errno("cannot write " + path_.string());
     const int from = old_files_.emplace_back(std::move(old), size).file.get();
     if (size <= longest_file + (longest_file / 4)) return;
     AtomicFile shortened(earlier);
