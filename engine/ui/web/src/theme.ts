@@ -1,13 +1,15 @@
-const system = matchMedia("(prefers-color-scheme: dark)");
+const darkSystem = "(prefers-color-scheme: dark)";
+// Only listened to: Chromium drops the change event of a list that is read just before it.
+const system = matchMedia(darkSystem);
 
 export function theme(): string {
-  return localStorage.getItem("theme") ?? (system.matches ? "dark" : "light");
+  return localStorage.getItem("theme") ?? (matchMedia(darkSystem).matches ? "dark" : "light");
 }
 
 /** Choosing what the system has means following the system again. */
 export function toggleTheme(): void {
   const wantsDark = theme() !== "dark";
-  if (wantsDark === system.matches) localStorage.removeItem("theme");
+  if (wantsDark === matchMedia(darkSystem).matches) localStorage.removeItem("theme");
   else localStorage.setItem("theme", wantsDark ? "dark" : "light");
   system.dispatchEvent(new Event("change"));
 }
